@@ -1,0 +1,40 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import type { Host } from "../host/host.ts";
+import { run } from "../host/run.ts";
+
+export interface Image {
+  readonly names: readonly string[];
+  readonly entrypoint?: readonly string[];
+  readonly command?: readonly string[];
+  /** The folder that holds the image's whole file system. */
+  readonly root: string;
+}
+
+const architecture = process.arch === "x64" ? "amd64" : process.arch;
+
+/** Writes a one-layer image in the format of `docker save`, which containerd imports. */
+export async function writeImageArchive(machine: Host, image: Image, archive: string): Promise<void> {
+  const work = `${archive}.work`;
+  await mkdir(work);
+  // With no times in it, an image whose program is unchanged has the same digest at every Kubernetes version.
+  await run(machine, ["tar", "--sort=name", "--mtime=@0", "-C", image.root, "-cf", join(work, "layer.tar"), "."]);
+  const digest = createHash("sha256");
+  await pipeline(createReadStream(join(work, "layer.tar")), digest);
+  const config = {
+    architecture,
+    os: "linux",
+    config: { Entrypoint: image.entrypoint, Cmd: image.command, Env: ["PATH=/usr/local/bin"] },
+    rootfs: { type: "layers", diff_ids: [`sha256:${digest.digest("hex")}`] },
+  };
+  await writeFile(join(work, "config.json"), JSON.stringify(config));
+  await writeFile(
+    join(work, "manifest.json"),
+    JSON.stringify([{ Config: "config.json", RepoTags: image.names, Layers: ["layer.tar"] }]),
+  );
+  await run(machine, ["tar", "-C", work, "-cf", archive, "manifest.json", "config.json", "layer.tar"]);
+  await rm(work, { recursive: true });
+}

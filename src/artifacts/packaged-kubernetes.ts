@@ -1,0 +1,108 @@
+import { mkdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { KeeladmError } from "../errors.ts";
+import { writeFiles } from "../host/files.ts";
+import { script, type Host } from "../host/host.ts";
+import { attempt, lastLines, run } from "../host/run.ts";
+import type { HostImage } from "../machines/local/disk.ts";
+import { isInstalled } from "../machines/local/requirements.ts";
+import { encodeRecord } from "../stored.ts";
+import { cached, type Builder } from "./cache.ts";
+import { buildImages, corednsVersion, packagedImagesPath } from "./packaged-images.ts";
+import { rootFileSystem, rootRecipe } from "./root-file-system.ts";
+
+/** Raise this when what is built here changes, so that caches are built again. */
+const revision = 1;
+
+export const nodePrograms = ["kubeadm", "kubelet", "kubectl"] as const;
+
+/** One version of Kubernetes, built from Debian's and conda-forge's packages. */
+export interface PackagedKubernetes {
+  readonly hostImage: HostImage;
+  /** The folder with `nodePrograms`. */
+  readonly programs: string;
+  /** The folder of image archives. */
+  readonly images: string;
+}
+
+// Importing takes each host several seconds, so it is done once, and hosts start from the result.
+const importScript = `
+root=$1
+mount --bind "$2" "$root/mnt"
+mount --bind "$3" "$root/var/lib"
+mount -t tmpfs tmpfs "$root/run"
+mount -t tmpfs tmpfs "$root/tmp"
+mount -t proc proc "$root/proc"
+echo 'version = 2
+disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]' >"$root/run/containerd.toml"
+chroot "$root" containerd --config /run/containerd.toml --log-level error &
+chroot "$root" bash -ec '
+  for _ in {1..300}; do [[ -S /run/containerd/containerd.sock ]] || sleep 0.1; done
+  for archive in /mnt/*.tar; do ctr --namespace k8s.io images import "$archive"; done'
+kill $! && wait`;
+
+export async function packagedKubernetes(builder: Builder, version: string): Promise<PackagedKubernetes> {
+  const { machine, report } = builder;
+  const root = await rootFileSystem(builder);
+  const folder = await cached(builder, `kubernetes-${version}-${rootRecipe}-${revision}`, async (draft) => {
+    report(`building Kubernetes ${version} and its images from packages (once)`);
+    const [download, layer, images, seed] = ["download", "layer", "images", "seed"].map((name) =>
+      join(draft, name),
+    ) as [string, string, string, string];
+    const programs = await downloadPrograms(machine, version, download);
+    await Promise.all([mkdir(images), mkdir(seed)]);
+    await run(machine, [
+      "install",
+      "-D",
+      "-t",
+      join(layer, "usr/local/bin"),
+      ...nodePrograms.map((name) => join(programs, name)),
+    ]);
+    const names = await buildImages(machine, { root, programs, version }, images);
+    await writeFiles(machine, [{ path: join(layer, packagedImagesPath), content: encodeRecord(names), mode: 0o644 }]);
+    await run(machine, [
+      "unshare",
+      "--mount",
+      "--net",
+      "--pid",
+      "--kill-child",
+      ...script(importScript, root, images, seed),
+    ]);
+    await rm(download, { recursive: true });
+  });
+  return {
+    hostImage: { layers: [join(folder, "layer"), root], seed: join(folder, "seed") },
+    programs: join(folder, "layer/usr/local/bin"),
+    images: join(folder, "images"),
+  };
+}
+
+async function downloadPrograms(machine: Host, version: string, folder: string): Promise<string> {
+  if (!(await isInstalled("micromamba"))) {
+    throw new KeeladmError(
+      "local hosts take Kubernetes from conda-forge, which needs micromamba, and that is not installed",
+      {
+        hint: "It is a single program: see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html",
+      },
+    );
+  }
+  const packages = [
+    ...["server", "node", "client"].map((part) => `kubernetes-${part}==${version}`),
+    `coredns==${corednsVersion}`,
+  ];
+  const prefix = join(folder, "environment");
+  const options = [
+    "--yes",
+    "--quiet",
+    "--no-deps",
+    "--override-channels",
+    "--channel=conda-forge",
+    `--root-prefix=${folder}`,
+    `--prefix=${prefix}`,
+  ];
+  const { status, stderr } = await attempt(machine, ["micromamba", "create", ...options, ...packages]);
+  if (status === 0) return join(prefix, "bin");
+  throw new KeeladmError([`cannot get Kubernetes ${version} from conda-forge`, ...lastLines(stderr, 8)].join("\n"), {
+    hint: "`micromamba search -c conda-forge kubernetes-server` lists the versions that it has.",
+  });
+}

@@ -1,0 +1,79 @@
+import type { HostFile } from "../host/files.ts";
+
+/** No such name can resolve, so a missing image fails at once and nothing is ever pulled from a stranger. */
+export const packagedRepository = "images.invalid";
+export const sandboxImage = `${packagedRepository}/pause:sandbox`;
+
+const boot = `#!/bin/sh
+set -e
+# The kubelet insists on these values. They belong to the real machine, so it is shown stand-ins.
+for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \\
+  kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
+  standIn=/run/sysctl-stand-ins/\${setting%=*}
+  mkdir -p "\${standIn%/*}"
+  echo "\${setting#*=}" >"$standIn"
+  mount --bind "$standIn" "/proc/sys/\${setting%=*}"
+done
+# It also insists on opening the kernel's log.
+ln -sf /dev/null /dev/kmsg
+mount --make-rshared /
+exec /sbin/init
+`;
+
+const containerdConfig = `version = 2
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "${sandboxImage}"
+# Lowering an OOM score needs CAP_SYS_RESOURCE, which the machine may not have to give.
+restrict_oom_score_adj = true
+disable_apparmor = true
+cni.bin_dir = "/usr/lib/cni"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+# A pod cannot be allowed more devices than its host is.
+privileged_without_host_devices = true
+options.SystemdCgroup = true
+`;
+
+// What the Kubernetes project's packages provide. The condition leaves the first start to kubeadm.
+const kubeletUnit = `[Unit]
+Description=kubelet
+Wants=containerd.service
+After=containerd.service
+ConditionPathExists=/var/lib/kubelet/config.yaml
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+`;
+
+/** What turns a Debian root file system into a local host. None of it belongs on a real server. */
+export const rootFiles: readonly HostFile[] = [
+  { path: "/usr/local/sbin/boot", content: boot, mode: 0o755 },
+  { path: "/etc/containerd/config.toml", content: containerdConfig, mode: 0o644 },
+  { path: "/etc/systemd/system/kubelet.service", content: kubeletUnit, mode: 0o644 },
+  { path: "/etc/ssh/sshd_config.d/keys-only.conf", content: "PasswordAuthentication no\n", mode: 0o644 },
+];
+
+/** These would act on the real machine's kernel or devices, or reach for a network. */
+export const maskedUnits: readonly string[] = [
+  ...["udevd", "sysctl", "modules-load", "binfmt", "pstore", "logind", "firstboot"].map(
+    (name) => `systemd-${name}.service`,
+  ),
+  ...["console-getty", "getty@", "getty-static", "modprobe@", "sshd-keygen", "e2scrub_reap"].map(
+    (name) => `${name}.service`,
+  ),
+  ...["config", "debug", "tracing"].map((name) => `sys-kernel-${name}.mount`),
+  ...["apt-daily", "apt-daily-upgrade", "dpkg-db-backup", "fstrim"].map((name) => `${name}.timer`),
+  "dev-hugepages.mount",
+  "proc-sys-fs-binfmt_misc.automount",
+  "systemd-journald-audit.socket",
+  "swap.target",
+];

@@ -1,0 +1,110 @@
+import { setMaxListeners } from "node:events";
+import { mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import pLimit from "p-limit";
+import { joinHostPort } from "../spec/addresses.ts";
+import { readSecret } from "../spec/references.ts";
+import type { Host } from "./host.ts";
+import { jumpOptions, loginOptions, masterArgv, type EffectiveConfig, type SshTarget } from "./ssh-arguments.ts";
+import { effectiveConfig } from "./ssh-config.ts";
+import { openSshConnection, type SshConnection } from "./ssh-connection.ts";
+import { asRoot } from "./sudo.ts";
+import { thisMachine } from "./this-machine.ts";
+
+export interface ConnectionOptions {
+  /** Where the settings' relative paths start. */
+  readonly directory: string;
+  readonly signal: AbortSignal;
+  /** Asked at most once, when a host needs a password that its settings do not give. */
+  readonly askSudoPassword?: ((host: string) => Promise<string | undefined>) | undefined;
+}
+
+/** sshd, a jump host's too, starts to drop connections once ten are logging in. */
+const maxLogins = 8;
+
+export function labelOf({ address, ssh }: SshTarget): string {
+  return ssh.port === undefined || ssh.port === 22 ? address : joinHostPort(address, ssh.port);
+}
+
+/** The SSH connections of one run: one to each host, opened on first use. */
+export class Connections {
+  readonly #options: ConnectionOptions;
+  readonly #closing = new AbortController();
+  readonly #signal: AbortSignal;
+  readonly #hosts = new Map<string, Promise<Host>>();
+  readonly #connections = new Map<string, SshConnection>();
+  readonly #logins = pLimit(maxLogins);
+  // Not the user's TMPDIR, which on macOS leaves too little of the 104 bytes that a socket's path may have.
+  readonly #sockets = mkdtempSync("/tmp/keeladm-ssh-");
+  #opened = 0;
+  #askedPassword: Promise<string | undefined> | undefined;
+
+  constructor(options: ConnectionOptions) {
+    this.#options = options;
+    this.#signal = AbortSignal.any([options.signal, this.#closing.signal]);
+    setMaxListeners(0, this.#signal);
+  }
+
+  /** A connection that was lost is opened again. A failure to connect is remembered, so a dead host costs one timeout. */
+  host(target: SshTarget): Promise<Host> {
+    const key = JSON.stringify(target);
+    if (this.#connections.get(key)?.isOpen === false) {
+      this.#connections.delete(key);
+      this.#hosts.delete(key);
+    }
+    const host = this.#hosts.get(key) ?? this.#connect(key, target);
+    this.#hosts.set(key, host);
+    return host;
+  }
+
+  /** Lets the next use dial a host that could not be reached before. */
+  retry(target: SshTarget): void {
+    const key = JSON.stringify(target);
+    if (!this.#connections.has(key)) this.#hosts.delete(key);
+  }
+
+  async config({ address, ssh }: SshTarget): Promise<EffectiveConfig> {
+    return effectiveConfig(
+      thisMachine({ signal: this.#signal }),
+      address,
+      loginOptions(ssh, ssh, this.#options.directory),
+    );
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled(this.#hosts.values());
+    await Promise.all([...this.#connections.values()].map((connection) => connection.close()));
+    await rm(this.#sockets, { recursive: true, force: true });
+  }
+
+  async #connect(key: string, target: SshTarget): Promise<Host> {
+    const label = labelOf(target);
+    const socket = join(this.#sockets, `${this.#opened++}`);
+    const connection = await this.#logins(async () => {
+      const [config, options] = await Promise.all([this.config(target), this.#routeOptions(target)]);
+      return openSshConnection({
+        label,
+        argv: masterArgv(target, config, options, socket),
+        socket,
+        signal: this.#signal,
+      });
+    });
+    this.#connections.set(key, connection);
+    const { directory, askSudoPassword } = this.#options;
+    const secret = target.ssh.sudoPassword;
+    return asRoot(connection, async () =>
+      secret ? readSecret(secret, directory) : (this.#askedPassword ??= askSudoPassword?.(label)),
+    );
+  }
+
+  async #routeOptions({ ssh }: SshTarget): Promise<string[]> {
+    const { directory } = this.#options;
+    const login = loginOptions(ssh, ssh, directory);
+    if (!ssh.jumpHost) return login;
+    const machine = thisMachine({ signal: this.#signal });
+    const config = await effectiveConfig(machine, ssh.jumpHost.address, loginOptions(ssh.jumpHost, ssh, directory));
+    return [...login, ...jumpOptions(ssh.jumpHost, config, ssh, directory)];
+  }
+}

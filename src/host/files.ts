@@ -1,0 +1,51 @@
+import { createHash } from "node:crypto";
+import { script, type Host } from "./host.ts";
+import { run } from "./run.ts";
+
+export interface HostFile {
+  readonly path: string;
+  readonly content: string;
+  /** 0600 unless given. */
+  readonly mode?: number;
+}
+
+// The size is checked because a connection that breaks looks like the end of the input.
+const writeScript = `
+umask 077
+while (($#)); do
+  path=$1 mode=$2 size=$3 && shift 3
+  (umask 022 && mkdir -p -- "\${path%/*}")
+  part=\${path%/*}/.\${path##*/}.$$
+  trap 'rm -f -- "$part"' EXIT
+  dd of="$part" bs=64K count="$size" iflag=count_bytes,fullblock conv=fsync status=none
+  [[ $(stat -c %s -- "$part") == "$size" ]] || { echo "$path arrived incomplete" >&2; exit 1; }
+  chmod "$mode" -- "$part"
+  mv -fT -- "$part" "$path"
+done`;
+
+/** Writes the files in order with one command. Each appears whole or not at all. */
+export async function writeFiles(host: Host, files: readonly HostFile[]): Promise<void> {
+  const args = files.flatMap(({ path, content, mode = 0o600 }) => [
+    path,
+    mode.toString(8),
+    `${Buffer.byteLength(content)}`,
+  ]);
+  await run(host, script(writeScript, ...args), { input: files.map(({ content }) => content).join("") });
+}
+
+const readScript = `
+for path; do base64 -w0 -- "$path"; echo; done`;
+
+/** Reads text files with one command. All must exist. */
+export async function readFiles(host: Host, paths: readonly string[]): Promise<HostFile[]> {
+  const encoded = (await run(host, script(readScript, ...paths))).split("\n");
+  return paths.map((path, index) => ({ path, content: Buffer.from(encoded[index] ?? "", "base64").toString() }));
+}
+
+export async function readTextFile(host: Host, path: string): Promise<string> {
+  return run(host, ["cat", "--", path]);
+}
+
+export function sha256(content: string | Uint8Array): string {
+  return createHash("sha256").update(content).digest("hex");
+}

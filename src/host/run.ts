@@ -1,0 +1,79 @@
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+import { KeeladmError } from "../errors.ts";
+import type { Argv, Host } from "./host.ts";
+
+export interface RunOptions {
+  /** The only way for a secret to reach a command. */
+  readonly input?: string | Uint8Array | Readable;
+  /** Called for each line of either output. */
+  readonly onLine?: (line: string) => void;
+}
+
+export interface Result {
+  readonly status: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+const outputLimit = 64 * 1024 * 1024;
+
+export class CommandError extends KeeladmError {
+  override readonly name: string = "CommandError";
+
+  constructor(argv: Argv, { status, stderr }: Result) {
+    // Standard output stays out of the message, because it is how keys are read.
+    super([`\`${summarise(argv)}\` failed with status ${status}`, ...lastLines(stderr, 8)].join("\n"));
+  }
+}
+
+/** Runs a command to its end, whatever its status. */
+export async function attempt(host: Host, argv: Argv, { input = "", onLine }: RunOptions = {}): Promise<Result> {
+  const command = await host.start(argv);
+  let failure: Error | undefined;
+  const fail = (error: Error): void => {
+    failure ??= error;
+    command.stop();
+  };
+  if (typeof input === "string" || input instanceof Uint8Array) command.stdin.end(input);
+  else input.on("error", fail).pipe(command.stdin);
+
+  const collect = async (stream: Readable): Promise<string> => {
+    if (onLine) createInterface({ input: stream }).on("line", onLine);
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      if ((size += chunk.length) <= outputLimit) chunks.push(chunk);
+      else fail(new KeeladmError(`\`${summarise(argv)}\` printed more than 64 MiB on ${host.label}`));
+    }
+    return Buffer.concat(chunks).toString();
+  };
+  const [stdout, stderr, status] = await Promise.all([
+    collect(command.stdout),
+    collect(command.stderr),
+    command.exited,
+  ]);
+  if (failure) throw failure;
+  return { status, stdout, stderr };
+}
+
+/** Runs a command that must succeed, and returns its standard output. */
+export async function run(host: Host, argv: Argv, options: RunOptions = {}): Promise<string> {
+  const result = await attempt(host, argv, options);
+  if (result.status !== 0) throw new CommandError(argv, result);
+  return result.stdout;
+}
+
+export function lines(text: string): string[] {
+  return text.split(/\r?\n/).filter((line) => line.trim() !== "");
+}
+
+export function lastLines(text: string, count: number): string[] {
+  return lines(text)
+    .slice(-count)
+    .map((line) => `  ${line.slice(0, 600)}`);
+}
+
+function summarise(argv: Argv): string {
+  return argv.map((word) => (word.includes("\n") ? "…" : word)).join(" ");
+}

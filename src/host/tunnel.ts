@@ -1,0 +1,41 @@
+import { Duplex } from "node:stream";
+import { text } from "node:stream/consumers";
+import { KeeladmError } from "../errors.ts";
+import { script, type Host } from "./host.ts";
+import { lines } from "./run.ts";
+
+// Whichever direction ends first ends the other.
+const relayScript = `
+exec 3<>"/dev/tcp/$1/$2"
+cat <&0 >&3 &
+cat <&3 &
+wait -n || true
+kill $(jobs -p) 2>/dev/null || true`;
+
+/** A TCP connection made from the host. It runs as a command, because hardened servers turn off sshd's forwarding. */
+export async function dialFrom(host: Host, address: string, port: number): Promise<Duplex> {
+  const command = await host.start(script(relayScript, address, `${port}`));
+  const stream = new Duplex({
+    read: () => command.stdout.resume(),
+    write: (chunk: Buffer, _, done) => command.stdin.write(chunk, () => done()),
+    final: (done) => command.stdin.end(() => done()),
+    destroy: (error, done) => {
+      command.stdin.destroy();
+      command.stdout.resume();
+      command.stop();
+      done(error);
+    },
+  });
+  command.stdout.on("data", (chunk: Buffer) => {
+    if (!stream.destroyed && !stream.push(chunk)) command.stdout.pause();
+  });
+  Promise.all([command.exited, text(command.stderr)]).then(
+    ([status, stderr]) => {
+      const cause = lines(stderr)[0]?.replace(/.*: /, "") ?? "the connection closed";
+      if (status === 0) stream.push(null);
+      else stream.destroy(new KeeladmError(`cannot reach ${address} port ${port} from ${host.label}: ${cause}`));
+    },
+    (error: Error) => stream.destroy(error),
+  );
+  return stream;
+}

@@ -1,0 +1,58 @@
+import { readdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { KeeladmError } from "../../errors.ts";
+import { script, type Host } from "../../host/host.ts";
+import { attempt, lastLines, run } from "../../host/run.ts";
+import { waitUntilClear } from "../../wait.ts";
+import { runtimeConfig, type Container } from "./runtime-config.ts";
+
+// A container keeps the streams that it was created with, so a pipe here would never close.
+const createScript = `
+cd -- "$1"
+exec </dev/null &>console.log
+mount -t overlay overlay -o "lowerdir=$2,upperdir=upper,workdir=work" root
+exec runc create "$3"`;
+
+/** Returns the id of the first process, which waits for `startContainer`. */
+export async function createContainer(machine: Host, container: Container): Promise<number> {
+  const { id, folder, hostName } = container;
+  const [, held] = /^CapBnd:\s*(\w+)/m.exec(await readFile("/proc/self/status", "utf8")) ?? [];
+  await writeFile(join(folder, "config.json"), JSON.stringify(runtimeConfig(container, BigInt(`0x${held}`))));
+  const layers = (await readdir(join(folder, "layers"))).sort().map((name) => `layers/${name}`);
+  // The overlay is mounted in a namespace that only the container keeps alive, so it cannot be left behind.
+  const { status } = await attempt(machine, [
+    "unshare",
+    "--mount",
+    ...script(createScript, folder, layers.join(":"), id),
+  ]);
+  if (status !== 0) {
+    throw new KeeladmError([`cannot start local host ${hostName}`, ...(await consoleTail(folder))].join("\n"), {
+      hint: "KEELADM_HOME must be on a file system that can hold an overlay, such as ext4 or XFS.",
+    });
+  }
+  return (JSON.parse(await run(machine, ["runc", "state", id])) as { pid: number }).pid;
+}
+
+export async function startContainer(machine: Host, id: string): Promise<void> {
+  await run(machine, ["runc", "start", id]);
+}
+
+export async function consoleTail(folder: string): Promise<string[]> {
+  return lastLines(await readFile(join(folder, "console.log"), "utf8"), 8);
+}
+
+/** `undefined` if runc knows no such container. */
+export async function containerStatus(machine: Host, id: string): Promise<string | undefined> {
+  const { status, stdout } = await attempt(machine, ["runc", "state", id]);
+  return status === 0 ? (JSON.parse(stdout) as { status: string }).status : undefined;
+}
+
+/** A power cut. The kernel ends every other process of the host along with its first. */
+export async function removeContainer(machine: Host, id: string, signal: AbortSignal): Promise<void> {
+  if ((await containerStatus(machine, id)) === undefined) return;
+  await attempt(machine, ["runc", "kill", id, "KILL"]);
+  const stillRunning = async (): Promise<string | undefined> =>
+    (await containerStatus(machine, id)) === "running" ? "it still runs" : undefined;
+  await waitUntilClear(stillRunning, { what: `${id} to stop`, seconds: 60, signal, intervalMs: 50 });
+  await run(machine, ["runc", "delete", "--force", id]);
+}

@@ -1,0 +1,82 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { chmod, readFile, rename, rm, symlink } from "node:fs/promises";
+import { join } from "node:path";
+import { unlessMissing } from "../../errors.ts";
+import { writeFiles } from "../../host/files.ts";
+import type { Host } from "../../host/host.ts";
+import { run } from "../../host/run.ts";
+
+/** What a local host boots from. */
+export interface HostImage {
+  /** Folders that are laid over one another, read-only. The first is on top. */
+  readonly layers: readonly string[];
+  /** A folder whose subfolders seed the host's `volumes`, by their last name. */
+  readonly seed: string;
+}
+
+/** Real folders rather than parts of the overlay, because what runs there makes overlays of its own. */
+export const volumes = { containerd: "/var/lib/containerd", kubelet: "/var/lib/kubelet" } as const;
+
+export interface DiskContents {
+  readonly image: HostImage;
+  readonly hostName: string;
+  readonly address: string;
+  readonly authorizedKey: string;
+}
+
+export const hasDisk = (folder: string): boolean => existsSync(folder);
+
+/** Renamed first, so that a removal that is cut short leaves nothing that looks like a disk. */
+export async function removeDisk(machine: Host, folder: string): Promise<void> {
+  await removeFolder(machine, draftOf(folder));
+  await unlessMissing(rename(folder, draftOf(folder)));
+  await removeFolder(machine, draftOf(folder));
+}
+
+export async function removeFolder(machine: Host, folder: string): Promise<void> {
+  await run(machine, ["rm", "-rf", "--one-file-system", "--", folder]);
+}
+
+const draftOf = (folder: string): string => `${folder}.part`;
+
+export async function generateKey(machine: Host, path: string): Promise<void> {
+  await rm(path, { force: true });
+  await run(machine, ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "keeladm", "-f", path]);
+}
+
+const hostKeyPath = (folder: string): string => join(folder, "upper/etc/ssh/ssh_host_ed25519_key");
+export const readHostKey = (folder: string): Promise<string> => readFile(`${hostKeyPath(folder)}.pub`, "utf8");
+
+/** Lays out a new host's folder. It takes its final name only when it is complete. */
+export async function createDisk(
+  machine: Host,
+  folder: string,
+  { image, hostName, address, authorizedKey }: DiskContents,
+): Promise<void> {
+  const draft = draftOf(folder);
+  await removeFolder(machine, draft);
+  const folders = ["work", "root", "layers", "upper/etc/ssh", ...Object.keys(volumes)];
+  await run(machine, ["install", "-d", "-m", "755", ...folders.map((name) => join(draft, name))]);
+  // Links keep the home folder's path, with whatever commas and colons it has, out of the mount's options.
+  await Promise.all(image.layers.map((layer, index) => symlink(layer, join(draft, "layers", `${index}`))));
+  await seedVolumes(machine, image.seed, draft);
+
+  const file = (path: string, content: string) => ({ path: join(draft, "upper", path), content, mode: 0o644 });
+  await writeFiles(machine, [
+    file("etc/hostname", `${hostName}\n`),
+    file("etc/hosts", `127.0.0.1 localhost\n::1 localhost\n${address} ${hostName}\n`),
+    file("etc/machine-id", `${randomBytes(16).toString("hex")}\n`),
+    file("root/.ssh/authorized_keys", authorizedKey),
+  ]);
+  await chmod(join(draft, "upper/root"), 0o700);
+  await generateKey(machine, hostKeyPath(draft));
+  await rename(draft, folder);
+}
+
+/** Unpacked images never change, so hosts share them by hard links. Each gets its own copy of the databases. */
+async function seedVolumes(machine: Host, seed: string, folder: string): Promise<void> {
+  await run(machine, ["cp", "--archive", "--link", `${seed}/.`, folder]);
+  const unshare = ["-exec", "cp", "--remove-destination", "{}", `${folder}/{}`, ";"];
+  await run(machine, ["env", "--chdir", seed, "find", ".", "-maxdepth", "3", "-name", "*.db", ...unshare]);
+}

@@ -1,0 +1,74 @@
+import { constants } from "node:fs";
+import { access } from "node:fs/promises";
+import { delimiter, join } from "node:path";
+import { KeeladmError } from "../../errors.ts";
+import type { Host } from "../../host/host.ts";
+import { run } from "../../host/run.ts";
+
+/** The programs that local hosts need on this machine, with Debian's and Ubuntu's packages for them. */
+const packages: Record<string, string> = {
+  runc: "runc",
+  ip: "iproute2",
+  nft: "nftables",
+  nsenter: "util-linux",
+  ssh: "openssh-client",
+  mmdebstrap: "mmdebstrap debian-archive-keyring",
+};
+
+export function requireRootOnLinux(
+  platform: string = process.platform,
+  userId: number | undefined = process.getuid?.(),
+): void {
+  if (platform !== "linux") {
+    throw new KeeladmError("local hosts need Linux, and root on it", {
+      hint: "Run this in a Linux virtual machine, or list servers in a cluster file and use `keeladm apply`.",
+    });
+  }
+  if (userId !== 0) {
+    throw new KeeladmError("local hosts need root, to make namespaces, mounts and network links", {
+      hint: 'Run it again as root: sudo env "PATH=$PATH" keeladm …',
+    });
+  }
+}
+
+export async function isInstalled(program: string): Promise<boolean> {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const found = await Promise.allSettled(folders.map((folder) => access(join(folder, program), constants.X_OK)));
+  return found.some(({ status }) => status === "fulfilled");
+}
+
+async function missingPrograms(): Promise<string[]> {
+  const programs = Object.keys(packages);
+  const installed = await Promise.all(programs.map(isInstalled));
+  return programs.filter((_, index) => !installed[index]);
+}
+
+const packagesFor = (programs: string[]): string[] =>
+  programs.flatMap((program) => packages[program]?.split(" ") ?? []);
+
+export async function requireLocalHostTools(): Promise<void> {
+  requireRootOnLinux();
+  const missing = await missingPrograms();
+  if (missing.length === 0) return;
+  throw new KeeladmError(`local hosts need programs that are not installed: ${missing.join(", ")}`, {
+    hint: `Run \`keeladm up --install-tools\`, or: apt-get install ${packagesFor(missing).join(" ")}`,
+  });
+}
+
+export async function installLocalHostTools(machine: Host, report: (text: string) => void): Promise<void> {
+  requireRootOnLinux();
+  const wanted = packagesFor(await missingPrograms());
+  if (wanted.length === 0) return;
+  report(`installing ${wanted.join(", ")}`);
+  // One unreachable third-party source fails the update, though the lists that matter have arrived.
+  await run(machine, ["sh", "-c", "apt-get update -qq || true"]);
+  await run(machine, [
+    "env",
+    "DEBIAN_FRONTEND=noninteractive",
+    "apt-get",
+    "install",
+    "-qqy",
+    "--no-install-recommends",
+    ...wanted,
+  ]);
+}

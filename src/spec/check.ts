@@ -1,0 +1,130 @@
+import type { ListedHost } from "./cluster.ts";
+import { contains, overlaps, prefixLength } from "./cidr.ts";
+import { formatPath, type Finding, type Path } from "./file-error.ts";
+import { limits } from "./limits.ts";
+import { resolveHosts, sizeOf } from "./resolve.ts";
+import type { ClusterFile, PoolEntry } from "./schema.ts";
+
+type Spec = ClusterFile["spec"];
+type Keyed = readonly [key: string | undefined, path: Path];
+
+const poolsPath = ["spec", "pools"];
+/** The controller manager gives each node a /24 unless this flag says otherwise. */
+const nodeMaskFlag = "node-cidr-mask-size";
+
+/** What is wrong with a file whose values are each right on their own. */
+export function findErrors({ spec }: ClusterFile): Finding[] {
+  const tooLarge = checkSize(spec);
+  if (tooLarge.length > 0) return tooLarge;
+  return [...checkPools(spec), ...checkHosts(spec), ...checkNetwork(spec)];
+}
+
+export function findWarnings({ spec }: ClusterFile): Finding[] {
+  const count = total(spec.pools.filter(isControlPlane));
+  if (count % 2 === 1) return [];
+  const message = `${count} control planes survive no more failures than ${count - 1}; etcd wants an odd number`;
+  return [{ path: [...poolsPath, spec.pools.findIndex(isControlPlane)], message }];
+}
+
+const isControlPlane = (pool: PoolEntry): boolean => pool.role === "control-plane";
+const total = (pools: readonly PoolEntry[]): number => pools.reduce((sum, pool) => sum + sizeOf(pool), 0);
+
+function checkSize({ pools }: Spec): Finding[] {
+  const [kind, limit] = pools.some((pool) => pool.local) ? ["local hosts", limits.localHosts] : ["hosts", limits.hosts];
+  if (total(pools) <= limit) return [];
+  return [{ path: poolsPath, atKey: true, message: `${total(pools)} ${kind} are listed; the limit is ${limit}` }];
+}
+
+function* checkPools({ pools }: Spec): Generator<Finding> {
+  if (total(pools.filter(isControlPlane)) === 0) {
+    yield { path: poolsPath, atKey: true, message: "no control plane is listed; add a pool with role: control-plane" };
+  }
+  yield* repeats(
+    "the pool name",
+    pools.map((pool, index): Keyed => [pool.name, [...poolsPath, index, "name"]]),
+  );
+  const firstLocal = pools.find((pool) => pool.local)?.local;
+  for (const [index, pool] of pools.entries()) {
+    const path = [...poolsPath, index];
+    if (!pool.hosts === !pool.local) {
+      yield { path, message: `pool ${pool.name} needs exactly one source of machines: hosts or local` };
+    } else if (pool.hosts && firstLocal) {
+      yield { path, message: `pool ${pool.name} lists servers, which cannot reach the local hosts of another pool` };
+    }
+    if (pool.local && pool.local.routeOut !== firstLocal?.routeOut) {
+      yield { path: [...path, "local"], message: "local pools share one network, so routeOut must be the same in all" };
+    }
+    if (pool.schedulable === false && !isControlPlane(pool)) {
+      yield { path: [...path, "schedulable"], message: "schedulable is for control planes; give workers a taint" };
+    }
+    yield* repeats(
+      "the taint",
+      pool.taints.map((taint, at): Keyed => [`${taint.key}:${taint.effect}`, [...path, "taints", at]]),
+    );
+  }
+}
+
+function* checkHosts(spec: Spec): Generator<Finding> {
+  const hosts = spec.pools.flatMap((pool, poolIndex) =>
+    (pool.hosts ?? []).flatMap((entry, index) =>
+      resolveHosts(entry, { ...spec.ssh, ...pool.ssh }).map((host) => ({
+        host,
+        path: [...poolsPath, poolIndex, "hosts", index],
+      })),
+    ),
+  );
+  yield* repeats(
+    "the host",
+    hosts.map(({ host, path }): Keyed => [destinationOf(host), path]),
+  );
+  yield* repeats(
+    "the node name",
+    hosts.map(({ host, path }): Keyed => [host.name, [...path, "name"]]),
+  );
+  yield* repeats(
+    "the address",
+    hosts.map(({ host, path }): Keyed => [host.privateAddress, [...path, "privateAddress"]]),
+  );
+  const ranges = [...spec.network.podCIDRs, ...spec.network.serviceCIDRs];
+  for (const { host, path } of hosts) {
+    const address = host.privateAddress ?? host.address;
+    const range = ranges.find((cidr) => contains(cidr, address));
+    if (range) yield { path, message: `${address} lies inside the cluster's own range ${range}; change spec.network` };
+  }
+}
+
+/** Two entries are one host if ssh would dial the same place, whoever logs in. */
+export function destinationOf({ address, ssh }: Pick<ListedHost, "address" | "ssh">): string {
+  const port = ssh.port === undefined || ssh.port === 22 ? "" : ` port ${ssh.port}`;
+  return `${address.toLowerCase()}${port}${ssh.jumpHost ? ` behind ${ssh.jumpHost.address}` : ""}`;
+}
+
+function* repeats(what: string, entries: readonly Keyed[]): Generator<Finding> {
+  const firstAt = new Map<string, Path>();
+  for (const [key, path] of entries) {
+    if (key === undefined) continue;
+    const first = firstAt.get(key);
+    if (first) yield { path, message: `${what} ${key} is listed twice; the first is ${formatPath(first)}` };
+    else firstAt.set(key, path);
+  }
+}
+
+function* checkNetwork({ network, pools, kubernetes }: Spec): Generator<Finding> {
+  const ranges = (["serviceCIDRs", "podCIDRs"] as const).flatMap((key) =>
+    network[key].map((cidr, index) => ({ key, cidr, index, path: ["spec", "network", key, index] })),
+  );
+  const nodeBits = Number(kubernetes.controllerManager.extraArgs[nodeMaskFlag] ?? 24);
+  for (const [position, { key, cidr, index, path }] of ranges.entries()) {
+    const other = ranges.slice(0, position).find((earlier) => overlaps(earlier.cidr, cidr));
+    const bits = prefixLength(cidr);
+    if (other) yield { path, message: `${key} ${cidr} overlaps ${other.key} ${other.cidr}` };
+    else if (index > 0) yield { path, message: `${key} takes one IPv4 range` };
+    else if (key === "serviceCIDRs" && (bits < 12 || bits > 28)) {
+      yield { path, message: `${key} ${cidr} must be from /12 to /28` };
+    } else if (key === "podCIDRs" && 2 ** (nodeBits - bits) < total(pools)) {
+      yield { path, message: `${key} ${cidr} is too small: each of the ${total(pools)} nodes takes a /${nodeBits}` };
+    } else if (key === "podCIDRs" && nodeBits - bits > 16) {
+      yield { path, message: `${key} ${cidr} is too large: Kubernetes allows /${nodeBits - 16} at most` };
+    }
+  }
+}

@@ -1,0 +1,106 @@
+/** A cluster file that has been checked, with its defaults filled in. */
+export interface Cluster {
+  readonly name: string;
+  /** The folder that relative paths start from. */
+  readonly directory: string;
+  readonly kubernetes: Kubernetes;
+  readonly ssh: SshSettings;
+  readonly pools: readonly Pool[];
+  readonly network: Network;
+  readonly api: Api;
+  readonly warnings: readonly FileProblem[];
+}
+
+export interface FileProblem {
+  readonly file: string;
+  readonly line: number;
+  readonly column: number;
+  readonly message: string;
+}
+
+export type Flags = Readonly<Record<string, string>>;
+
+export interface Component {
+  readonly extraArgs: Flags;
+}
+
+export interface Kubernetes {
+  /** Three numbers, with no `v`. */
+  readonly version: string;
+  readonly apiServer: Component;
+  readonly controllerManager: Component;
+  readonly scheduler: Component;
+  readonly etcd: Component;
+  readonly kubeProxy: { readonly enabled: boolean; readonly mode: "nftables" | "iptables" };
+}
+
+export interface Network {
+  readonly cni: "bridge" | "none";
+  readonly podCIDRs: readonly string[];
+  readonly serviceCIDRs: readonly string[];
+}
+
+export interface Api {
+  readonly endpoint?: Endpoint | undefined;
+  readonly extraSANs: readonly string[];
+}
+
+export interface Endpoint {
+  readonly host: string;
+  readonly port: number;
+}
+
+export type Role = "control-plane" | "worker";
+
+export interface Pool {
+  readonly name: string;
+  readonly role: Role;
+  readonly labels: Readonly<Record<string, string>>;
+  /** Includes the control-plane taint, unless the pool is schedulable. */
+  readonly taints: readonly Taint[];
+  readonly kubelet: Kubelet;
+  readonly ssh: SshSettings;
+  readonly hosts?: readonly ListedHost[] | undefined;
+  readonly local?: { readonly count: number; readonly routeOut: boolean } | undefined;
+}
+
+export interface Kubelet {
+  readonly extraArgs: Flags;
+  readonly configuration: Readonly<Record<string, unknown>>;
+}
+
+export interface Taint {
+  readonly key: string;
+  readonly value?: string | undefined;
+  readonly effect: "NoSchedule" | "PreferNoSchedule" | "NoExecute";
+}
+
+export interface ListedHost {
+  /** A host name, an IP address with no brackets, or an ssh_config alias. */
+  readonly address: string;
+  readonly name?: string | undefined;
+  readonly privateAddress?: string | undefined;
+  /** The file's, the pool's and the host's own settings, merged in that order. */
+  readonly ssh: SshSettings;
+}
+
+/** What is left out comes from the user's ssh_config. Paths are as the user wrote them. */
+export interface SshSettings {
+  readonly user?: string | undefined;
+  readonly port?: number | undefined;
+  readonly identityFile?: string | undefined;
+  readonly sudoPassword?: Secret | undefined;
+  readonly jumpHost?: JumpHost | undefined;
+  readonly knownHostsFile?: string | undefined;
+  readonly configFile?: string | undefined;
+  readonly hostKeys?: "accept-new" | "strict" | undefined;
+}
+
+export interface JumpHost {
+  readonly address: string;
+  readonly user?: string | undefined;
+  readonly port?: number | undefined;
+  readonly identityFile?: string | undefined;
+}
+
+export type Secret = { readonly fromEnv: string } | { readonly fromFile: string };

@@ -1,0 +1,40 @@
+import { UsageError } from "../errors.ts";
+import type { FileProblem } from "./cluster.ts";
+import { limits } from "./limits.ts";
+
+export type Path = readonly (string | number)[];
+
+/** A problem that is known by its place in the document, before that is turned into a line and a column. */
+export interface Finding {
+  readonly path: Path;
+  readonly message: string;
+  /** Points at the key rather than at its value. */
+  readonly atKey?: boolean;
+}
+
+export class ClusterFileError extends UsageError {
+  override readonly name: string = "ClusterFileError";
+  readonly problems: readonly FileProblem[];
+
+  constructor(problems: readonly FileProblem[]) {
+    const inOrder = problems.toSorted((a, b) => a.line - b.line || a.column - b.column);
+    const lines = inOrder.slice(0, limits.problemsShown).map(formatProblem);
+    if (inOrder.length > lines.length) lines.push(`and ${inOrder.length - lines.length} more`);
+    super(lines.join("\n"));
+    this.problems = inOrder;
+  }
+}
+
+export function formatProblem({ file, line, column, message }: FileProblem): string {
+  return `${file}:${line}:${column}: ${message}`;
+}
+
+export function formatPath(path: Path): string {
+  return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index ? `.${step}` : step)).join("");
+}
+
+/** Shows a user's value with its control characters escaped, and not at any length. */
+export function quoted(value: unknown): string {
+  const text = JSON.stringify(value);
+  return text.length > 80 ? `${text.slice(0, 80)}…` : text;
+}

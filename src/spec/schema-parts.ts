@@ -1,0 +1,33 @@
+import * as z from "zod";
+import { BadValue } from "./addresses.ts";
+
+function parsedWith<T>(parse: (text: string) => T): (value: unknown, context: z.RefinementCtx) => T {
+  return (value, context) => {
+    try {
+      return parse(String(value));
+    } catch (error) {
+      if (!(error instanceof BadValue)) throw error;
+      context.addIssue({ code: "custom", message: error.message });
+      return z.NEVER;
+    }
+  };
+}
+
+/** A single value, read from its text whether or not YAML took it for a number or a boolean. */
+export function scalar<T>(parse: (text: string) => T): z.ZodType<T> {
+  return z.union([z.string(), z.number(), z.boolean()]).transform(parsedWith((text) => parse(text.trim())));
+}
+
+/** A mapping that refuses unknown keys. Their issue's message lists the known ones, from which a suggestion is made. */
+export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape, {
+    error: (issue) => (issue.code === "unrecognized_keys" ? Object.keys(shape).join(" ") : undefined),
+  });
+}
+
+export function textMap(
+  parseKey: (text: string) => string,
+  parseValue: (text: string) => string,
+): z.ZodType<Record<string, string>> {
+  return z.record(z.string().transform(parsedWith(parseKey)), scalar(parseValue)).default({});
+}

@@ -1,0 +1,104 @@
+import * as z from "zod";
+import * as addresses from "./addresses.ts";
+import { parseCidr } from "./cidr.ts";
+import { mapping, scalar, textMap } from "./schema-parts.ts";
+import * as values from "./values.ts";
+
+const path = scalar(values.parsePath);
+const boolean = scalar(values.parseBoolean);
+
+const secret = z.union([
+  mapping({ fromEnv: z.string().min(1).describe("The environment variable that holds the secret") }),
+  mapping({ fromFile: path.describe("The file that holds the secret") }),
+]);
+
+const jumpHost = z.union([
+  scalar(addresses.parseDestination),
+  mapping({ address: scalar(addresses.parseDestination), identityFile: path.optional() }).transform(
+    ({ address, ...rest }) => ({ ...address, ...rest }),
+  ),
+]);
+
+const ssh = mapping({
+  user: scalar(addresses.parseUser).optional().describe("root, or a user with sudo"),
+  port: scalar(addresses.parsePort).optional(),
+  identityFile: path.optional().describe("The private key"),
+  sudoPassword: secret.optional().describe("If left out and needed, a terminal asks for it"),
+  jumpHost: jumpHost.optional().describe("[user@]host[:port] of a bastion"),
+  knownHostsFile: path.optional(),
+  configFile: path.optional().describe("An ssh_config to read in place of ~/.ssh/config"),
+  hostKeys: z.enum(["accept-new", "strict"]).optional().describe("Whether an unknown host key is accepted"),
+}).describe("What is left out comes from ~/.ssh/config");
+
+const host = z.union([
+  scalar(addresses.parseHostRange).transform((address) => ({ address })),
+  mapping({
+    address: scalar(addresses.parseDestination).transform((destination) => ({ ...destination, count: 1 })),
+    name: scalar(values.parseNodeName).optional().describe("The node's name; by default the host name"),
+    privateAddress: scalar(addresses.parseIp).optional().describe("The address at which other nodes reach this one"),
+    ssh: ssh.optional(),
+  }),
+]);
+
+const pool = mapping({
+  name: scalar(values.parseName),
+  role: z.enum(["control-plane", "worker"]),
+  schedulable: boolean.optional().describe("Whether control planes run ordinary pods; by default only with no workers"),
+  labels: textMap(values.parseLabelKey, values.parseLabelValue),
+  taints: z.array(scalar(values.parseTaint)).default([]).describe("KEY[=VALUE]:EFFECT"),
+  kubelet: mapping({
+    extraArgs: textMap(values.parseFlagName, values.parseKubeletFlagValue),
+    configuration: z.record(z.string(), z.unknown()).default({}).describe("Fields of a KubeletConfiguration"),
+  }).prefault({}),
+  ssh: ssh.optional(),
+  hosts: z.array(host).optional().describe("[user@]host[:port], an ssh_config alias, or FIRST-LAST"),
+  local: mapping({
+    count: scalar(values.parseCount),
+    routeOut: boolean.default(false).describe("Lets the hosts reach what this machine reaches"),
+  })
+    .optional()
+    .describe("Hosts on this Linux machine"),
+});
+
+const component = mapping({ extraArgs: textMap(values.parseFlagName, String) }).prefault({});
+
+const cidrs = (standard: string): z.ZodType<string[]> => z.array(scalar(parseCidr)).min(1).max(2).default([standard]);
+
+export const fileSchema = mapping({
+  $schema: z.string().optional().describe("Read by editors, and ignored by keeladm"),
+  apiVersion: z.literal("keeladm/v1"),
+  kind: z.literal("Cluster"),
+  metadata: mapping({ name: scalar(values.parseName) }),
+  spec: mapping({
+    kubernetes: mapping({
+      version: scalar(values.parseVersion).describe(`All three numbers, as ${values.defaultKubernetesVersion}`),
+      apiServer: component,
+      controllerManager: component,
+      scheduler: component,
+      etcd: component,
+      kubeProxy: mapping({
+        enabled: boolean.default(true),
+        mode: z.enum(["nftables", "iptables"]).default("nftables"),
+      }).prefault({}),
+    }),
+    ssh: ssh.default({}),
+    pools: z.array(pool),
+    network: mapping({
+      cni: z.enum(["bridge", "none"]).default("bridge").describe("bridge needs all nodes on one network segment"),
+      podCIDRs: cidrs("10.244.0.0/16"),
+      serviceCIDRs: cidrs("10.96.0.0/16"),
+    }).prefault({}),
+    api: mapping({
+      endpoint: scalar(addresses.parseEndpoint).optional().describe("What people's kubeconfigs dial"),
+      extraSANs: z.array(scalar(addresses.parseCertificateName)).default([]),
+    }).prefault({}),
+  }),
+});
+
+export type ClusterFile = z.output<typeof fileSchema>;
+export type PoolEntry = ClusterFile["spec"]["pools"][number];
+
+/** The JSON Schema of a cluster file, for editors. */
+export function clusterSchema(): Record<string, unknown> {
+  return { title: "keeladm cluster file", ...z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) };
+}

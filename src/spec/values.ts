@@ -1,0 +1,96 @@
+import { BadValue, isDnsName } from "./addresses.ts";
+import type { Taint } from "./cluster.ts";
+import { quoted } from "./file-error.ts";
+
+export const defaultKubernetesVersion = "1.34.3";
+
+export function parseVersion(text: string): string {
+  const version = text.replace(/^v/i, "");
+  if (/^1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})$/.test(version)) return version;
+  const example = /^1\.\d+$/.test(version) ? `${version}.0` : defaultKubernetesVersion;
+  throw new BadValue(`${quoted(text)} is not a full Kubernetes version; write all three numbers, as "${example}"`);
+}
+
+/** Cluster and pool names become parts of host names and paths. */
+export function parseName(text: string): string {
+  if (!/^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$/.test(text)) {
+    throw new BadValue(`${quoted(text)} is not a name; use at most 40 lower-case letters, digits and inner hyphens`);
+  }
+  return text;
+}
+
+/** A node's name is also the value of its hostname label, which holds 63 characters. */
+export function isNodeName(text: string): boolean {
+  return text.length <= 63 && isDnsName(text);
+}
+
+export function parseNodeName(text: string): string {
+  if (!isNodeName(text.toLowerCase())) {
+    throw new BadValue(`${quoted(text)} is not a node name; use at most 63 letters, digits, hyphens and dots`);
+  }
+  return text.toLowerCase();
+}
+
+const labelPart = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
+const labelPartRule = "at most 63 letters, digits, and inner - _ .";
+
+export function parseLabelKey(text: string): string {
+  const slash = text.indexOf("/");
+  if (!labelPart.test(text.slice(slash + 1)) || (slash >= 0 && !isDnsName(text.slice(0, slash)))) {
+    throw new BadValue(`${quoted(text)} is not a label key: an optional DNS name and /, then ${labelPartRule}`);
+  }
+  return text;
+}
+
+export function parseLabelValue(text: string): string {
+  if (text !== "" && !labelPart.test(text))
+    throw new BadValue(`${quoted(text)} is not a label value: ${labelPartRule}`);
+  return text;
+}
+
+const taintEffects = ["NoSchedule", "PreferNoSchedule", "NoExecute"] as const;
+
+export function parseTaint(text: string): Taint {
+  const [, key, value, effectText] = /^([^=:]+)(?:=([^:]*))?:(.*)$/.exec(text) ?? [];
+  const effect = taintEffects.find((known) => known === effectText);
+  if (key === undefined || effect === undefined) {
+    throw new BadValue(`${quoted(text)} is not a taint; write KEY[=VALUE]:EFFECT, with ${taintEffects.join(", ")}`);
+  }
+  return { key: parseLabelKey(key), ...(value ? { value: parseLabelValue(value) } : {}), effect };
+}
+
+export function formatTaint({ key, value, effect }: Taint): string {
+  return `${key}${value ? `=${value}` : ""}:${effect}`;
+}
+
+export function parseFlagName(text: string): string {
+  if (!/^[a-z0-9][-a-z0-9]*$/.test(text)) {
+    throw new BadValue(`${quoted(text)} is not a flag's name; write it with no leading dashes, as audit-log-maxage`);
+  }
+  return text;
+}
+
+/** kubeadm joins the kubelet's flags into one line of an environment file, which systemd splits at white space. */
+export function parseKubeletFlagValue(text: string): string {
+  if (/[\s"'\\$`]/.test(text)) {
+    throw new BadValue(`${quoted(text)} cannot be passed as a kubelet flag; set it under kubelet.configuration`);
+  }
+  return text;
+}
+
+export function parsePath(text: string): string {
+  // ssh would expand ${NAME}, and has no way to escape it.
+  if (text === "" || /\p{Cc}|\$\{/u.test(text)) throw new BadValue(`${quoted(text)} is not a usable path`);
+  return text;
+}
+
+export function parseCount(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new BadValue(`${quoted(text)} is not a count; write a whole number, 0 or more`);
+  return Number(text);
+}
+
+export function parseBoolean(text: string): boolean {
+  if (/^(true|yes|on)$/i.test(text)) return true;
+  if (/^(false|no|off)$/i.test(text)) return false;
+  throw new BadValue(`${quoted(text)} is neither true nor false`);
+}

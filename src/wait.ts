@@ -1,0 +1,31 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { KeeladmError } from "./errors.ts";
+
+export interface WaitOptions {
+  /** Finishes the sentence "gave up waiting for …". */
+  readonly what: string;
+  readonly seconds: number;
+  readonly signal: AbortSignal;
+  readonly intervalMs?: number;
+}
+
+export class TimeoutError extends KeeladmError {
+  override readonly name: string = "TimeoutError";
+}
+
+/** Polls until nothing is in the way. `obstacle` names what still is, so that a timeout can give the cause. */
+export async function waitUntilClear(obstacle: () => Promise<string | undefined>, options: WaitOptions): Promise<void> {
+  const { what, seconds, signal, intervalMs = 200 } = options;
+  const deadline = performance.now() + seconds * 1000;
+  for (let reason = await obstacle(); reason !== undefined; reason = await obstacle()) {
+    if (performance.now() > deadline)
+      throw new TimeoutError(`gave up waiting for ${what} after ${seconds} s: ${reason}`);
+    await sleep(intervalMs, undefined, { signal });
+  }
+}
+
+/** Like `Promise.all`, but lets all the work end before it throws, so that clean-up never races with it. */
+export async function allFinished<T>(work: readonly Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}
