@@ -1,12 +1,13 @@
 import { setMaxListeners } from "node:events";
-import { mkdtempSync } from "node:fs";
+import { existsSync, mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { joinHostPort } from "../spec/addresses.ts";
-import { readSecret } from "../spec/references.ts";
+import { readSecret, resolvePath } from "../spec/references.ts";
 import type { Host } from "./host.ts";
 import { jumpOptions, loginOptions, masterArgv, type EffectiveConfig, type SshTarget } from "./ssh-arguments.ts";
+import { run } from "./run.ts";
 import { effectiveConfig } from "./ssh-config.ts";
 import { openSshConnection, type SshConnection } from "./ssh-connection.ts";
 import { asRoot } from "./sudo.ts";
@@ -70,6 +71,22 @@ export class Connections {
       address,
       loginOptions(ssh, ssh, this.#options.directory),
     );
+  }
+
+  /** Removes a host's key from the known hosts, and connects with the one that it has now. */
+  async forgetHostKey(target: SshTarget): Promise<void> {
+    const { hostName, port, hostKeyAlias, knownHostsFiles } = await this.config(target);
+    const name = hostKeyAlias ?? (port === 22 ? hostName : `[${hostName}]:${port}`);
+    const { knownHostsFile } = target.ssh;
+    const files =
+      knownHostsFile === undefined
+        ? knownHostsFiles.split(" ")
+        : [resolvePath(knownHostsFile, this.#options.directory)];
+    for (const file of files.filter((path) => existsSync(path)))
+      await run(thisMachine(), ["ssh-keygen", "-R", name, "-f", file]);
+    const key = JSON.stringify(target);
+    this.#hosts.set(key, this.#connect(key, { ...target, ssh: { ...target.ssh, hostKeys: "accept-new" } }));
+    await this.#hosts.get(key);
   }
 
   async close(): Promise<void> {

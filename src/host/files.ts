@@ -1,6 +1,10 @@
 import { createHash } from "node:crypto";
-import { script, type Host } from "./host.ts";
-import { run } from "./run.ts";
+import { createReadStream, createWriteStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { script, type Argv, type Host } from "./host.ts";
+import { CommandError, run } from "./run.ts";
 
 export interface HostFile {
   readonly path: string;
@@ -31,6 +35,22 @@ export async function writeFiles(host: Host, files: readonly HostFile[]): Promis
     `${Buffer.byteLength(content)}`,
   ]);
   await run(host, script(writeScript, ...args), { input: files.map(({ content }) => content).join("") });
+}
+
+/** Streams a file of any size from this machine. */
+export async function uploadFile(host: Host, source: string, path: string, mode: number): Promise<void> {
+  const { size } = await stat(source);
+  await run(host, script(writeScript, path, mode.toString(8), `${size}`), { input: createReadStream(source) });
+}
+
+/** Streams a command's output into a file on this machine that only its owner can read. */
+export async function download(host: Host, argv: Argv, input: string, path: string): Promise<void> {
+  const command = await host.start(argv);
+  command.stdin.end(input);
+  const saved = pipeline(command.stdout, createWriteStream(path, { mode: 0o600, flags: "wx", flush: true }));
+  saved.catch(() => command.stop());
+  const [status, stderr] = await Promise.all([command.exited, text(command.stderr), saved]);
+  if (status !== 0) throw new CommandError(argv, { status, stdout: "", stderr });
 }
 
 const readScript = `

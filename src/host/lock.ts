@@ -10,17 +10,24 @@ export interface Lock {
 }
 
 const busyStatus = 75;
-const heartbeatSeconds = 2;
+const heartbeatSeconds = 1;
 // sshd can take hours to notice that a client's network has gone, so the lock also ends when its heartbeats do.
 const patienceSeconds = 30;
 
+// Each heartbeat touches the file. A holder that is seen to be alive is reported at once, and a silent one is outwaited.
 const lockScript = `
 umask 077
 exec 9>>"$1"
-flock --wait "$3" 9 || { cat -- "$1" >&2; exit ${busyStatus}; }
+seen=$(stat -c %y -- "$1")
+until flock --wait 0.5 9; do
+  if [[ $SECONDS -ge $3 && $(stat -c %y -- "$1") != "$seen" || $SECONDS -gt $(($3 + ${patienceSeconds + 5})) ]]; then
+    cat -- "$1" >&2
+    exit ${busyStatus}
+  fi
+done
 printf '%s' "$2" >"$1"
 echo held
-while read -r -t ${patienceSeconds}; do :; done`;
+while read -r -t ${patienceSeconds}; do printf '%s' "$2" 1<>"$1"; done`;
 
 export interface LockRequest {
   readonly path: string;
@@ -50,7 +57,9 @@ export async function tryLock(host: Host, request: LockRequest): Promise<Lock | 
   };
 }
 
+export const changeLockPath = "/run/keeladm-change.lock";
+
 /** A remote command outlives a killed keeladm. With this, the next run's change waits for it. */
 export function exclusively(argv: Argv): Argv {
-  return ["flock", "--close", "--wait", "600", "/run/keeladm-change.lock", ...argv];
+  return ["flock", "--close", "--wait", "600", changeLockPath, ...argv];
 }

@@ -1,13 +1,14 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { KeeladmError } from "../errors.ts";
+import { redact } from "../redact.ts";
 import type { Argv, Host } from "./host.ts";
 
 export interface RunOptions {
   /** The only way for a secret to reach a command. */
   readonly input?: string | Uint8Array | Readable;
   /** Called for each line of either output. */
-  readonly onLine?: (line: string) => void;
+  readonly onLine?: (line: string, stream: "stdout" | "stderr") => void;
 }
 
 export interface Result {
@@ -38,8 +39,9 @@ export async function attempt(host: Host, argv: Argv, { input = "", onLine }: Ru
   if (typeof input === "string" || input instanceof Uint8Array) command.stdin.end(input);
   else input.on("error", fail).pipe(command.stdin);
 
-  const collect = async (stream: Readable): Promise<string> => {
-    if (onLine) createInterface({ input: stream }).on("line", onLine);
+  const collect = async (name: "stdout" | "stderr"): Promise<string> => {
+    const stream = command[name];
+    if (onLine) createInterface({ input: stream }).on("line", (line) => onLine(line, name));
     const chunks: Buffer[] = [];
     let size = 0;
     for await (const chunk of stream as AsyncIterable<Buffer>) {
@@ -48,11 +50,7 @@ export async function attempt(host: Host, argv: Argv, { input = "", onLine }: Ru
     }
     return Buffer.concat(chunks).toString();
   };
-  const [stdout, stderr, status] = await Promise.all([
-    collect(command.stdout),
-    collect(command.stderr),
-    command.exited,
-  ]);
+  const [stdout, stderr, status] = await Promise.all([collect("stdout"), collect("stderr"), command.exited]);
   if (failure) throw failure;
   return { status, stdout, stderr };
 }
@@ -69,7 +67,7 @@ export function lines(text: string): string[] {
 }
 
 export function lastLines(text: string, count: number): string[] {
-  return lines(text)
+  return lines(redact(text))
     .slice(-count)
     .map((line) => `  ${line.slice(0, 600)}`);
 }

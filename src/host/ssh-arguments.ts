@@ -55,6 +55,7 @@ export interface EffectiveConfig {
   readonly knownHostsFiles: string;
   readonly identityFiles: readonly string[];
   readonly strict: boolean;
+  readonly proxied: boolean;
 }
 
 /** The file may relax a strict ssh_config as far as accept-new. Nothing turns the check off. */

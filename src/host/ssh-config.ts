@@ -20,5 +20,6 @@ export async function effectiveConfig(
     knownHostsFiles: valuesOf("userknownhostsfile")[0] ?? "",
     identityFiles: valuesOf("identityfile"),
     strict: valuesOf("stricthostkeychecking")[0] === "true",
+    proxied: [...valuesOf("proxyjump"), ...valuesOf("proxycommand")].length > 0,
   };
 }

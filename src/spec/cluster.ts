@@ -8,6 +8,11 @@ export interface Cluster {
   readonly pools: readonly Pool[];
   readonly network: Network;
   readonly api: Api;
+  readonly kubeadm: { readonly clusterConfiguration: Readonly<Record<string, unknown>> };
+  /** `every` is in seconds. */
+  readonly backups: { readonly every: number; readonly keep: number };
+  /** Set for a cluster that plain kubeadm made. It lets keeladm take over the hosts that trust this CA. */
+  readonly adopted?: { readonly caCertHash: string } | undefined;
   readonly warnings: readonly FileProblem[];
 }
 

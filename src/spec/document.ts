@@ -17,8 +17,9 @@ interface Located {
   readonly children?: Map<string | number, Located>;
 }
 
-/** Below this key lies another program's format, in which YAML's own types count. */
-const verbatimKey = "configuration";
+/** Below these keys lies another program's format, in which YAML's own types count. */
+const isVerbatim = (keys: readonly string[]): boolean =>
+  /(^|\.)(kubelet\.configuration|kubeadm\.clusterConfiguration)(\.|$)/.test(keys.join("."));
 /** In these maps a key with no value means the empty text. Elsewhere it means that the key was left out. */
 const textMapKeys = new Set(["labels", "extraArgs"]);
 
@@ -92,7 +93,7 @@ class Expander {
       return { ...this.expand(target, keys, true), offset };
     }
     if (node.anchor && !aliased) this.#anchors.set(node.anchor, node);
-    if (isScalar(node)) return { value: keys.includes(verbatimKey) ? node.value : asWritten(node), offset };
+    if (isScalar(node)) return { value: isVerbatim(keys) ? node.value : asWritten(node), offset };
     if (isMap(node)) return this.#expandMap(node, keys, aliased);
     const items = node.items.map((item) => this.expand(item, [...keys, ""], aliased));
     return { value: items.map(({ value }) => value), offset, children: new Map(items.entries()) };
@@ -109,7 +110,7 @@ class Expander {
       seen.add(key);
       const child = pair.value ? this.expand(pair.value, [...keys, key], aliased) : { value: null, offset: keyOffset };
       if (key === "<<") this.#merge(child, children);
-      else if (child.value !== null || keys.includes(verbatimKey)) children.set(key, { ...child, keyOffset });
+      else if (child.value !== null || isVerbatim(keys)) children.set(key, { ...child, keyOffset });
       else if (textMapKeys.has(keys.at(-1) ?? "")) children.set(key, { value: "", offset: keyOffset, keyOffset });
     }
     const value = Object.fromEntries([...children].map(([key, child]) => [key, child.value]));

@@ -25,6 +25,11 @@ export class ClusterFileError extends UsageError {
   }
 }
 
+/** For a file that was generated from flags, which the user has never seen. */
+export function withoutPositions({ problems }: ClusterFileError): UsageError {
+  return new UsageError(problems.map(({ message }) => message.replace(/^spec\S*: |; the first is .*/g, "")).join("\n"));
+}
+
 export function formatProblem({ file, line, column, message }: FileProblem): string {
   return `${file}:${line}:${column}: ${message}`;
 }

@@ -28,6 +28,6 @@ export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<
 export function textMap(
   parseKey: (text: string) => string,
   parseValue: (text: string) => string,
-): z.ZodType<Record<string, string>> {
+): z.ZodDefault<z.ZodType<Record<string, string>>> {
   return z.record(z.string().transform(parsedWith(parseKey)), scalar(parseValue)).default({});
 }

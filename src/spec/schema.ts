@@ -7,6 +7,8 @@ import * as values from "./values.ts";
 const path = scalar(values.parsePath);
 const boolean = scalar(values.parseBoolean);
 
+const verbatim = z.record(z.string(), z.unknown()).default({});
+
 const secret = z.union([
   mapping({ fromEnv: z.string().min(1).describe("The environment variable that holds the secret") }),
   mapping({ fromFile: path.describe("The file that holds the secret") }),
@@ -48,7 +50,7 @@ const pool = mapping({
   taints: z.array(scalar(values.parseTaint)).default([]).describe("KEY[=VALUE]:EFFECT"),
   kubelet: mapping({
     extraArgs: textMap(values.parseFlagName, values.parseKubeletFlagValue),
-    configuration: z.record(z.string(), z.unknown()).default({}).describe("Fields of a KubeletConfiguration"),
+    configuration: verbatim.describe("Fields of a KubeletConfiguration"),
   }).prefault({}),
   ssh: ssh.optional(),
   hosts: z.array(host).optional().describe("[user@]host[:port], an ssh_config alias, or FIRST-LAST"),
@@ -62,7 +64,8 @@ const pool = mapping({
 
 const component = mapping({ extraArgs: textMap(values.parseFlagName, String) }).prefault({});
 
-const cidrs = (standard: string): z.ZodType<string[]> => z.array(scalar(parseCidr)).min(1).max(2).default([standard]);
+const cidrs = (standard: string): z.ZodDefault<z.ZodType<string[]>> =>
+  z.array(scalar(parseCidr)).min(1).max(2).default([standard]);
 
 export const fileSchema = mapping({
   $schema: z.string().optional().describe("Read by editors, and ignored by keeladm"),
@@ -92,6 +95,18 @@ export const fileSchema = mapping({
       endpoint: scalar(addresses.parseEndpoint).optional().describe("What people's kubeconfigs dial"),
       extraSANs: z.array(scalar(addresses.parseCertificateName)).default([]),
     }).prefault({}),
+    kubeadm: mapping({
+      clusterConfiguration: verbatim.describe("Applied last to kubeadm's ClusterConfiguration, as a JSON Merge Patch"),
+    }).prefault({}),
+    backups: mapping({
+      every: scalar(values.parseDuration)
+        .prefault("6h")
+        .describe("The time between etcd snapshots on each control plane"),
+      keep: scalar(values.parseCount).default(8).describe("How many each control plane keeps; 0 turns them off"),
+    }).prefault({}),
+    adopted: mapping({ caCertHash: scalar(values.parseCaCertHash) })
+      .optional()
+      .describe("Written by `keeladm adopt`"),
   }),
 });
 

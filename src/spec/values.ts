@@ -94,3 +94,18 @@ export function parseBoolean(text: string): boolean {
   if (/^(false|no|off)$/i.test(text)) return false;
   throw new BadValue(`${quoted(text)} is neither true nor false`);
 }
+
+const secondsIn = { d: 86_400, h: 3600, m: 60, s: 1 };
+
+/** Reads `90s`, `6h`, `1h30m` or `7d` as seconds. */
+export function parseDuration(text: string): number {
+  const parts = /^(?:(?<d>\d{1,5})d)?(?:(?<h>\d{1,6})h)?(?:(?<m>\d{1,7})m)?(?:(?<s>\d{1,9})s)?$/.exec(text)?.groups;
+  const seconds = Object.entries(secondsIn).reduce((sum, [unit, size]) => sum + Number(parts?.[unit] ?? 0) * size, 0);
+  if (seconds === 0) throw new BadValue(`${quoted(text)} is not a duration; write one with its unit, as 90s, 6h or 7d`);
+  return seconds;
+}
+
+export function parseCaCertHash(text: string): string {
+  if (!/^sha256:[0-9a-f]{64}$/.test(text)) throw new BadValue(`${quoted(text)} is not sha256: and 64 hex digits`);
+  return text;
+}

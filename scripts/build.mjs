@@ -1,0 +1,36 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+rmSync("dist", { recursive: true, force: true });
+execFileSync(join("node_modules", ".bin", "tsc"), { stdio: "inherit" });
+
+// Bundled, the command line starts in a third of the time. Some dependencies are CommonJS, and need these two names.
+const options = {
+  bundle: true,
+  minify: true,
+  metafile: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  mainFields: ["module", "main"],
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url), __filename = import.meta.filename;',
+  },
+};
+const results = await Promise.all([
+  build({ ...options, entryPoints: ["src/cli/keeladm.ts"], outdir: "dist/cli", splitting: true }),
+  build({ ...options, entryPoints: ["src/cli/agent-main.ts"], outfile: "dist/agent.mjs" }),
+]);
+chmodSync("dist/cli/keeladm.js", 0o755);
+
+const inputs = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
+const bundled = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+const notices = [...bundled]
+  .sort((a, b) => a.localeCompare(b))
+  .map((folder) => {
+    const licence = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+    return `${folder.replace(/.*node_modules\//, "")}\n\n${readFileSync(join(folder, licence), "utf8")}`;
+  });
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", notices.join(`\n${"-".repeat(80)}\n\n`));

@@ -1,0 +1,73 @@
+import { readFile } from "node:fs/promises";
+import { connect } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { KeeladmError, messageOf, unlessMissing } from "../errors.ts";
+import { nodeNameIn } from "../kube/certificates.ts";
+import { apiConnection, KubeClient, type Credentials } from "../kube/client.ts";
+import { using, type HttpClient } from "../kube/http.ts";
+import { nodesPath, summariseNode, type Node } from "../kube/objects.ts";
+import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
+import { nodePaths } from "../node/paths.ts";
+import { withoutRepeats, type Log } from "./log.ts";
+import type { NodeNetwork, Peer } from "./node-network.ts";
+
+/** Also how soon a route or a rule that something else removed comes back. */
+const watchSeconds = 60;
+/** A node is not Ready until its agent has synced, so the first tries come fast. */
+const quickTries = 300;
+
+export function throughBalancer(credentials: Credentials): HttpClient {
+  return apiConnection(async () => connect({ host: "127.0.0.1", port: ports.balancer, noDelay: true }), credentials);
+}
+
+function toPeer(node: Node): Peer {
+  const { name, controlPlane, address, podCIDR } = summariseNode(node);
+  return { name, controlPlane, address, podCIDR };
+}
+
+/** Runs until `signal` ends it. While the API is away, what was last written stays in force. */
+export async function followNodes(network: NodeNetwork, signal: AbortSignal, log: Log): Promise<void> {
+  const complain = withoutRepeats(log);
+  for (let failures = 0; !signal.aborted; failures++) {
+    try {
+      await network.followRedirect();
+      // Read anew each time, because the kubelet replaces its certificate before that expires.
+      const pem = await unlessMissing(readFile(kubeadmPaths.kubeletCertificate, "utf8"));
+      const self = pem && nodeNameIn(pem);
+      if (!pem || !self) throw new KeeladmError("waiting for the node to join");
+      await using(throughBalancer({ ca: await readFile(nodePaths.ca, "utf8"), cert: pem, key: pem }), async (http) => {
+        const stop = (): void => http.close();
+        signal.addEventListener("abort", stop);
+        const sync = (peers: Peer[]): Promise<void> =>
+          network.sync(peers, self).catch((error: unknown) => complain(messageOf(error)));
+        await mirror(new KubeClient(http, { seconds: 0, signal }), sync, () => {
+          failures = 0;
+          network.distrustBridge();
+        }).finally(() => signal.removeEventListener("abort", stop));
+      });
+    } catch (error) {
+      complain(messageOf(error));
+    }
+    await sleep(failures < quickTries ? 200 : 2000 + Math.random() * 2000, undefined, { signal });
+  }
+}
+
+async function mirror(client: KubeClient, sync: (peers: Peer[]) => Promise<void>, onRound: () => void): Promise<never> {
+  const listed = await client.list(nodesPath, toPeer);
+  const peers = new Map(listed.items.map((peer) => [peer.name, peer]));
+  for (let { resourceVersion } = listed; ;) {
+    onRound();
+    await sync([...peers.values()]);
+    for await (const { type, object } of client.watch<Node>(nodesPath, resourceVersion, watchSeconds)) {
+      resourceVersion = object.metadata.resourceVersion ?? resourceVersion;
+      if (type === "BOOKMARK") continue;
+      const peer = toPeer(object);
+      // Most events are heartbeats, which change nothing that matters here.
+      if (type !== "DELETED" && isDeepStrictEqual(peers.get(peer.name), peer)) continue;
+      if (type === "DELETED") peers.delete(peer.name);
+      else peers.set(peer.name, peer);
+      await sync([...peers.values()]);
+    }
+  }
+}

@@ -1,0 +1,71 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { KeeladmError, messageOf, unlessMissing } from "../errors.ts";
+import { script, type Host } from "../host/host.ts";
+import { tryLock } from "../host/lock.ts";
+import { run } from "../host/run.ts";
+import { KubeClient } from "../kube/client.ts";
+import { using } from "../kube/http.ts";
+import { credentialsIn } from "../kube/kubeconfig.ts";
+import { withLease } from "../kube/lease.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
+import { firstExpiry, listCertificatesScript, parseCertificates, renewalTime } from "../node/certificate-files.ts";
+import { nodePaths } from "../node/paths.ts";
+import type { NodeRecord } from "../node/records.ts";
+import { issueCertificates, restartForCertificates } from "../node/renew-certificates.ts";
+import { decodeRecord } from "../stored.ts";
+import { throughBalancer } from "./follow-nodes.ts";
+import { withoutRepeats, type Log } from "./log.ts";
+
+const checkSeconds = 30;
+const retrySeconds = 5;
+
+/** On a control plane, renews its certificates in good time. Runs until `signal` ends it. */
+export async function keepCertificates(host: Host, signal: AbortSignal, log: Log): Promise<void> {
+  const complain = withoutRepeats(log);
+  for (let seconds = checkSeconds; ;) {
+    await sleep(seconds * 1000, undefined, { signal });
+    try {
+      if (await renewIfDue(host, signal)) log("renewed the control plane's certificates");
+      seconds = checkSeconds;
+    } catch (error) {
+      complain(`cannot renew the certificates yet: ${messageOf(error)}`);
+      seconds = retrySeconds;
+    }
+  }
+}
+
+async function renewIfDue(host: Host, signal: AbortSignal): Promise<boolean> {
+  const text = await unlessMissing(readFile(nodePaths.record, "utf8"));
+  const record = text === undefined ? undefined : decodeRecord<NodeRecord>(text, nodePaths.record);
+  if (!record?.controlPlane || existsSync(nodePaths.previous)) return false;
+  const certificates = parseCertificates(await run(host, script(listCertificatesScript)));
+  if (Date.now() < renewalTime(certificates, record.controlPlane) && !existsSync(nodePaths.restartDue)) return false;
+
+  // The lock keeps an operator's run apart from this, and the lease keeps the other control planes' agents apart.
+  const lock = await tryLock(host, {
+    path: nodePaths.operatorLock,
+    holder: "the agent, which is renewing certificates",
+    waitSeconds: 0,
+  });
+  if ("heldBy" in lock) throw new KeeladmError(`the cluster is locked by ${lock.heldBy}`);
+  try {
+    const renew = async (): Promise<void> => {
+      await issueCertificates(host);
+      await restartForCertificates(host, signal);
+    };
+    // With expired certificates this server serves nothing that a restart could disturb, and could take no lease.
+    if (Date.now() > firstExpiry(certificates, "control-plane")) await renew();
+    else {
+      const credentials = credentialsIn(await readFile(kubeadmPaths.adminConfig, "utf8"), kubeadmPaths.adminConfig);
+      const lease = { name: "keeladm-certificate-renewal", holder: record.address, seconds: 600 };
+      await using(throughBalancer(credentials), (http) =>
+        withLease(new KubeClient(http, { seconds: 30, signal }), lease, renew),
+      );
+    }
+    return true;
+  } finally {
+    await lock.release();
+  }
+}

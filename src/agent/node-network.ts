@@ -1,0 +1,93 @@
+import { readFile, rm } from "node:fs/promises";
+import { unlessMissing } from "../errors.ts";
+import { writeFiles } from "../host/files.ts";
+import type { Host } from "../host/host.ts";
+import { run } from "../host/run.ts";
+import type { NodeSummary } from "../kube/objects.ts";
+import { balancerFile } from "../node/balancer.ts";
+import { nodePaths, units } from "../node/paths.ts";
+import { setUpBridge, syncRoutes, type Routes } from "../node/pod-network.ts";
+import type { AgentConfig, Redirect } from "../node/records.ts";
+import { contains } from "../spec/cidr.ts";
+import { decodeRecord } from "../stored.ts";
+import { allFinished } from "../wait.ts";
+import type { Log } from "./log.ts";
+
+export type Peer = Pick<NodeSummary, "name" | "controlPlane" | "address" | "podCIDR">;
+
+/** A node chooses its own address, and before it is given one also its pod range. Only ranges of the cluster are routed. */
+export function wantedRoutes(peers: readonly Peer[], self: string, clusterRanges: readonly string[]): Routes {
+  const isClusters = (range: string): boolean => clusterRanges.some((outer) => covers(outer, range));
+  return new Map(
+    peers.flatMap(({ name, address, podCIDR }) =>
+      name !== self && address && podCIDR && isClusters(podCIDR) ? [[podCIDR, address] as const] : [],
+    ),
+  );
+}
+
+function covers(outer: string, inner: string): boolean {
+  const [address = "", bits] = inner.split("/");
+  return contains(outer, address) && Number(bits) >= Number(outer.split("/")[1]);
+}
+
+/** Keeps this node's balancer, routes and bridge in line with the cluster's Nodes. */
+export class NodeNetwork {
+  readonly #host: Host;
+  readonly #config: AgentConfig;
+  readonly #log: Log;
+  #reloadDue = false;
+  #bridgeFor: string | undefined;
+
+  constructor(host: Host, config: AgentConfig, log: Log) {
+    this.#host = host;
+    this.#config = config;
+    this.#log = log;
+  }
+
+  async sync(peers: readonly Peer[], self: string): Promise<void> {
+    const backends = peers.flatMap(({ controlPlane, address }) => (controlPlane && address) || []);
+    const bridged =
+      this.#config.cni === "bridge"
+        ? [this.#syncRoutes(peers, self), this.#syncBridge(peers.find(({ name }) => name === self))]
+        : [];
+    await allFinished([this.#syncBalancer(backends), ...bridged]);
+  }
+
+  /** `apply` leaves a note where the control planes have all moved, since then the API cannot be asked. */
+  async followRedirect(): Promise<void> {
+    const text = await unlessMissing(readFile(nodePaths.redirect, "utf8"));
+    if (text === undefined) return;
+    await this.#syncBalancer(decodeRecord<Redirect>(text, nodePaths.redirect).addresses);
+    await rm(nodePaths.redirect);
+  }
+
+  /** Makes the next sync write the bridge's rules again, which a firewall's reload may have flushed. */
+  distrustBridge(): void {
+    this.#bridgeFor = undefined;
+  }
+
+  async #syncBalancer(addresses: readonly string[]): Promise<void> {
+    // With no backend, the agent could never again ask where the control planes are.
+    if (addresses.length === 0) return;
+    const file = balancerFile(addresses);
+    if (file.content !== (await unlessMissing(readFile(file.path, "utf8")))) {
+      await writeFiles(this.#host, [file]);
+      this.#reloadDue = true;
+    }
+    if (!this.#reloadDue) return;
+    await run(this.#host, ["systemctl", "reload-or-restart", units.balancer]);
+    this.#reloadDue = false;
+    this.#log(`the balancer now serves ${addresses.join(", ")}`);
+  }
+
+  async #syncRoutes(peers: readonly Peer[], self: string): Promise<void> {
+    for (const change of await syncRoutes(this.#host, wantedRoutes(peers, self, this.#config.podCIDRs)))
+      this.#log(change);
+  }
+
+  async #syncBridge(own: Peer | undefined): Promise<void> {
+    if (!own?.podCIDR || !own.address || own.podCIDR === this.#bridgeFor) return;
+    await setUpBridge(this.#host, own.address, own.podCIDR, this.#config.podCIDRs);
+    this.#bridgeFor = own.podCIDR;
+  }
+}

@@ -1,0 +1,23 @@
+import { readFile } from "node:fs/promises";
+import { KeeladmError, unlessMissing } from "../errors.ts";
+import { thisMachine } from "../host/this-machine.ts";
+import { nodePaths } from "../node/paths.ts";
+import type { AgentConfig } from "../node/records.ts";
+import { decodeRecord } from "../stored.ts";
+import { followNodes } from "./follow-nodes.ts";
+import { keepCertificates } from "./keep-certificates.ts";
+import type { Log } from "./log.ts";
+import { NodeNetwork } from "./node-network.ts";
+
+/** The node agent. It runs until `signal` ends it. */
+export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
+  const text = await unlessMissing(readFile(nodePaths.agentConfig, "utf8"));
+  if (text === undefined) {
+    throw new KeeladmError(`${nodePaths.agentConfig} does not exist`, {
+      hint: "The agent runs on a node, where `keeladm apply` installs it.",
+    });
+  }
+  const host = thisMachine({ signal });
+  const network = new NodeNetwork(host, decodeRecord<AgentConfig>(text, nodePaths.agentConfig), log);
+  await Promise.all([followNodes(network, signal, log), keepCertificates(host, signal, log)]);
+}

@@ -1,0 +1,59 @@
+import { apply as applyCluster, type ApplyResult } from "../../cluster/apply.ts";
+import { destroy as destroyCluster } from "../../cluster/destroy.ts";
+import { plan as planCluster } from "../../cluster/plan.ts";
+import { ProblemsError } from "../../cluster/problem.ts";
+import { exitStatus } from "../../errors.ts";
+import { formatPlan, interactively, type Consent } from "../interaction.ts";
+import { clusterOf, type ClusterInvocation } from "../invocation.ts";
+import { counted, printResult, warningLine } from "../output.ts";
+
+export interface ApplyFlags extends Consent {
+  readonly prune?: boolean | undefined;
+  readonly drainTimeout?: number | undefined;
+}
+
+const unchanged = (name: string): string => `Nothing to do: ${name} matches its file, so no changes are needed.`;
+
+export function summarise(name: string, { actions }: ApplyResult): string {
+  return actions.length === 0
+    ? unchanged(name)
+    : `${name} matches its file, after ${counted(actions.length, "action")} in ${process.uptime().toFixed(1)} s.`;
+}
+
+export async function plan(
+  flags: ClusterInvocation & { readonly prune?: boolean | undefined; readonly check?: boolean | undefined },
+): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) => planCluster(cluster, { ...options, prune: flags.prune }));
+  for (const warning of result.warnings) process.stderr.write(`${warningLine(warning)}\n`);
+  const idle = result.unreachable.length > 0 ? "Nothing to do on the hosts that answer." : unchanged(cluster.name);
+  printResult(flags.output, result, () => (result.actions.length === 0 ? idle : formatPlan(result)));
+  if (result.unreachable.length > 0)
+    throw new ProblemsError("these hosts could not be reached, and would be passed over:", result.unreachable);
+  if (flags.check && result.actions.length > 0) process.exitCode = exitStatus.workFound;
+}
+
+export async function apply(flags: ClusterInvocation & ApplyFlags): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) =>
+    applyCluster(cluster, {
+      ...options,
+      prune: flags.prune,
+      drainSeconds: flags.drainTimeout,
+      confirm: options.confirmFor(cluster.name, flags),
+    }),
+  );
+  printResult(flags.output, result, () => summarise(cluster.name, result));
+}
+
+export async function destroy(flags: ClusterInvocation & Consent): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) =>
+    destroyCluster(cluster, { ...options, confirm: flags.confirm ?? "" }),
+  );
+  printResult(flags.output, result, () =>
+    result.nodes.length === 0
+      ? `No host holds ${cluster.name}.`
+      : `Destroyed ${cluster.name} on ${result.nodes.join(", ")}.`,
+  );
+}

@@ -1,0 +1,107 @@
+import { adopt as adoptCluster, type AdoptOptions } from "../../cluster/adopt.ts";
+import { backup as backUp } from "../../cluster/backup.ts";
+import { checkCertificates, renewCertificates } from "../../cluster/certificates.ts";
+import { diagnose as diagnoseCluster } from "../../cluster/diagnose.ts";
+import { proxy as proxyApi } from "../../cluster/proxy.ts";
+import { recover as recoverFrom } from "../../cluster/recover.ts";
+import { replace as replaceNode } from "../../cluster/replace.ts";
+import { restore as restoreFrom } from "../../cluster/restore.ts";
+import { exitStatus } from "../../errors.ts";
+import { interactively, type Consent } from "../interaction.ts";
+import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
+import { counted, print, printResult, say, table, warningLine } from "../output.ts";
+import { summarise } from "./converge.ts";
+
+type Changing = ClusterInvocation & Consent;
+
+export async function replace(flags: Changing, node: string): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) =>
+    replaceNode(cluster, node, { ...options, confirm: options.confirmFor(cluster.name, flags) }),
+  );
+  printResult(flags.output, result, () => summarise(cluster.name, result));
+}
+
+export async function backup(flags: ClusterInvocation & { readonly out: string }): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) => backUp(cluster, flags.out, options));
+  printResult(
+    flags.output,
+    result,
+    () => `Saved ${cluster.name} in ${result.path}. It holds the cluster's keys and every Secret: keep it safe.`,
+  );
+}
+
+export async function restore(flags: Changing, path: string): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) =>
+    restoreFrom(cluster, path, { ...options, confirm: options.confirmFor(cluster.name, flags) }),
+  );
+  printResult(flags.output, result, () => `Restored ${cluster.name} from ${path}.`);
+}
+
+export async function recover(flags: Changing & { readonly from: string }): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) =>
+    recoverFrom(cluster, flags.from, { ...options, confirm: options.confirmFor(cluster.name, flags) }),
+  );
+  const next = "Next, list the control planes that the cluster should have, and run `keeladm apply --prune`.";
+  printResult(flags.output, result, () => `${cluster.name} serves again, from ${flags.from} alone. ${next}`);
+}
+
+export async function certsCheck(flags: ClusterInvocation): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) => checkCertificates(cluster, options));
+  const rows = result.certificates.map(({ node, name, expires, daysLeft }) => [
+    node,
+    name,
+    expires,
+    daysLeft < 0 ? "expired" : counted(daysLeft, "day"),
+  ]);
+  printResult(flags.output, result, () => table([["NODE", "CERTIFICATE", "EXPIRES", "LEFT"], ...rows]));
+  for (const { host, message } of result.unreachable) say(`${host}: ${message}`);
+  if (result.unreachable.length > 0 || result.certificates.some(({ daysLeft }) => daysLeft < 0))
+    process.exitCode = exitStatus.failed;
+}
+
+export async function certsRenew(flags: Changing): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) =>
+    renewCertificates(cluster, { ...options, confirm: options.confirmFor(cluster.name, flags) }),
+  );
+  printResult(
+    flags.output,
+    result,
+    () => `Renewed the certificates of ${counted(result.actions.length, "control plane")}.`,
+  );
+}
+
+export async function proxy(flags: ClusterInvocation & { readonly port: number }): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const onListening = (port: number): void => {
+    const server = `127.0.0.1:${port}`;
+    if (flags.output === "json") print(JSON.stringify({ server }));
+    else
+      print(
+        `The API of ${cluster.name} is on ${server} until you press Ctrl-C. For a kubeconfig: keeladm kubeconfig --server ${server}`,
+      );
+  };
+  await interactively(flags, (options) => proxyApi(cluster, { ...options, port: flags.port, onListening }));
+}
+
+export async function diagnose(flags: ClusterInvocation & { readonly out: string }): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) => diagnoseCluster(cluster, flags.out, options));
+  for (const { host, message } of result.unreachable) process.stderr.write(`${warningLine(`${host}: ${message}`)}\n`);
+  printResult(
+    flags.output,
+    result,
+    () => `Saved the logs and state of ${counted(result.nodes.length, "host")} in ${result.path}.`,
+  );
+}
+
+export async function adopt(flags: Invocation & AdoptOptions, host: string): Promise<void> {
+  const result = await interactively(flags, (options) => adoptCluster(host, { ...flags, ...options }));
+  for (const text of result.notExpressed) process.stderr.write(`${warningLine(text)}\n`);
+  printResult(flags.output, result, () => result.file.trimEnd());
+}

@@ -1,0 +1,28 @@
+import { exec as execOnHosts } from "../../cluster/exec.ts";
+import { exitStatus } from "../../errors.ts";
+import type { Argv } from "../../host/host.ts";
+import { interactively } from "../interaction.ts";
+import { clusterOf, type ClusterInvocation } from "../invocation.ts";
+import { printable, printResult, say } from "../output.ts";
+
+interface Flags extends ClusterInvocation {
+  readonly pool?: readonly string[] | undefined;
+  readonly node?: readonly string[] | undefined;
+}
+
+export async function exec(flags: Flags, argv: Argv): Promise<void> {
+  const { pool: pools = [], node: nodes = [], output } = flags;
+  const cluster = await clusterOf(flags);
+  const oneHost = pools.length === 0 && nodes.length === 1;
+  const onLine = (node: string, line: string, stream: "stdout" | "stderr"): void => {
+    if (output === "text") process[stream].write(`${oneHost ? "" : `${printable(node)}: `}${line}\n`);
+  };
+  const results = await interactively(flags, (options) =>
+    execOnHosts(cluster, argv, { ...options, pools, nodes, onLine }),
+  );
+  if (output === "json") printResult(output, { results }, String);
+  for (const { node, status, stderr } of results.filter((result) => result.status !== 0)) {
+    say(`${node}: ${status === null ? stderr : `exited with status ${status}`}`);
+    process.exitCode = exitStatus.failed;
+  }
+}

@@ -1,0 +1,72 @@
+import { writeFile } from "node:fs/promises";
+import { hasCode, UsageError } from "../../errors.ts";
+import type { Cluster, Role } from "../../spec/cluster.ts";
+import { ClusterFileError, withoutPositions } from "../../spec/file-error.ts";
+import { parseCluster } from "../../spec/load.ts";
+import { clusterSchema } from "../../spec/schema.ts";
+import { renderTemplate } from "../../spec/template.ts";
+import { clusterOf, showWarnings, type ClusterInvocation, type Invocation } from "../invocation.ts";
+import { counted, print, printResult, say } from "../output.ts";
+
+interface InitFlags extends Invocation {
+  readonly file: string;
+  readonly name: string;
+  readonly kubernetesVersion: string;
+  readonly controlPlane: readonly string[];
+  readonly worker?: readonly string[] | undefined;
+  readonly force?: boolean | undefined;
+}
+
+export async function init({
+  file,
+  name,
+  kubernetesVersion,
+  controlPlane,
+  worker = [],
+  force,
+}: InitFlags): Promise<void> {
+  const pools = [
+    { name: "control", role: "control-plane", hosts: controlPlane } as const,
+    ...(worker.length > 0 ? [{ name: "worker", role: "worker", hosts: worker } as const] : []),
+  ];
+  const text = renderTemplate({ name, version: kubernetesVersion, pools });
+  try {
+    showWarnings(parseCluster(text, { file }));
+  } catch (error) {
+    throw error instanceof ClusterFileError ? withoutPositions(error) : error;
+  }
+  if (file === "-") return print(text.trimEnd());
+  await writeFile(file, text, { flag: force ? "w" : "wx" }).catch((error: unknown) => {
+    throw hasCode(error, "EEXIST")
+      ? new UsageError(`${file} exists already`, { hint: "Name another with -f, or replace it with --force." })
+      : error;
+  });
+  say(`Wrote ${file}. Next: keeladm plan${file === "cluster.yaml" ? "" : ` -f ${file}`}`);
+}
+
+function countOf({ pools }: Cluster, role: Role): number {
+  return pools
+    .filter((pool) => pool.role === role)
+    .reduce((sum, { hosts, local }) => sum + (hosts?.length ?? local?.count ?? 0), 0);
+}
+
+export async function validate(flags: ClusterInvocation): Promise<void> {
+  const cluster = await clusterOf(flags).catch((error: unknown) => {
+    if (error instanceof ClusterFileError && flags.output === "json")
+      printResult("json", { valid: false, errors: error.problems }, String);
+    throw error;
+  });
+  const { name, kubernetes, warnings } = cluster;
+  const [controlPlanes, workers] = [countOf(cluster, "control-plane"), countOf(cluster, "worker")];
+  const result = { valid: true, name, kubernetesVersion: kubernetes.version, controlPlanes, workers, warnings };
+  printResult(
+    flags.output,
+    result,
+    () =>
+      `${name} is valid: Kubernetes ${kubernetes.version}, ${counted(controlPlanes, "control plane")}, ${counted(workers, "worker")}`,
+  );
+}
+
+export function schema(): void {
+  printResult("json", clusterSchema(), String);
+}

@@ -1,0 +1,42 @@
+import { mkdir, readFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { parse } from "yaml";
+import { kubeconfig as kubeconfigOf } from "../../cluster/kubeconfig.ts";
+import { unlessMissing } from "../../errors.ts";
+import { mergeKubeconfig } from "../../kube/kubeconfig.ts";
+import type { Endpoint } from "../../spec/cluster.ts";
+import { interactively } from "../interaction.ts";
+import { clusterOf, type ClusterInvocation } from "../invocation.ts";
+import { printResult } from "../output.ts";
+
+interface Flags extends ClusterInvocation {
+  readonly merge?: boolean | undefined;
+  readonly user?: string | undefined;
+  readonly group?: readonly string[] | undefined;
+  readonly ttl?: number | undefined;
+  readonly server?: Endpoint | undefined;
+}
+
+export async function kubeconfig(flags: Flags): Promise<void> {
+  const { user, group: groups, ttl: ttlSeconds, server } = flags;
+  const cluster = await clusterOf(flags);
+  const text = await interactively(flags, (options) =>
+    kubeconfigOf(cluster, { ...options, user, groups, ttlSeconds, server }),
+  );
+  const config = parse(text) as { "current-context": string };
+  if (!flags.merge) return printResult(flags.output, config, () => text.trimEnd());
+
+  // Of several files, kubectl believes the first.
+  const path = process.env.KUBECONFIG?.split(delimiter).find(Boolean) ?? join(homedir(), ".kube", "config");
+  const merged = mergeKubeconfig((await unlessMissing(readFile(path, "utf8"))) ?? "", text, path);
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await writeFileAtomic(path, merged, { mode: 0o600 });
+  const context = config["current-context"];
+  return printResult(
+    flags.output,
+    { path, context },
+    () => `Merged into ${path}, where ${context} is now the current context.`,
+  );
+}

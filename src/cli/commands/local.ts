@@ -1,0 +1,66 @@
+import writeFileAtomic from "write-file-atomic";
+import { apply } from "../../cluster/apply.ts";
+import { kubeconfig } from "../../cluster/kubeconfig.ts";
+import {
+  draftLocalCluster,
+  listLocalClusters,
+  localKubeconfigPath,
+  removeLocalCluster,
+  type LocalClusterRequest,
+} from "../../cluster/local-clusters.ts";
+import { status } from "../../cluster/status.ts";
+import { shellLine } from "../../host/ssh-arguments.ts";
+import { thisMachine } from "../../host/this-machine.ts";
+import { installLocalHostTools, requireLocalHostTools } from "../../machines/local/requirements.ts";
+import { interactively } from "../interaction.ts";
+import type { Invocation } from "../invocation.ts";
+import { printResult, say, table, warningLine } from "../output.ts";
+import { summarise, type ApplyFlags } from "./converge.ts";
+import { formatNodes } from "./status.ts";
+
+export async function up(
+  flags: Invocation & LocalClusterRequest & ApplyFlags & { readonly installTools?: boolean | undefined },
+): Promise<void> {
+  const { name, signal } = flags;
+  if (flags.installTools) await installLocalHostTools(thisMachine({ signal }), say);
+  await requireLocalHostTools();
+  const { cluster, save } = await draftLocalCluster(flags);
+  for (const { message } of cluster.warnings) process.stderr.write(`${warningLine(message)}\n`);
+
+  const applied = await interactively(flags, (options) => {
+    // The file is stored once work starts, so that a request which is refused leaves the old one in force.
+    const onProgress: typeof options.onProgress = (event) => {
+      if (event.type === "action-started") save();
+      options.onProgress?.(event);
+    };
+    return apply(cluster, {
+      ...options,
+      onProgress,
+      prune: flags.prune,
+      drainSeconds: flags.drainTimeout,
+      confirm: options.confirmFor(name, flags),
+    });
+  });
+  save();
+  const path = localKubeconfigPath(name);
+  const [config, state] = await Promise.all([kubeconfig(cluster, { signal }), status(cluster, { signal })]);
+  await writeFileAtomic(path, config, { mode: 0o600 });
+  say(summarise(name, applied));
+  printResult(flags.output, { ...state, ...applied, kubeconfig: path }, () => formatNodes(state));
+  say(`\nTo use it:    export KUBECONFIG=${shellLine([path])}\nTo remove it: keeladm down --name ${name}`);
+}
+
+export async function down({ name, signal, output }: Invocation & { readonly name: string }): Promise<void> {
+  const removed = await removeLocalCluster(name, signal);
+  printResult(output, { name, removed }, () =>
+    removed ? `Removed ${name}.` : `There is no local cluster named ${name}.`,
+  );
+}
+
+export async function list({ signal, output }: Invocation): Promise<void> {
+  const clusters = await listLocalClusters(signal);
+  const rows = clusters.map(({ name, hosts, running }) => [name, `${hosts}`, `${running}`]);
+  printResult(output, { clusters }, () =>
+    rows.length === 0 ? "No local clusters." : table([["NAME", "HOSTS", "RUNNING"], ...rows]),
+  );
+}

@@ -1,0 +1,50 @@
+import { status as statusOf, type EtcdStatus, type Status } from "../../cluster/status.ts";
+import { exitStatus } from "../../errors.ts";
+import { interactively } from "../interaction.ts";
+import { clusterOf, type ClusterInvocation } from "../invocation.ts";
+import { counted, printResult, table } from "../output.ts";
+
+export function formatNodes({ nodes, etcd, apiAnswers }: Status): string {
+  const rows = nodes.map(({ name, ready, role, address, version, certificateDaysLeft }) => {
+    const member = etcd?.members.find((candidate) => candidate.address === address);
+    const vote = !member
+      ? ""
+      : !member.healthy
+        ? "down"
+        : member.leader
+          ? "leader"
+          : member.voting
+            ? "voter"
+            : "learner";
+    const certificates =
+      certificateDaysLeft === null ? "" : certificateDaysLeft < 0 ? "expired" : counted(certificateDaysLeft, "day");
+    return [
+      name,
+      ready ? "Ready" : apiAnswers ? "NotReady" : "Unknown",
+      role,
+      address ?? "",
+      version ?? "",
+      vote,
+      certificates,
+    ];
+  });
+  return table([["NODE", "STATUS", "ROLE", "ADDRESS", "VERSION", "ETCD", "CERTIFICATES"], ...rows]);
+}
+
+function formatEtcd({ members, failuresTolerated }: EtcdStatus): string {
+  const outlook =
+    failuresTolerated < 0 ? "has lost its quorum" : `can take ${counted(failuresTolerated, "more failure")}`;
+  return `etcd has ${counted(members.filter(({ voting }) => voting).length, "voting member")}, and ${outlook}.`;
+}
+
+export async function status(flags: ClusterInvocation): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) => statusOf(cluster, options));
+  const verdict = result.healthy
+    ? [`${result.name} is healthy.`]
+    : [`${result.name} is not healthy:`, ...result.problems.map((problem) => `  ${problem}`)];
+  printResult(flags.output, result, () =>
+    [formatNodes(result), "", ...(result.etcd ? [formatEtcd(result.etcd)] : []), ...verdict].join("\n"),
+  );
+  if (!result.apiAnswers) process.exitCode = exitStatus.failed;
+}

@@ -1,0 +1,71 @@
+import type { RunOptions } from "../cluster/events.ts";
+import type { Plan } from "../cluster/plan.ts";
+import { RefusedError } from "../errors.ts";
+import type { Invocation } from "./invocation.ts";
+import { say, table } from "./output.ts";
+import { Progress } from "./progress.ts";
+import { ask, canAsk } from "./prompt.ts";
+
+export interface Consent {
+  readonly yes?: boolean | undefined;
+  readonly confirm?: string | undefined;
+}
+
+export interface Interaction extends RunOptions {
+  /** Shows a plan, and gets the user's consent from the flags or from the terminal. */
+  readonly confirmFor: (cluster: string, consent: Consent) => (plan: Plan) => Promise<boolean>;
+}
+
+export function formatPlan({ actions }: Pick<Plan, "actions">): string {
+  const rows = actions.map(({ impact, node = "", kind, reason }) => [
+    impact === "remove" ? "-" : impact === "restart" ? "~" : "+",
+    node,
+    kind,
+    reason,
+  ]);
+  return table(rows);
+}
+
+/** Runs an operation with its progress on standard error and its questions on the terminal. */
+export async function interactively<T>(
+  { signal, verbose = false }: Invocation,
+  work: (interaction: Interaction) => Promise<T>,
+): Promise<T> {
+  const progress = new Progress(verbose);
+  const askSudoPassword = async (host: string): Promise<string | undefined> => {
+    progress.pause();
+    return canAsk() ? (await ask(`sudo password for ${host}: `, signal, { hidden: true })) || undefined : undefined;
+  };
+  const confirmFor: Interaction["confirmFor"] = (cluster, consent) => {
+    if (consent.confirm !== undefined && consent.confirm !== cluster)
+      throw new RefusedError(`--confirm names ${consent.confirm}, but this cluster is ${cluster}`);
+    return async (plan) => {
+      progress.pause();
+      say(`Plan for ${cluster}:\n${formatPlan(plan)}`);
+      return getConsent(plan, cluster, consent, signal);
+    };
+  };
+  try {
+    return await work({ signal, verbose, askSudoPassword, confirmFor, onProgress: (event) => progress.show(event) });
+  } finally {
+    progress.pause();
+  }
+}
+
+async function getConsent(
+  { largeRemoval }: Plan,
+  cluster: string,
+  { yes, confirm }: Consent,
+  signal: AbortSignal,
+): Promise<boolean> {
+  if (largeRemoval && confirm === undefined) {
+    const hint = `If that is meant, add ${yes || canAsk() ? "" : "--yes "}--confirm ${cluster}`;
+    throw new RefusedError("the plan removes a control plane, a whole pool or over a third of the nodes", { hint });
+  }
+  if (yes) return true;
+  if (!canAsk())
+    throw new RefusedError("the plan restarts or removes something, and there is no terminal to ask on", {
+      hint: "Add --yes to go ahead.",
+    });
+  return /^y(es)?$/i.test((await ask("Go ahead? [y/N] ", signal)).trim());
+}

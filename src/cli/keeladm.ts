@@ -1,0 +1,40 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { inspect } from "node:util";
+import { CommanderError } from "@commander-js/extra-typings";
+import { exitStatus, hasCode, KeeladmError, messageOf } from "../errors.ts";
+import { redact } from "../redact.ts";
+import { ClusterFileError } from "../spec/file-error.ts";
+import { say, styled } from "./output.ts";
+import { createProgram } from "./program.ts";
+
+/** Returns the exit status. */
+function report(error: unknown, verbose: boolean): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : exitStatus.usage;
+  // Editors and CI systems link a line that starts with a position.
+  if (!(error instanceof ClusterFileError)) process.stderr.write(`${styled("red", "error:")} `);
+  say(messageOf(error));
+  if (error instanceof KeeladmError && error.hint) say(error.hint);
+  if (verbose) say(redact(inspect(error, { depth: 3 })));
+  return error instanceof KeeladmError ? error.exitStatus : exitStatus.failed;
+}
+
+const interruption = new AbortController();
+// A second signal finds no handler, and ends the process at once.
+for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interruption.abort());
+// A reader such as `head` may leave early.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error) => {
+    if (!hasCode(error, "EPIPE") && !hasCode(error, "EIO")) throw error;
+  });
+}
+
+const { version } = createRequire(import.meta.url)("#package") as { version: string };
+try {
+  await createProgram(version, interruption.signal).parseAsync();
+} catch (error) {
+  if (interruption.signal.aborted) say("Interrupted. Running the command again carries on from here.");
+  process.exitCode = interruption.signal.aborted
+    ? exitStatus.interrupted
+    : report(error, process.argv.includes("--verbose"));
+}

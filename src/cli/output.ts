@@ -1,0 +1,43 @@
+import { styleText } from "node:util";
+
+export type Format = "text" | "json";
+type Style = Parameters<typeof styleText>[0];
+
+/** Hosts and files supply parts of what is shown, and must not be able to move the cursor or retitle the terminal. */
+export const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
+
+export const isLive = (): boolean => process.stderr.isTTY && process.env.TERM !== "dumb";
+
+/** For standard error. */
+export function styled(style: Style, text: string): string {
+  return isLive() && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${printable(text)}\n`);
+}
+
+export function say(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export const warningLine = (text: string): string => `${styled("yellow", "warning:")} ${printable(text)}`;
+
+export function printResult(format: Format, result: unknown, text: () => string): void {
+  if (format === "json") process.stdout.write(`${JSON.stringify(result, null, 2)}\n`);
+  else print(text());
+}
+
+export function table(rows: readonly (readonly string[])[]): string {
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,0 +1,167 @@
+import { Command } from "@commander-js/extra-typings";
+import { parseDestination, parseEndpoint, parsePort, parseUser } from "../spec/addresses.ts";
+import {
+  defaultKubernetesVersion,
+  parseCount,
+  parseDuration,
+  parseName,
+  parsePath,
+  parseVersion,
+} from "../spec/values.ts";
+import * as flag from "./flags.ts";
+
+// Each command's code is loaded when it runs, so that `validate` and `--help` start at once.
+const file = () => import("./commands/file.ts");
+const converge = () => import("./commands/converge.ts");
+const local = () => import("./commands/local.ts");
+const dayTwo = () => import("./commands/day-two.ts");
+
+export function createProgram(version: string, signal: AbortSignal): Command {
+  const program = new Command("keeladm")
+    .description("One file and one command turn servers into a highly available, plain kubeadm cluster.")
+    .version(version)
+    .exitOverride()
+    .showSuggestionAfterError();
+  const command = (name: string, description: string, parent: Command = program) =>
+    parent.command(name).description(description).addOption(flag.outputFlag()).addOption(flag.verboseFlag());
+  const onCluster = (name: string, description: string, parent?: Command) =>
+    command(name, description, parent).addOption(flag.fileFlag()).addOption(flag.nameFlag());
+
+  program.commandsGroup("On this machine:");
+  command("up", "make or change a cluster on this Linux machine")
+    .addOption(flag.localNameFlag())
+    .option("--control-planes <count>", "how many control planes (default: 1, or as it is)", flag.parsed(parseCount))
+    .option("--workers <count>", "how many workers (default: 1, or as it is)", flag.parsed(parseCount))
+    .option(
+      "--kubernetes-version <version>",
+      `(default: ${defaultKubernetesVersion}, or as it is)`,
+      flag.parsed(parseVersion),
+    )
+    .option("--route-out", "let the hosts reach what this machine reaches")
+    .option("--install-tools", "first install missing programs with apt-get")
+    .addOption(flag.pruneFlag())
+    .addOption(flag.yesFlag())
+    .addOption(flag.confirmFlag())
+    .addOption(flag.drainTimeoutFlag())
+    .action(async (flags) => (await local()).up({ ...flags, signal }));
+  command("down", "remove such a cluster, and all that it holds")
+    .addOption(flag.localNameFlag())
+    .action(async (flags) => (await local()).down({ ...flags, signal }));
+  command("list", "list the clusters on this machine").action(async (flags) =>
+    (await local()).list({ ...flags, signal }),
+  );
+
+  program.commandsGroup("The cluster file:");
+  command("init", "write a commented cluster file")
+    .requiredOption("--control-plane <hosts>", "[user@]host[:port] or FIRST-LAST, separated by commas", flag.listed)
+    .option("--worker <hosts>", "the same, for workers", flag.listed)
+    .option("--name <name>", "the cluster's name", flag.parsed(parseName), "prod")
+    .option(
+      "--kubernetes-version <version>",
+      "the version to install",
+      flag.parsed(parseVersion),
+      defaultKubernetesVersion,
+    )
+    .option("-f, --file <file>", "where to write it, or - for standard output", "cluster.yaml")
+    .option("--force", "replace a file that exists")
+    .action(async (flags) => (await file()).init({ ...flags, signal }));
+  onCluster("validate", "check a cluster file, with no network").action(async (flags) =>
+    (await file()).validate({ ...flags, signal }),
+  );
+  command("schema", "print the file's JSON Schema").action(async () => (await file()).schema());
+
+  program.commandsGroup("Changing a cluster:");
+  onCluster("plan", "show what apply would do, and change nothing")
+    .addOption(flag.pruneFlag())
+    .option("--check", "exit with status 3 if there is anything to do")
+    .action(async (flags) => (await converge()).plan({ ...flags, signal }));
+  onCluster("apply", "create, grow, repair, reconfigure or upgrade")
+    .addOption(flag.pruneFlag())
+    .addOption(flag.yesFlag())
+    .addOption(flag.confirmFlag())
+    .addOption(flag.drainTimeoutFlag())
+    .action(async (flags) => (await converge()).apply({ ...flags, signal }));
+  onCluster("replace", "take a reinstalled host back in, with its new host key")
+    .argument("<node>")
+    .addOption(flag.yesFlag())
+    .action(async (node, flags) => (await dayTwo()).replace({ ...flags, signal }, node));
+  onCluster("destroy", "reset the hosts, and delete the machines that keeladm made")
+    .option("--confirm <name>", "the cluster's name (required)")
+    .addOption(flag.yesFlag().hideHelp())
+    .action(async (flags) => (await converge()).destroy({ ...flags, signal }));
+  command("adopt", "print a cluster file for a cluster that plain kubeadm made")
+    .argument("<host>", "[user@]host[:port] of one of its control planes")
+    .option("--name <name>", "the name to give the cluster", flag.parsed(parseName))
+    .option("--user <user>", "the SSH user", flag.parsed(parseUser))
+    .option("-i, --identity-file <file>", "the private key", flag.parsed(parsePath))
+    .option("-J, --jump-host <host>", "[user@]host[:port] of a bastion", flag.parsed(parseDestination))
+    .option("--known-hosts-file <file>", "in place of OpenSSH's own", flag.parsed(parsePath))
+    .option("--ssh-config-file <file>", "in place of ~/.ssh/config", flag.parsed(parsePath))
+    .action(async (host, { name, user, identityFile, jumpHost, knownHostsFile, sshConfigFile: configFile, ...flags }) =>
+      (await dayTwo()).adopt(
+        { ...flags, name, ssh: { user, identityFile, jumpHost, knownHostsFile, configFile }, signal },
+        host,
+      ),
+    );
+
+  program.commandsGroup("Using a cluster:");
+  onCluster("status", "show nodes, etcd and certificates").action(async (flags) =>
+    (await import("./commands/status.ts")).status({ ...flags, signal }),
+  );
+  onCluster("kubeconfig", "print a kubeconfig, or merge it into your own")
+    .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
+    .option("--user <name>", "issue a login for this user, in place of the administrator's")
+    .option("--group <name>", "a group of that user; may be repeated", flag.repeated)
+    .option("--ttl <duration>", "how long that login lasts (default: 24h)", flag.parsed(parseDuration))
+    .option("--server <host:port>", "the address to dial, such as that of `keeladm proxy`", flag.parsed(parseEndpoint))
+    .action(async (flags) => (await import("./commands/kubeconfig.ts")).kubeconfig({ ...flags, signal }));
+  onCluster("proxy", "serve the API on a local port, through SSH")
+    .option(
+      "--port <port>",
+      "the port on 127.0.0.1, or 0 for any",
+      flag.parsed((text) => (text === "0" ? 0 : parsePort(text))),
+      6443,
+    )
+    .action(async (flags) => (await dayTwo()).proxy({ ...flags, signal }));
+  onCluster("exec", "run a command as root on hosts")
+    .argument("<program>", "put -- before it")
+    .argument("[arguments...]")
+    .option("--pool <name>", "only this pool's hosts", flag.listed)
+    .option("--node <name>", "only this node", flag.listed)
+    .action(async (name, args, flags) =>
+      (await import("./commands/exec.ts")).exec({ ...flags, signal }, [name, ...args]),
+    );
+  onCluster("diagnose", "gather logs and state from every host, with secrets removed")
+    .requiredOption("--out <file>", "the .tar.gz to write")
+    .action(async (flags) => (await dayTwo()).diagnose({ ...flags, signal }));
+
+  program.commandsGroup("Keeping it safe:");
+  onCluster("backup", "save etcd and the cluster's keys in one file")
+    .requiredOption("--out <file>", "the file to write")
+    .action(async (flags) => (await dayTwo()).backup({ ...flags, signal }));
+  onCluster("restore", "rebuild wiped control planes from a backup")
+    .argument("<backup>")
+    .addOption(flag.yesFlag())
+    .addOption(flag.confirmFlag().hideHelp())
+    .action(async (path, flags) => (await dayTwo()).restore({ ...flags, signal }, path));
+  onCluster("recover", "rebuild etcd from one control plane, after losing its quorum")
+    .requiredOption("--from <node>", "the control plane that is left")
+    .addOption(flag.yesFlag())
+    .addOption(flag.confirmFlag())
+    .action(async (flags) => (await dayTwo()).recover({ ...flags, signal }));
+  const certs = program.command("certs").description("check or renew the certificates");
+  onCluster("check", "show when each certificate expires", certs).action(async (flags) =>
+    (await dayTwo()).certsCheck({ ...flags, signal }),
+  );
+  onCluster("renew", "renew them, one control plane at a time", certs)
+    .addOption(flag.yesFlag())
+    .action(async (flags) => (await dayTwo()).certsRenew({ ...flags, signal }));
+
+  program.commandsGroup("On a node:");
+  const agent = program.command("agent").description("the node agent");
+  agent
+    .command("run")
+    .description("keep this node's API balancer, pod routes and certificates current")
+    .action(async () => (await import("./commands/agent.ts")).agentRun({ signal }));
+  return program;
+}

@@ -1,0 +1,59 @@
+/** One step of a plan. It is data, holds no secret, and is safe to run twice. */
+export interface Action {
+  /** Later releases may add kinds. */
+  readonly kind: string;
+  readonly node?: string;
+  readonly reason: string;
+  /** Set when the action restarts or removes something, and so must be confirmed. */
+  readonly impact?: "restart" | "remove";
+}
+
+export type ActionKind =
+  | "start-machine"
+  | "stamp-host"
+  | "create-keys"
+  | "share-keys"
+  | "prepare-node"
+  | "start-services"
+  | "redirect-agent"
+  | "start-control-plane"
+  | "await-api"
+  | "configure-cluster"
+  | "clear-node"
+  | "join-node"
+  | "record-node"
+  | "label-node"
+  | "stage-artifacts"
+  | "take-snapshot"
+  | "update-control-plane"
+  | "update-kubelet"
+  | "renew-certificates"
+  | "renew-kubelet-certificate"
+  | "drain-node"
+  | "uncordon-node"
+  | "remove-etcd-member"
+  | "reset-host"
+  | "delete-node"
+  | "await-ready";
+
+export interface PlannedAction extends Action {
+  readonly kind: ActionKind;
+  /** The id of the etcd member that it concerns. */
+  readonly member?: string;
+}
+
+/** Actions that run at the same time. */
+export type Stage = readonly PlannedAction[];
+
+export function action(
+  kind: ActionKind,
+  node: { readonly name: string } | undefined,
+  reason: string,
+  impact?: Action["impact"],
+): PlannedAction {
+  return { kind, ...(node && { node: node.name }), reason, ...(impact && { impact }) };
+}
+
+export const inTurn = (actions: readonly PlannedAction[]): Stage[] => actions.map((step) => [step]);
+
+export const publicAction = ({ member: _member, ...step }: PlannedAction): Action => step;

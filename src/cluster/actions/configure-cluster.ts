@@ -1,0 +1,59 @@
+import { agentRights } from "../../addons/agent-rights.ts";
+import { packagedCorefile } from "../../addons/packaged-dns.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { systemPath, type Pod } from "../../kube/objects.ts";
+import { versionOf, type ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
+import { differences } from "../../kubeadm/differences.ts";
+import { runKubeadm } from "../../node/kubeadm-run.ts";
+import { nodePaths } from "../../node/paths.ts";
+import { allFinished, waitUntilClear } from "../../wait.ts";
+import { saveClusterRecord } from "../inventory.ts";
+import { apiOf, keyHolder, type ActionContext } from "./context.ts";
+
+const configFlag = `--config=${nodePaths.kubeadmConfig}`;
+
+/** The parts of kubeadm's work that concern the whole cluster. The record is written last, and says that they are done. */
+export async function configureCluster(context: ActionContext): Promise<void> {
+  const { session, situation } = context;
+  const { cluster, configuration } = situation;
+  const [api, gateway] = [await apiOf(context), keyHolder(situation)];
+  const kubeadm = async (...args: string[]): Promise<void> =>
+    runKubeadm(await session.host(gateway), args, session.kubeadmOptions(gateway));
+  const previous = situation.api?.record?.configuration ?? situation.api?.uploaded;
+
+  await allFinished(agentRights.map((manifest) => api.apply(manifest)));
+  if (!previous) {
+    if (gateway.facts?.images) await api.apply(packagedCorefile(dnsDomainOf(configuration)));
+    await kubeadm("init", "phase", "bootstrap-token", configFlag, "--skip-token-print");
+    await kubeadm("init", "phase", "addon", "all", configFlag);
+  } else if (differences(previous, configuration).length > 0) {
+    await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);
+    if (versionOf(previous) !== versionOf(configuration)) {
+      await awaitApiServerPods(api, configuration.kubernetesVersion, session.signal);
+      await kubeadm(
+        "upgrade",
+        "apply",
+        configuration.kubernetesVersion,
+        "--yes",
+        "--skip-phases=preflight,control-plane,kubelet-config",
+      );
+    }
+  }
+  const settings = { cni: cluster.network.cni, kubeProxyMode: cluster.kubernetes.kubeProxy.mode };
+  await saveClusterRecord(api, { uid: situation.uid ?? "", name: cluster.name, ...settings, configuration });
+}
+
+function dnsDomainOf(configuration: ClusterConfiguration): string {
+  return (configuration.networking as { dnsDomain?: string }).dnsDomain ?? "cluster.local";
+}
+
+/** kubeadm passes over the add-ons, and says so only in passing, while any API server's pod still shows the old image. */
+async function awaitApiServerPods(api: KubeClient, tag: string, signal: AbortSignal): Promise<void> {
+  const behind = async (): Promise<string | undefined> => {
+    const { items } = await api.list(systemPath("pods"), (pod: Pod) => pod, {
+      labelSelector: "component=kube-apiserver,tier=control-plane",
+    });
+    return items.find(({ spec }) => !spec.containers[0]?.image.endsWith(`:${tag}`))?.metadata.name;
+  };
+  await waitUntilClear(behind, { what: `every API server's pod to show ${tag}`, seconds: 180, signal });
+}

@@ -1,0 +1,62 @@
+import { KeeladmError } from "../../errors.ts";
+import type { Host } from "../../host/host.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import type { Facts } from "../../node/facts.ts";
+import type { NodeRecord } from "../../node/records.ts";
+import type { PlannedAction } from "../action.ts";
+import { isListed } from "../observed.ts";
+import type { Session } from "../session.ts";
+import { servingControlPlanes, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
+
+export interface ActionContext {
+  readonly session: Session;
+  /** As observed just before the action's stage. */
+  readonly situation: Situation;
+  readonly action: PlannedAction;
+  readonly agentSource: string;
+  readonly drainSeconds: number;
+}
+
+export interface Target {
+  readonly node: ListedNode;
+  readonly facts: Facts;
+  readonly host: Host;
+}
+
+const apiPatienceSeconds = 60;
+
+export function nodeOf({ situation, action }: ActionContext): KnownNode {
+  const node = situation.nodes.find(({ name }) => name === action.node);
+  if (!node) throw new Error(`${action.kind} was planned for ${action.node}, which was not observed`);
+  return node;
+}
+
+/** The listed, reachable node that an action was planned for. */
+export async function targetOf(context: ActionContext): Promise<Target> {
+  const node = nodeOf(context);
+  if (!isListed(node) || !node.facts)
+    throw new Error(`${context.action.kind} was planned for ${node.name}, which is not at hand`);
+  return { node, facts: node.facts, host: await context.session.host(node) };
+}
+
+/** A control plane that has the cluster's keys: the one that answered for the API, if any did. */
+export function keyHolder(situation: Situation): KnownNode {
+  const serving = servingControlPlanes(situation);
+  const holder = serving.find(({ name }) => name === situation.api?.via) ?? serving[0];
+  if (!holder)
+    throw new KeeladmError(
+      `no control plane of ${situation.cluster.name} can be reached, or the cluster does not exist yet`,
+    );
+  return holder;
+}
+
+export function apiOf({ session, situation }: Pick<ActionContext, "session" | "situation">): Promise<KubeClient> {
+  return session.gateways.api(keyHolder(situation), apiPatienceSeconds);
+}
+
+export async function recordedTargetOf(context: ActionContext): Promise<Target & { readonly record: NodeRecord }> {
+  const target = await targetOf(context);
+  if (!target.node.record)
+    throw new Error(`${context.action.kind} was planned for ${target.node.name}, which has not joined`);
+  return { ...target, record: target.node.record };
+}

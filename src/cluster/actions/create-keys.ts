@@ -1,0 +1,25 @@
+import { writeFiles } from "../../host/files.ts";
+import { script } from "../../host/host.ts";
+import { exclusively } from "../../host/lock.ts";
+import { run } from "../../host/run.ts";
+import { kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
+import { nodePaths } from "../../node/paths.ts";
+import { recordFile } from "../../node/records.ts";
+import { targetOf, type ActionContext } from "./context.ts";
+import { controlPlaneFiles, kubeletPatchFile } from "./kubeadm-files.ts";
+
+// Only the shared keys are kept: the rest name this node, and the file may change before it starts.
+const createScript = `
+rm -rf ${kubeadmPaths.pki}
+kubeadm init phase certs all --config ${nodePaths.kubeadmConfig} >/dev/null
+find ${kubeadmPaths.pki} -type f ${sharedKeyNames.map((name) => `! -path ${kubeadmPaths.pki}/${name}`).join(" ")} -delete
+sync ${kubeadmPaths.pki}/{,etcd/}*`;
+
+/** The list of founders is written after the keys, so a host that has the list has them all. */
+export async function createKeys(context: ActionContext): Promise<void> {
+  const { situation } = context;
+  const { node, host } = await targetOf(context);
+  await writeFiles(host, [...controlPlaneFiles(situation, node, []), kubeletPatchFile(node)]);
+  await run(host, exclusively(script(createScript)));
+  await writeFiles(host, [recordFile("founding", { founders: situation.founders })]);
+}

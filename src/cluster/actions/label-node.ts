@@ -1,0 +1,10 @@
+import { nodePath, summariseNode, type Node } from "../../kube/objects.ts";
+import { markChanges } from "../planner/node-marks.ts";
+import { awaitNode } from "./await-ready.ts";
+import { apiOf, targetOf, type ActionContext } from "./context.ts";
+
+export async function labelNode(context: ActionContext): Promise<void> {
+  const [api, { node }] = [await apiOf(context), await targetOf(context)];
+  await awaitNode(api, node.name, () => undefined, context.session.signal);
+  await api.update<Node>(nodePath(node.name), (current) => markChanges(node.pool, summariseNode(current)).patch);
+}

@@ -1,0 +1,53 @@
+import type { ActionKind } from "../action.ts";
+import { awaitApi } from "./await-api.ts";
+import { awaitReady } from "./await-ready.ts";
+import { configureCluster } from "./configure-cluster.ts";
+import type { ActionContext } from "./context.ts";
+import { createKeys } from "./create-keys.ts";
+import { joinNode } from "./join-node.ts";
+import { labelNode } from "./label-node.ts";
+import { prepareNode } from "./prepare-node.ts";
+import { recordNode } from "./record-node.ts";
+import { redirectAgent } from "./redirect-agent.ts";
+import { removeEtcdMember } from "./remove-etcd-member.ts";
+import { clearNode, deleteNode, drainNode, resetHost, uncordonNode } from "./remove-node.ts";
+import { renewCertificates } from "./renew-certificates.ts";
+import { renewKubeletCertificate } from "./renew-kubelet-certificate.ts";
+import { shareKeys } from "./share-keys.ts";
+import { stageArtifacts } from "./stage-artifacts.ts";
+import { stampHost } from "./stamp-host.ts";
+import { startControlPlane } from "./start-control-plane.ts";
+import { startMachine } from "./start-machine.ts";
+import { startServices } from "./start-services.ts";
+import { takeSnapshot } from "./take-snapshot.ts";
+import { updateControlPlane } from "./update-control-plane.ts";
+import { updateKubelet } from "./update-kubelet.ts";
+
+export const perform: Record<ActionKind, (context: ActionContext) => Promise<void>> = {
+  "start-machine": startMachine,
+  "stamp-host": stampHost,
+  "create-keys": createKeys,
+  "share-keys": shareKeys,
+  "prepare-node": prepareNode,
+  "start-services": startServices,
+  "redirect-agent": redirectAgent,
+  "start-control-plane": startControlPlane,
+  "await-api": awaitApi,
+  "configure-cluster": configureCluster,
+  "clear-node": clearNode,
+  "join-node": joinNode,
+  "record-node": recordNode,
+  "label-node": labelNode,
+  "stage-artifacts": stageArtifacts,
+  "take-snapshot": takeSnapshot,
+  "update-control-plane": updateControlPlane,
+  "update-kubelet": updateKubelet,
+  "renew-certificates": renewCertificates,
+  "renew-kubelet-certificate": renewKubeletCertificate,
+  "drain-node": drainNode,
+  "uncordon-node": uncordonNode,
+  "remove-etcd-member": removeEtcdMember,
+  "reset-host": resetHost,
+  "delete-node": deleteNode,
+  "await-ready": awaitReady,
+};

@@ -1,0 +1,67 @@
+import { nodePrograms } from "../../artifacts/packaged-kubernetes.ts";
+import { readTextFile, writeFiles } from "../../host/files.ts";
+import { exclusively } from "../../host/lock.ts";
+import { run } from "../../host/run.ts";
+import { drain, uncordon } from "../../kube/drain.ts";
+import type { NodeSummary } from "../../kube/objects.ts";
+import { replaceKubeletFlags } from "../../kubeadm/node-configuration.ts";
+import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import { awaitHealthy } from "../../node/components.ts";
+import { runKubeadm } from "../../node/kubeadm-run.ts";
+import { nodePaths } from "../../node/paths.ts";
+import { installPrograms, unstageVersion } from "../../node/programs.ts";
+import { recordFile } from "../../node/records.ts";
+import { changeOrUndo, previousKubeletFlags } from "../../node/undo.ts";
+import { wantedKubelet } from "../situation.ts";
+import { awaitNode } from "./await-ready.ts";
+import { apiOf, recordedTargetOf, type ActionContext } from "./context.ts";
+import { kubeletPatchFile } from "./kubeadm-files.ts";
+
+/** Pods run on while a kubelet restarts, so only a new version needs the node drained. */
+export async function updateKubelet(context: ActionContext): Promise<void> {
+  const { session, situation, drainSeconds } = context;
+  const { signal } = session;
+  const [api, { node, host, record }] = [await apiOf(context), await recordedTargetOf(context)];
+  const wanted = wantedKubelet(situation, node);
+  const upgrade = wanted.version !== record.kubelet.version;
+  const restart = async (): Promise<void> => {
+    await run(host, exclusively(["systemctl", "restart", "kubelet"]));
+    await awaitHealthy(host, ["kubelet"], signal);
+  };
+  // A node that was not Ready before, for want of a CNI say, is not held to it.
+  const obstacle = ({ version, notReady }: NodeSummary): string | undefined =>
+    version === wanted.version
+      ? node.kube?.notReady === undefined
+        ? notReady
+        : undefined
+      : `its kubelet still reports ${version}`;
+
+  // With no other node to go to, a pod would only be stopped, and a disruption budget would never let it.
+  if (upgrade && (situation.api?.nodes.length ?? 0) > 1) await drain(api, node.name, { seconds: drainSeconds, signal });
+  await changeOrUndo(host, signal, {
+    subject: "kubelet",
+    async make() {
+      if (upgrade) await installPrograms(host, wanted.version, nodePrograms);
+      const flags = replaceKubeletFlags(
+        await readTextFile(host, previousKubeletFlags),
+        record.kubelet.extraArgs,
+        wanted.extraArgs,
+      );
+      await writeFiles(host, [
+        kubeletPatchFile(node),
+        { path: kubeadmPaths.kubeletFlags, content: flags, mode: 0o644 },
+      ]);
+      await runKubeadm(
+        host,
+        ["upgrade", "node", "--skip-phases=preflight,control-plane,addon", `--patches=${nodePaths.patches}`],
+        session.kubeadmOptions(node),
+      );
+      await restart();
+      await awaitNode(api, node.name, obstacle, signal);
+      await writeFiles(host, [recordFile("record", { ...record, kubelet: wanted })]);
+    },
+    revert: restart,
+  });
+  await uncordon(api, node.name);
+  await unstageVersion(host, wanted.version);
+}

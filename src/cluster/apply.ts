@@ -1,0 +1,76 @@
+import { KeeladmError } from "../errors.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { publicAction, type Action, type PlannedAction } from "./action.ts";
+import { lookUnderLock } from "./look.ts";
+import { publicPlan, requireConfirmation, type ConfirmOptions, type PlanOptions } from "./plan.ts";
+import type { Intent } from "./planner/intent.ts";
+import { planCluster } from "./planner/plan-cluster.ts";
+import { ProblemsError, stopFor } from "./problem.ts";
+import { runStage } from "./run-stage.ts";
+import { withClusterLock, type ClusterLock } from "./safety/locks.ts";
+import { inSession, readAgentSource, type Session } from "./session.ts";
+
+export interface ApplyOptions extends PlanOptions, ConfirmOptions {
+  /** How long a node's pods may take to leave. The default is 300. */
+  readonly drainSeconds?: number | undefined;
+}
+
+export interface ApplyResult {
+  /** What was done. Empty if the cluster already matched its file. */
+  readonly actions: readonly Action[];
+}
+
+/** An action that has succeeded this often and is planned again is not doing what it should. */
+const maxRuns = 3;
+export const defaultDrainSeconds = 300;
+
+const keyOf = ({ kind, node, member }: PlannedAction): string => `${kind} ${node} ${member}`;
+
+/** Creates, grows, repairs, reconfigures or upgrades a cluster until it matches its file. */
+export function apply(cluster: Cluster, options: ApplyOptions = {}): Promise<ApplyResult> {
+  return inSession(cluster, options, (session) =>
+    withClusterLock(session, (lock) => converge(session, lock, options, options.prune ?? false)),
+  );
+}
+
+/** The one loop: observe, plan, run the first stage, and again. */
+export async function converge(
+  session: Session,
+  lock: ClusterLock,
+  options: ApplyOptions,
+  prune: Intent["prune"],
+): Promise<ApplyResult> {
+  const { drainSeconds = defaultDrainSeconds } = options;
+  const agentSource = await readAgentSource();
+  const done: PlannedAction[] = [];
+  const [runs, confirmed] = [new Map<string, number>(), new Set<string>()];
+  for (;;) {
+    const situation = await lookUnderLock(session, lock);
+    const plan = planCluster(situation, { agentSource, prune });
+    if (plan.problems.length > 0) stopFor([...plan.problems, ...plan.unreachable]);
+
+    const [stage] = plan.stages;
+    if (!stage) {
+      for (const text of plan.warnings) session.emit({ type: "warning", text });
+      if (plan.unreachable.length > 0)
+        throw new ProblemsError("the rest is done, but these hosts could not be reached:", plan.unreachable);
+      return { actions: done.map(publicAction) };
+    }
+
+    const unconfirmed = plan.stages.flat().filter((action) => action.impact && !confirmed.has(keyOf(action)));
+    if (unconfirmed.length > 0) await requireConfirmation(options, publicPlan(plan));
+    for (const action of unconfirmed) confirmed.add(keyOf(action));
+
+    for (const action of stage) {
+      const count = (runs.get(keyOf(action)) ?? 0) + 1;
+      if (count > maxRuns)
+        throw new KeeladmError(
+          `${action.kind} has run ${maxRuns} times on ${action.node ?? "the cluster"}, and still: ${action.reason}`,
+        );
+      runs.set(keyOf(action), count);
+    }
+    if (stage.some(({ kind }) => kind !== "start-machine")) lock.requireMajority(situation.nodes);
+    await runStage(stage, { session, situation, agentSource, drainSeconds });
+    done.push(...stage);
+  }
+}

@@ -1,0 +1,80 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { lstat, mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { messageOf, RefusedError, UsageError } from "../errors.ts";
+import type { Host } from "../host/host.ts";
+import { run } from "../host/run.ts";
+import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import type { Member } from "../kubeadm/node-configuration.ts";
+import { sharedKeyNames } from "../kubeadm/paths.ts";
+import { decodeRecord } from "../stored.ts";
+
+export interface BackupManifest {
+  readonly clusterUid: string;
+  readonly clusterName: string;
+  readonly createdAt: string;
+  readonly configuration: ClusterConfiguration;
+  /** etcd's members when it was taken. */
+  readonly members: readonly Member[];
+}
+
+/** A backup is a plain tar of these, so that it can also be used by hand. */
+export const backupLayout = {
+  manifest: "manifest.json",
+  checksums: "SHA256SUMS",
+  snapshot: "snapshot.db",
+  keys: "pki",
+} as const;
+export const backupMembers: readonly string[] = [
+  backupLayout.manifest,
+  ...sharedKeyNames.map((name) => `${backupLayout.keys}/${name}`),
+  backupLayout.snapshot,
+];
+
+export interface OpenBackup {
+  readonly manifest: BackupManifest;
+  /** Where it is unpacked. */
+  readonly folder: string;
+}
+
+/** Unpacks a backup into a private folder, checks every part, and removes the folder when `use` is done. */
+export async function withBackup<T>(machine: Host, path: string, use: (backup: OpenBackup) => Promise<T>): Promise<T> {
+  await lstat(path).catch((cause: unknown) => {
+    throw new UsageError(`cannot read the backup: ${messageOf(cause)}`, { cause });
+  });
+  const folder = await mkdtemp(join(tmpdir(), "keeladm-backup-"));
+  try {
+    const manifest = await unpack(machine, resolve(path), folder).catch((cause: unknown) => {
+      if (cause instanceof RefusedError) throw cause;
+      throw new RefusedError(`${path} is damaged, or is not a keeladm backup: ${messageOf(cause)}`, { cause });
+    });
+    return await use({ manifest, folder });
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+async function unpack(machine: Host, path: string, folder: string): Promise<BackupManifest> {
+  const extract = (...names: string[]): Promise<string> => run(machine, ["tar", "-xf", path, "-C", folder, ...names]);
+  const regularFile = async (name: string): Promise<string> => {
+    if (!(await lstat(join(folder, name))).isFile()) throw new Error(`${name} is not a file`);
+    return join(folder, name);
+  };
+  // First and alone, so that a newer format is reported as that, whatever else has changed in it.
+  await extract(backupLayout.manifest);
+  const manifest = decodeRecord<BackupManifest>(
+    await readFile(await regularFile(backupLayout.manifest), "utf8"),
+    "its manifest",
+  );
+  await extract(backupLayout.checksums, ...backupMembers);
+  const checksums = (await readFile(await regularFile(backupLayout.checksums), "utf8")).split("\n");
+  for (const name of backupMembers) {
+    const hash = createHash("sha256");
+    await pipeline(createReadStream(await regularFile(name)), hash);
+    if (!checksums.includes(`${hash.digest("hex")}  ${name}`)) throw new Error(`the checksum of ${name} is wrong`);
+  }
+  return manifest;
+}

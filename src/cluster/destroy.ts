@@ -1,0 +1,66 @@
+import { RefusedError } from "../errors.ts";
+import { resetNode } from "../node/reset.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import type { RunOptions } from "./events.ts";
+import { lookUnderLock } from "./look.ts";
+import { isControlPlane } from "./observed.ts";
+import { ProblemsError, stopFor } from "./problem.ts";
+import { runSteps } from "./run-stage.ts";
+import { silence } from "./safety/creation.ts";
+import { identityProblems } from "./safety/identity.ts";
+import { isRecordedMachine } from "./safety/inventory.ts";
+import { withClusterLock } from "./safety/locks.ts";
+import { inSession } from "./session.ts";
+import type { KnownNode, Situation } from "./situation.ts";
+
+export interface DestroyOptions extends RunOptions {
+  /** Must be the cluster's name. */
+  readonly confirm: string;
+}
+
+export interface DestroyResult {
+  /** The nodes that were reset or deleted. */
+  readonly nodes: readonly string[];
+}
+
+/** Only hosts with this cluster's stamp, whether they are in the file or only in its inventory. */
+export function hostsToReset({ listed, departed, uid }: Situation): KnownNode[] {
+  return [...listed.filter(({ facts }) => facts?.identity), ...departed.filter((node) => isRecordedMachine(node, uid))];
+}
+
+/** Takes the cluster, with all its data, off its hosts, and deletes the machines that keeladm made. */
+export async function destroy(cluster: Cluster, options: DestroyOptions): Promise<DestroyResult> {
+  if (options.confirm !== cluster.name) {
+    throw new RefusedError(`destroying ${cluster.name} deletes all its data, and must be confirmed by its name`, {
+      hint: `Add --confirm ${cluster.name}`,
+    });
+  }
+  return inSession(cluster, options, (session) =>
+    withClusterLock(session, async (lock) => {
+      if (session.localHosts) {
+        const nodes = (await session.localHosts.list()).map(({ name }) => name);
+        await session.localHosts.deleteAll();
+        return { nodes };
+      }
+      const situation = await lookUnderLock(session, lock);
+      stopFor(identityProblems(situation));
+      lock.requireMajority(situation.nodes);
+      const hosts = hostsToReset(situation);
+      // The control planes go last, so that a run which is cut short can still read the inventory.
+      for (const group of [hosts.filter((node) => !isControlPlane(node)), hosts.filter(isControlPlane)]) {
+        const reason = "the cluster is being destroyed";
+        await runSteps(
+          session,
+          group.map((node) => ({
+            action: { kind: "reset-host", node: node.name, reason, impact: "remove" },
+            run: async () => resetNode(await session.host(node)),
+          })),
+        );
+      }
+      const silent = situation.nodes.filter(({ failure }) => failure).map(silence);
+      if (silent.length > 0)
+        throw new ProblemsError("the cluster is gone, but these hosts could not be reset:", silent);
+      return { nodes: hosts.map(({ name }) => name) };
+    }),
+  );
+}

@@ -1,0 +1,59 @@
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { messageOf } from "../errors.ts";
+import { run } from "../host/run.ts";
+import { thisMachine } from "../host/this-machine.ts";
+import { gatherEvidence } from "../node/evidence.ts";
+import { redact } from "../redact.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import type { RunOptions } from "./events.ts";
+import { look } from "./look.ts";
+import type { Problem } from "./problem.ts";
+import { runSteps } from "./run-stage.ts";
+import { silence } from "./safety/creation.ts";
+import { inSession } from "./session.ts";
+import { statusOf } from "./status.ts";
+
+export interface Diagnosis {
+  readonly path: string;
+  /** The hosts that were read. */
+  readonly nodes: readonly string[];
+  readonly unreachable: readonly Problem[];
+}
+
+/** Writes a .tar.gz of logs and state. It reads no key, Secret, ConfigMap or user's pod, and removes what looks like a secret from the rest. */
+export function diagnose(cluster: Cluster, path: string, options: RunOptions = {}): Promise<Diagnosis> {
+  return inSession(cluster, options, async (session) => {
+    const situation = await look(session);
+    const reached = situation.listed.filter(({ facts, state }) => facts && state !== "foreign");
+    const work = await mkdtemp(join(tmpdir(), "keeladm-diagnose-"));
+    const save = async (folder: string, name: string, text: string): Promise<void> => {
+      await mkdir(join(work, cluster.name, folder), { recursive: true });
+      await writeFile(join(work, cluster.name, folder, name), redact(text));
+    };
+    try {
+      await save(".", "status.json", JSON.stringify(statusOf(situation), null, 2));
+      const steps = reached.map((node) => ({
+        action: { kind: "gather-logs", node: node.name, reason: "a diagnosis was asked for" },
+        run: async (): Promise<void> => {
+          const evidence = await gatherEvidence(await session.host(node)).catch(
+            (error: unknown) => new Map([["error.txt", messageOf(error)]]),
+          );
+          for (const [name, text] of evidence)
+            await save(encodeURIComponent(node.name).replace(/^\./, "_"), name, text);
+        },
+      }));
+      await runSteps(session, steps);
+      await writeFile(path, "", { mode: 0o600 });
+      await run(thisMachine(), ["tar", "-czf", resolve(path), "-C", work, cluster.name]);
+    } finally {
+      await rm(work, { recursive: true, force: true });
+    }
+    return {
+      path,
+      nodes: reached.map(({ name }) => name),
+      unreachable: situation.listed.filter(({ state }) => state === "unknown").map(silence),
+    };
+  });
+}

@@ -1,0 +1,71 @@
+import { readFiles } from "../host/files.ts";
+import type { Host } from "../host/host.ts";
+import { dialFrom } from "../host/tunnel.ts";
+import { apiConnection, KubeClient } from "../kube/client.ts";
+import { EtcdClient } from "../kube/etcd.ts";
+import type { HttpClient } from "../kube/http.ts";
+import { credentialsIn } from "../kube/kubeconfig.ts";
+import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
+import { units } from "../node/paths.ts";
+import type { ObservedNode } from "./observed.ts";
+
+interface Gateway {
+  readonly http: HttpClient;
+  readonly etcd: EtcdClient;
+}
+
+const etcdFiles = ["ca.crt", "healthcheck-client.crt", "healthcheck-client.key"].map(
+  (name) => `${kubeadmPaths.pki}/etcd/${name}`,
+);
+
+/** The API and etcd, reached through a control plane's SSH connection with its own credentials, which stay in memory. */
+export class Gateways {
+  readonly #hostOf: (node: ObservedNode) => Promise<Host>;
+  readonly #signal: AbortSignal;
+  readonly #open = new Map<string, Gateway>();
+
+  constructor(hostOf: (node: ObservedNode) => Promise<Host>, signal: AbortSignal) {
+    this.#hostOf = hostOf;
+    this.#signal = signal;
+  }
+
+  /** `patience` is how many seconds a request waits for an API server that is away. */
+  async api(node: ObservedNode, patience: number): Promise<KubeClient> {
+    return new KubeClient((await this.#gateway(node)).http, { seconds: patience, signal: this.#signal });
+  }
+
+  async etcd(node: ObservedNode): Promise<EtcdClient> {
+    return (await this.#gateway(node)).etcd;
+  }
+
+  close(): void {
+    for (const { http } of this.#open.values()) http.close();
+  }
+
+  async #gateway(node: ObservedNode): Promise<Gateway> {
+    // Through the balancer, the way stays open while this control plane's own API server restarts.
+    const port = node.facts?.activeUnits.includes(units.balancer) ? ports.balancer : ports.api;
+    // Renewed credentials are read anew.
+    const key = JSON.stringify([
+      node.machine.address,
+      node.machine.ssh,
+      port,
+      node.facts?.certificates.find(({ name }) => name === "admin.conf")?.pem,
+    ]);
+    const known = this.#open.get(key);
+    if (known) return known;
+
+    const files = await readFiles(await this.#hostOf(node), [kubeadmPaths.adminConfig, ...etcdFiles]);
+    const [adminConfig = "", ca = "", cert = "", etcdKey = ""] = files.map(({ content }) => content);
+    const dial = async (address: string, to: number) => dialFrom(await this.#hostOf(node), address, to);
+    const gateway = this.#open.get(key) ?? {
+      http: apiConnection(
+        () => dial("127.0.0.1", port),
+        credentialsIn(adminConfig, `${kubeadmPaths.adminConfig} on ${node.name}`),
+      ),
+      etcd: new EtcdClient(dial, { ca, cert, key: etcdKey }),
+    };
+    this.#open.set(key, gateway);
+    return gateway;
+  }
+}

@@ -1,0 +1,59 @@
+import type { SshTarget } from "../host/ssh-arguments.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { systemPath, type ConfigMap, type Manifest } from "../kube/objects.ts";
+import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import type { Kubernetes, Network, Role } from "../spec/cluster.ts";
+import { decodeRecord, encodeRecord } from "../stored.ts";
+
+/** Written once the cluster has its add-ons, and again when all control planes run a new configuration. */
+export interface ClusterRecord {
+  readonly uid: string;
+  readonly name: string;
+  readonly cni: Network["cni"];
+  readonly kubeProxyMode: Kubernetes["kubeProxy"]["mode"];
+  readonly configuration: ClusterConfiguration;
+}
+
+/** A node that keeladm manages. Only these can be pruned, and this is how they are reached once they have left the file. */
+export interface InventoryEntry {
+  readonly name: string;
+  readonly role: Role;
+  readonly pool: string;
+  readonly address: string;
+  readonly machineId: string;
+  /** With no word of where a password is kept: whoever can edit this could then have any file of the operator's sent to them. */
+  readonly target: SshTarget;
+}
+
+export interface Inventory {
+  readonly record: ClusterRecord | undefined;
+  readonly entries: readonly InventoryEntry[];
+}
+
+const recordLabel = "keeladm/record";
+const dataKey = "record.json";
+// One ConfigMap for each node: they do not outgrow the size limit, and adding a node writes only its own.
+const entryName = (node: string): string => `keeladm-node-${node}`;
+
+function configMap(name: string, kind: "cluster" | "node", record: object): Manifest {
+  const metadata = { name, namespace: "kube-system", labels: { [recordLabel]: kind } };
+  return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [dataKey]: encodeRecord(record) } };
+}
+
+export async function readInventory(api: KubeClient): Promise<Inventory> {
+  const { items } = await api.list(systemPath("configmaps"), (item: ConfigMap) => item, { labelSelector: recordLabel });
+  const recordsOf = <T extends object>(kind: string): T[] =>
+    items
+      .filter(({ metadata }) => metadata.labels?.[recordLabel] === kind)
+      .map(({ metadata, data }) =>
+        decodeRecord<T>(data?.[dataKey] ?? "", `the ConfigMap kube-system/${metadata.name}`),
+      );
+  return { record: recordsOf<ClusterRecord>("cluster")[0], entries: recordsOf<InventoryEntry>("node") };
+}
+
+export const saveClusterRecord = (api: KubeClient, record: ClusterRecord): Promise<void> =>
+  api.apply(configMap("keeladm-cluster", "cluster", record));
+export const saveEntry = (api: KubeClient, entry: InventoryEntry): Promise<void> =>
+  api.apply(configMap(entryName(entry.name), "node", entry));
+export const deleteEntry = (api: KubeClient, node: string): Promise<void> =>
+  api.delete(systemPath(`configmaps/${entryName(node)}`));

@@ -1,0 +1,59 @@
+import { UsageError } from "../errors.ts";
+import { readTextFile } from "../host/files.ts";
+import { apiServerName } from "../kube/client.ts";
+import { credentialsIn, renderKubeconfig } from "../kube/kubeconfig.ts";
+import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
+import { issueLogin } from "../node/issue-login.ts";
+import { joinHostPort } from "../spec/addresses.ts";
+import type { Cluster, Endpoint } from "../spec/cluster.ts";
+import type { RunOptions } from "./events.ts";
+import { healthyControlPlane, lookAtHosts } from "./look.ts";
+import { inSession, type Session } from "./session.ts";
+import type { KnownNode } from "./situation.ts";
+
+export interface KubeconfigOptions extends RunOptions {
+  /** Issues a certificate for this user, with no rights but those that RBAC gives it. Without it, the login is the administrator's. */
+  readonly user?: string | undefined;
+  readonly groups?: readonly string[] | undefined;
+  /** How long the user's certificate lasts. The default is a day. It cannot be revoked. */
+  readonly ttlSeconds?: number | undefined;
+  /** Dialled in place of the cluster's own endpoint, such as the address of `keeladm proxy`. */
+  readonly server?: Endpoint | undefined;
+}
+
+const defaultTtlSeconds = 24 * 3600;
+
+/** The text of a kubeconfig, with a key in it. Its entries are named `keeladm-NAME`. */
+export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = {}): Promise<string> {
+  const { user, groups = [], ttlSeconds } = options;
+  if (user === undefined && (groups.length > 0 || ttlSeconds !== undefined))
+    throw new UsageError("a group or a time to live needs a user");
+  if ([user, ...groups].includes("")) throw new UsageError("a user or a group cannot be empty");
+  return inSession(cluster, options, async (session) => {
+    const node = await healthyControlPlane(session, await lookAtHosts(session));
+    const host = await session.host(node);
+    const { ca, ...login } =
+      user === undefined
+        ? credentialsIn(await readTextFile(host, kubeadmPaths.adminConfig), kubeadmPaths.adminConfig)
+        : await issueLogin(host, { user, groups, seconds: ttlSeconds ?? defaultTtlSeconds });
+    const endpoint = options.server ??
+      cluster.api.endpoint ?? { host: await dialledAt(session, node), port: ports.api };
+    const inCertificate = [node.address, cluster.api.endpoint?.host, ...cluster.api.extraSANs].includes(endpoint.host);
+    const name = `keeladm-${cluster.name}${user === undefined ? "" : `-user-${user}`}`;
+    const server = `https://${joinHostPort(endpoint.host, endpoint.port)}`;
+    return renderKubeconfig({
+      name,
+      userName: name,
+      server,
+      tlsServerName: inCertificate ? undefined : apiServerName,
+      ca,
+      user: login,
+    });
+  });
+}
+
+/** What ssh dials is known to be reachable from here, unless it is reached through a jump host. */
+async function dialledAt({ connections }: Session, { machine, address = machine.address }: KnownNode): Promise<string> {
+  const { hostName, proxied } = await connections.config(machine);
+  return machine.ssh.jumpHost || proxied ? address : hostName;
+}

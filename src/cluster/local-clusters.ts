@@ -1,0 +1,105 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { UsageError } from "../errors.ts";
+import { keeladmHome } from "../home.ts";
+import { toYaml } from "../kubeadm/node-configuration.ts";
+import { LocalHosts } from "../machines/local/local-hosts.ts";
+import { requireLocalHostTools, requireRootOnLinux } from "../machines/local/requirements.ts";
+import { clusterFolder, localClusterNames } from "../machines/local/state.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { ClusterFileError, withoutPositions } from "../spec/file-error.ts";
+import { loadCluster, parseCluster } from "../spec/load.ts";
+import { defaultKubernetesVersion } from "../spec/values.ts";
+import { lockLocalCluster } from "./safety/locks.ts";
+
+/** What `keeladm up` takes. What is left out stays as it is in a cluster that exists. */
+export interface LocalClusterRequest {
+  readonly name: string;
+  readonly controlPlanes?: number | undefined;
+  readonly workers?: number | undefined;
+  readonly kubernetesVersion?: string | undefined;
+  readonly routeOut?: boolean | undefined;
+}
+
+export interface LocalCluster {
+  readonly name: string;
+  readonly hosts: number;
+  readonly running: number;
+}
+
+const fileOf = (name: string): string => join(clusterFolder(keeladmHome(), name), "cluster.yaml");
+export const localKubeconfigPath = (name: string): string => join(clusterFolder(keeladmHome(), name), "kubeconfig");
+
+/** The cluster that `up` made under this name. */
+export async function loadLocalCluster(name: string): Promise<Cluster> {
+  requireRootOnLinux();
+  if (existsSync(fileOf(name))) return loadCluster(fileOf(name));
+  throw new UsageError(`\`keeladm up\` has made no cluster named ${name}`, {
+    hint: "`keeladm list` shows the clusters on this machine.",
+  });
+}
+
+/** The file that `up` applies, and a function that stores it for `--name` to find. */
+export async function draftLocalCluster(request: LocalClusterRequest): Promise<{ cluster: Cluster; save: () => void }> {
+  const path = fileOf(request.name);
+  const existing = existsSync(path) ? await loadCluster(path) : undefined;
+  if (
+    !existing &&
+    (await new LocalHosts(keeladmHome(), request.name, new AbortController().signal).list()).length > 0
+  ) {
+    throw new UsageError(`the local cluster ${request.name} was made from a file of its own`, {
+      hint: "Use `keeladm apply` with that file, or choose another --name.",
+    });
+  }
+  const [control, worker] = existing?.pools.map(({ local }) => local) ?? [];
+  const routeOut = request.routeOut ?? control?.routeOut ?? false;
+  const pools = [
+    {
+      name: "control",
+      role: "control-plane",
+      local: { count: request.controlPlanes ?? control?.count ?? 1, routeOut },
+    },
+    { name: "worker", role: "worker", local: { count: request.workers ?? worker?.count ?? 1, routeOut } },
+  ];
+  const version = request.kubernetesVersion ?? existing?.kubernetes.version ?? defaultKubernetesVersion;
+  const text = toYaml({
+    apiVersion: "keeladm/v1",
+    kind: "Cluster",
+    metadata: { name: request.name },
+    spec: { kubernetes: { version }, pools },
+  });
+  let saved = false;
+  const save = (): void => {
+    if (saved) return;
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    writeFileAtomic.sync(path, text);
+    saved = true;
+  };
+  try {
+    return { cluster: parseCluster(text, { file: path }), save };
+  } catch (error) {
+    throw error instanceof ClusterFileError ? withoutPositions(error) : error;
+  }
+}
+
+export async function listLocalClusters(signal: AbortSignal): Promise<LocalCluster[]> {
+  const home = keeladmHome();
+  return Promise.all(
+    (await localClusterNames(home)).map(async (name) => {
+      const hosts = await new LocalHosts(home, name, signal).list();
+      return { name, hosts: hosts.length, running: hosts.filter(({ running }) => running).length };
+    }),
+  );
+}
+
+/** Returns whether there was such a cluster. */
+export async function removeLocalCluster(name: string, signal: AbortSignal): Promise<boolean> {
+  requireRootOnLinux();
+  const hosts = new LocalHosts(keeladmHome(), name, signal);
+  if (!existsSync(hosts.folder)) return false;
+  await requireLocalHostTools();
+  const lock = await lockLocalCluster(hosts.folder);
+  await hosts.deleteAll().finally(() => lock.release());
+  return true;
+}

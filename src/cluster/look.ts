@@ -1,0 +1,64 @@
+import { KeeladmError } from "../errors.ts";
+import { healthProblem } from "../node/components.ts";
+import { waitUntilClear } from "../wait.ts";
+import { observe, observeHosts } from "./observe.ts";
+import { stopFor } from "./problem.ts";
+import { silence } from "./safety/creation.ts";
+import { identityProblems } from "./safety/identity.ts";
+import type { ClusterLock } from "./safety/locks.ts";
+import type { Session } from "./session.ts";
+import { assess, hasJoined, type KnownNode, type Situation } from "./situation.ts";
+
+export async function look(session: Session): Promise<Situation> {
+  return assess(session.cluster, await observe(session));
+}
+
+/** Observes a cluster that nobody else is changing: neither another operator, nor a command that a killed run left behind. */
+export async function lookUnderLock(session: Session, lock: ClusterLock): Promise<Situation> {
+  let situation = await look(session);
+  let noted = false;
+  const unsettled = async (): Promise<string | undefined> => {
+    if (await lock.cover(situation.nodes)) situation = await look(session);
+    const busy = situation.nodes
+      .filter(({ facts, state }) => facts?.busy && state !== "foreign")
+      .map(({ name }) => name)
+      .join(", ");
+    if (!busy) return undefined;
+    if (!noted) session.emit({ type: "note", text: `waiting for a command of an earlier run to end on ${busy}` });
+    noted = true;
+    situation = await look(session);
+    return `it still runs on ${busy}`;
+  };
+  await waitUntilClear(unsettled, {
+    what: "a command of an earlier run",
+    seconds: 600,
+    signal: session.signal,
+    intervalMs: 500,
+  });
+  return situation;
+}
+
+/** For work that needs no API. It refuses hosts that are another cluster's. */
+export async function lookAtHosts(session: Session): Promise<Situation> {
+  const situation = assess(session.cluster, {
+    nodes: await observeHosts(session),
+    api: undefined,
+    apiFailure: undefined,
+    etcd: undefined,
+  });
+  stopFor(identityProblems(situation));
+  return situation;
+}
+
+/** A control plane whose API server is ready, or failing that any that has joined. */
+export async function healthyControlPlane(session: Session, situation: Situation): Promise<KnownNode> {
+  const candidates = situation.controlPlanes.filter(hasJoined);
+  for (const node of candidates) {
+    if ((await healthProblem(await session.host(node), "kube-apiserver")) === undefined) return node;
+  }
+  if (candidates[0]) return candidates[0];
+  stopFor(situation.controlPlanes.filter(({ state }) => state === "unknown").map(silence));
+  throw new KeeladmError(`the cluster ${situation.cluster.name} does not exist yet`, {
+    hint: "`keeladm apply` creates it.",
+  });
+}

@@ -1,0 +1,61 @@
+import { caCertHash } from "../kube/certificates.ts";
+import type { Facts } from "../node/facts.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { authorityOf, isControlPlane, memberOf, type Observed, type ObservedNode } from "./observed.ts";
+
+export type NodeState =
+  /** Nothing is known of it. It may hold anything. */
+  | "unknown"
+  /** It holds no Kubernetes, or its machine is yet to be made. */
+  | "empty"
+  /** It has the keys of a new cluster, and its `kubeadm init` has not finished. */
+  | "founder"
+  /** It joined this cluster by plain kubeadm, and is yet to be taken over. */
+  | "adoptable"
+  | "member"
+  /** It is this cluster's, and cannot work as it is: half joined, or partly wiped. */
+  | "broken"
+  | "foreign";
+
+export function holdsKubernetes(facts: Facts): boolean {
+  return facts.hasKubeletKubeconfig || facts.hasEtcdData || facts.manifests.length > 0 || facts.certificates.length > 0;
+}
+
+export function newestGeneration(nodes: readonly ObservedNode[]): number {
+  return Math.max(0, ...nodes.filter(isControlPlane).map(({ facts }) => facts?.record?.etcdGeneration ?? 0));
+}
+
+/** `generation` is the cluster's `newestGeneration`. */
+export function stateOf(node: ObservedNode, cluster: Cluster, etcd: Observed["etcd"], generation: number): NodeState {
+  const { facts } = node;
+  if (!facts) return node.machine.state === "absent" ? "empty" : "unknown";
+  const { identity, record, founding } = facts;
+  if (identity && identity.clusterName !== cluster.name) return "foreign";
+  if (!record && (!identity || identity.adopted) && trustsAdoptedAuthority(node, cluster)) return "adoptable";
+  if (!identity) return holdsKubernetes(facts) ? "foreign" : "empty";
+
+  const member = memberOf(node, etcd);
+  const expelled = etcd !== undefined && member === undefined;
+  if (record) {
+    const lostEtcd = isControlPlane(node) && (!facts.hasEtcdData || expelled || record.etcdGeneration < generation);
+    return lostEtcd || !facts.hasKubeletKubeconfig ? "broken" : "member";
+  }
+  // etcd does not let a member start afresh once the others have seen it.
+  if (founding) return expelled || (member?.name && !facts.hasEtcdData) ? "broken" : "founder";
+  return holdsKubernetes(facts) ? "broken" : "empty";
+}
+
+function trustsAdoptedAuthority(node: ObservedNode, { adopted }: Cluster): boolean {
+  const authority = authorityOf(node);
+  return (
+    adopted !== undefined &&
+    authority !== undefined &&
+    node.facts?.hasKubeletKubeconfig === true &&
+    caCertHash(authority) === adopted.caCertHash
+  );
+}
+
+/** Whether an etcd of this cluster has been started on the host, so that it may hold the cluster's data. */
+export function hasRunEtcd({ facts }: ObservedNode): boolean {
+  return facts !== undefined && (facts.manifests.includes("etcd") || (facts.record !== undefined && facts.hasEtcdData));
+}

@@ -1,0 +1,55 @@
+import { RefusedError } from "../errors.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { publicAction, type Action } from "./action.ts";
+import type { RunOptions } from "./events.ts";
+import { look } from "./look.ts";
+import { planCluster, type ClusterPlan } from "./planner/plan-cluster.ts";
+import { stopFor, type Problem } from "./problem.ts";
+import { inSession, readAgentSource } from "./session.ts";
+
+export interface Plan {
+  /** In the order in which they would start. */
+  readonly actions: readonly Action[];
+  readonly warnings: readonly string[];
+  /** Hosts that did not answer, and would be passed over. */
+  readonly unreachable: readonly Problem[];
+  /** It removes a control plane, a whole pool or over a third of the nodes. */
+  readonly largeRemoval: boolean;
+}
+
+export interface PlanOptions extends RunOptions {
+  /** Removes the nodes that have left the file. */
+  readonly prune?: boolean | undefined;
+}
+
+export interface ConfirmOptions extends RunOptions {
+  /**
+   * Asked before a plan that restarts or removes something, and again if a later plan holds more of that. Without it,
+   * such a plan is refused.
+   */
+  readonly confirm?: ((plan: Plan) => boolean | Promise<boolean>) | undefined;
+}
+
+export async function requireConfirmation(
+  { confirm }: ConfirmOptions,
+  shown: Pick<Plan, "actions"> & Partial<Plan>,
+): Promise<void> {
+  if (await confirm?.({ warnings: [], unreachable: [], largeRemoval: false, ...shown })) return;
+  throw new RefusedError("the plan restarts or removes something, and was not confirmed");
+}
+
+export function publicPlan({ stages, warnings, unreachable, largeRemoval }: ClusterPlan): Plan {
+  return { actions: stages.flat().map(publicAction), warnings, unreachable, largeRemoval };
+}
+
+/** Reads the hosts and says what `apply` would do. It changes nothing, and throws where `apply` would refuse. */
+export function plan(cluster: Cluster, options: PlanOptions = {}): Promise<Plan> {
+  return inSession(cluster, options, async (session) => {
+    const planned = planCluster(await look(session), {
+      agentSource: await readAgentSource(),
+      prune: options.prune ?? false,
+    });
+    stopFor([...planned.problems, ...(planned.problems.length > 0 ? planned.unreachable : [])]);
+    return publicPlan(planned);
+  });
+}

@@ -1,0 +1,64 @@
+import { hasQuorum } from "../../kube/quorum.ts";
+import { differences } from "../../kubeadm/differences.ts";
+import { action, inTurn, type PlannedAction } from "../action.ts";
+import { isControlPlane } from "../observed.ts";
+import type { Problem } from "../problem.ts";
+import { foundersAmong } from "../safety/founders.ts";
+import { entryFor } from "../safety/inventory.ts";
+import { hasJoined, mustJoin, type ListedNode, type Situation } from "../situation.ts";
+import type { Part } from "./intent.ts";
+import { markChanges } from "./node-marks.ts";
+import type { Members } from "./shrink.ts";
+
+/** Workers join together. Control planes join one at a time, because etcd takes one learner at a time. */
+export function joinNodes(situation: Situation, members: Members): Part {
+  const founders = foundersAmong(situation);
+  const joining = situation.listed.filter((node) => mustJoin(node) && !founders.includes(node));
+  const broken = joining.filter(({ state }) => state === "broken");
+  const join = (node: ListedNode): PlannedAction =>
+    action("join-node", node, `it ${node.entry ? "must join again" : "joins"} as a ${node.role.replace("-", " ")}`);
+  const controlPlanes = joining.filter(isControlPlane);
+  const settled = [...situation.listed.filter(hasJoined), ...founders];
+  return {
+    stages: [
+      broken.map((node) =>
+        action(
+          "clear-node",
+          node,
+          node.record ? "it has lost part of its state" : "an earlier join did not finish",
+          node.record && "remove",
+        ),
+      ),
+      broken.map((node) => action("prepare-node", node, "it needs its API balancer and its agent")),
+      [...joining.filter((node) => !isControlPlane(node)).map(join), ...settled.flatMap(keepRecords)],
+      ...inTurn(controlPlanes.map(join)),
+    ],
+    problems: controlPlanes.length > 0 && !situation.unfounded ? growthProblems(situation, members) : [],
+  };
+}
+
+/** etcd itself refuses a new member while another is down. */
+function growthProblems({ etcd }: Situation, members: Members): Problem[] {
+  const down = members.filter(({ healthy }) => !healthy).map(({ name, address }) => name || address);
+  if (etcd && hasQuorum(members) && down.length === 0) return [];
+  const message = `no control plane can join while ${down.length > 0 ? `etcd is down on ${down.join(", ")}` : "etcd does not answer"}`;
+  return [{ message, hint: "Bring it back, or take it out of the file and apply with --prune.", unsafe: true }];
+}
+
+function keepRecords(node: ListedNode): PlannedAction[] {
+  const recorded = node.entry && differences(node.entry, entryFor(node)).length === 0;
+  const { described } = markChanges(node.pool, node.kube ?? { labels: {}, annotations: {}, taints: [] });
+  const evicts = node.kube && hasJoined(node) && described.some((change) => /^add taint .*:NoExecute$/.test(change));
+  return [
+    ...(recorded
+      ? []
+      : [
+          action(
+            "record-node",
+            node,
+            node.entry ? "its entry in the inventory is out of date" : "it is not in the inventory",
+          ),
+        ]),
+    ...(described.length > 0 ? [action("label-node", node, described.join("; "), evicts ? "remove" : undefined)] : []),
+  ];
+}

@@ -1,0 +1,63 @@
+import { cordonAnnotation, drainedAnnotation } from "../../kube/drain.ts";
+import { describeDifferences, differences } from "../../kubeadm/differences.ts";
+import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
+import { hasJoined, mustJoin, wantedKubelet, type ListedNode, type Situation } from "../situation.ts";
+
+/** At most this share of the workers is out of service at once. */
+const batchShare = 0.2;
+
+function updateOf(node: ListedNode, situation: Situation): PlannedAction[] {
+  if (!hasJoined(node) || !node.record) return [];
+  const changes = differences(node.record.kubelet, wantedKubelet(situation, node));
+  if (changes.length === 0 && node.facts?.interrupted !== "kubelet") return [];
+  const effect = changes.some(({ path }) => path === "version")
+    ? "drains the node and restarts its kubelet"
+    : "restarts the kubelet";
+  return [
+    action(
+      "update-kubelet",
+      node,
+      `${describeDifferences(changes) || "an earlier change was cut short"}; ${effect}`,
+      "restart",
+    ),
+  ];
+}
+
+/** Control planes one by one, then workers in batches. A node that an earlier run left drained goes first. */
+export function updateKubelets(situation: Situation): Stage[] {
+  const updates = (nodes: readonly ListedNode[]): PlannedAction[] =>
+    [...nodes.filter(isCordoned), ...nodes.filter((node) => !isCordoned(node))].flatMap((node) =>
+      updateOf(node, situation),
+    );
+  const workers = updates(situation.workers);
+  const size = Math.max(1, Math.floor(situation.workers.length * batchShare));
+  const batches = Array.from({ length: Math.ceil(workers.length / size) }, (_, index) =>
+    workers.slice(index * size, (index + 1) * size),
+  );
+  // Before the next is drained, since its pods may have nowhere else to go.
+  const forgotten = situation.listed.filter(
+    (node) => hasJoined(node) && isCordoned(node) && updateOf(node, situation).length === 0,
+  );
+  return [
+    forgotten.map((node) => action("uncordon-node", node, "an earlier run left it cordoned")),
+    ...inTurn(updates(situation.controlPlanes)),
+    ...batches,
+  ];
+}
+
+const isCordoned = ({ kube }: ListedNode): boolean =>
+  (kube?.annotations[cordonAnnotation] ?? kube?.annotations[drainedAnnotation]) !== undefined;
+
+/** With no CNI of keeladm's, a node turns Ready only when the user installs one. */
+export function awaitReady({ listed, cluster }: Situation): Stage {
+  if (cluster.network.cni === "none") return [];
+  return listed
+    .filter((node) => node.state !== "unknown" && (mustJoin(node) || !node.kube || node.kube.notReady !== undefined))
+    .map((node) =>
+      action(
+        "await-ready",
+        node,
+        hasJoined(node) && node.kube ? `it is not Ready: ${node.kube.notReady}` : "it is new",
+      ),
+    );
+}

@@ -1,0 +1,48 @@
+import { firstExpiry, renewalTime } from "../../node/certificate-files.ts";
+import { unitsOf } from "../../node/managed-files.ts";
+import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
+import { balancerNeed } from "../safety/balancer-writer.ts";
+import { backendAddresses, type ListedNode, type Situation } from "../situation.ts";
+
+const isMember = ({ state }: ListedNode): boolean => state === "member";
+
+/** What can be mended with no API, and may be what keeps the API away. */
+export function repairHosts(situation: Situation): Stage[] {
+  const members = situation.listed.filter(isMember);
+  const backends = backendAddresses(situation);
+  const expired = (node: ListedNode, kind: "kubelet" | "control-plane"): boolean =>
+    node.facts !== undefined && firstExpiry(node.facts.certificates, kind) < node.facts.time;
+  return [
+    // A kubelet with an expired certificate does not start, and only a kubelet can restart the control plane.
+    members
+      .filter((node) => expired(node, "kubelet"))
+      .map((node) => action("renew-kubelet-certificate", node, "its kubelet's certificate has expired")),
+    members.flatMap((node) => startServices(node, situation)),
+    members
+      .filter((node) => balancerNeed(node, backends) === "redirect")
+      .map((node) => action("redirect-agent", node, "its balancer knows none of today's control planes")),
+    // These serve nothing as they are, so they need not take turns.
+    members
+      .filter((node) => expired(node, "control-plane"))
+      .map((node) => action("renew-certificates", node, "its certificates have expired")),
+  ];
+}
+
+function startServices(node: ListedNode, { api }: Situation): PlannedAction[] {
+  const stopped = unitsOf(node.role).filter((unit) => !node.facts?.activeUnits.includes(unit));
+  if (stopped.length > 0) return [action("start-services", node, `not running: ${stopped.join(", ")}`)];
+  return api && !node.kube
+    ? [action("start-services", node, "its Node was deleted, and the kubelet must register again")]
+    : [];
+}
+
+/** The agents do this by themselves. It is left to `apply` only where one has not. */
+export function renewDueCertificates({ controlPlanes }: Situation): Stage[] {
+  const due = controlPlanes.filter(isMember).filter(({ facts, record }) => {
+    if (!facts || !record?.controlPlane || firstExpiry(facts.certificates, "control-plane") < facts.time) return false;
+    return facts.restartDue || renewalTime(facts.certificates, record.controlPlane) < facts.time;
+  });
+  return inTurn(
+    due.map((node) => action("renew-certificates", node, "its certificates are near their end", "restart")),
+  );
+}

@@ -1,0 +1,77 @@
+import { versionOf } from "../../kubeadm/cluster-configuration.ts";
+import { kubeletSkew, minorOf, upgradeObstacle } from "../../kubeadm/versions.ts";
+import { action, type Stage } from "../action.ts";
+import { canProvide, stagingHint } from "../preflight.ts";
+import type { Problem } from "../problem.ts";
+import { hasJoined, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
+
+export const upgradeSnapshotKind = "before-upgrade";
+/** An older snapshot is from an attempt that was given up. */
+const snapshotFreshMs = 15 * 60_000;
+
+const controlPlaneVersion = ({ record }: KnownNode): string | undefined =>
+  record?.controlPlane && versionOf(record.controlPlane);
+
+function outdated({ listed, cluster }: Situation): ListedNode[] {
+  const { version } = cluster.kubernetes;
+  return listed.filter(
+    (node) =>
+      hasJoined(node) &&
+      node.record &&
+      (node.record.kubelet.version !== version || (controlPlaneVersion(node) ?? version) !== version),
+  );
+}
+
+/** `leaving` are the nodes that will have been removed before the upgrade starts. */
+export function upgradeProblems(situation: Situation, leaving: readonly KnownNode[]): Problem[] {
+  const { version } = situation.cluster.kubernetes;
+  const running = new Set(situation.controlPlanes.filter(hasJoined).flatMap((node) => controlPlaneVersion(node) ?? []));
+  const obstacles = [...running].flatMap((from) => upgradeObstacle(from, version) ?? []);
+  if (obstacles.length > 0) return obstacles.map((message) => ({ message, unsafe: true }));
+
+  const unprovided = outdated(situation)
+    .filter(({ facts }) => facts && !canProvide(facts, version))
+    .map(({ name }) => ({
+      host: name,
+      message: `it does not have the programs of ${version}`,
+      hint: stagingHint(version),
+    }));
+  if ([...running].every((from) => from === version)) return unprovided;
+
+  const handled = new Set([...situation.controlPlanes, ...leaving].map(({ name }) => name));
+  const leftBehind = (situation.api?.nodes ?? []).flatMap(
+    ({ name, controlPlane, version: kubelet = version }): Problem[] => {
+      if (controlPlane && !handled.has(name))
+        return [
+          {
+            host: name,
+            message: "this control plane is not in the file, and would stay on the old version",
+            hint: "List it or prune it, and then upgrade.",
+            unsafe: true,
+          },
+        ];
+      return minorOf(version) - minorOf(kubelet) > kubeletSkew
+        ? [{ host: name, message: `its kubelet ${kubelet} is too old for a control plane of ${version}`, unsafe: true }]
+        : [];
+    },
+  );
+  return [...unprovided, ...leftBehind];
+}
+
+/** Nothing restarts until every host has what it needs and there is a way back. */
+export function prepareUpgrade(situation: Situation): Stage[] {
+  const { version } = situation.cluster.kubernetes;
+  const staging = outdated(situation).filter(({ facts }) => !facts?.stagedVersions.includes(version));
+  const members = situation.controlPlanes.filter(hasJoined);
+  const untouched = members.every((node) => controlPlaneVersion(node) !== version && !node.facts?.interrupted);
+  const saved = members.some(({ facts }) =>
+    facts?.snapshots.some(
+      ({ name, time }) => name.startsWith(upgradeSnapshotKind) && facts.time - time < snapshotFreshMs,
+    ),
+  );
+  const keeper = members.find(({ name }) => name === situation.api?.via) ?? members[0];
+  return [
+    staging.map((node) => action("stage-artifacts", node, `it needs the programs and images of ${version}`)),
+    keeper && untouched && !saved ? [action("take-snapshot", keeper, "an upgrade follows")] : [],
+  ];
+}

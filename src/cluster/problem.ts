@@ -1,0 +1,38 @@
+import { exitStatus, KeeladmError } from "../errors.ts";
+
+export interface Problem {
+  /** The node's name, or the host's address where that is not known. */
+  readonly host?: string | undefined;
+  readonly message: string;
+  readonly hint?: string | undefined;
+  /** Going on could harm a cluster, this one or another. */
+  readonly unsafe?: boolean;
+}
+
+/** All that was found wrong, on every host. */
+export class ProblemsError extends KeeladmError {
+  override readonly name: string = "ProblemsError";
+  override readonly exitStatus: number;
+  readonly problems: readonly Problem[];
+
+  constructor(headline: string, problems: readonly Problem[]) {
+    const hints = [...new Set(problems.flatMap(({ hint }) => hint ?? []))];
+    super(
+      [headline, ...problems.map((problem) => `  ${describeProblem(problem).replaceAll("\n", "\n  ")}`)].join("\n"),
+      { hint: hints.join("\n") || undefined },
+    );
+    this.exitStatus = problems.some(({ unsafe }) => unsafe) ? exitStatus.refused : exitStatus.failed;
+    this.problems = problems;
+  }
+}
+
+export const describeProblem = ({ host, message }: Problem): string =>
+  host === undefined ? message : `${host}: ${message}`;
+
+export function stopFor(problems: readonly Problem[]): void {
+  if (problems.length > 0)
+    throw new ProblemsError(
+      `${problems.length === 1 ? "a problem stops" : `${problems.length} problems stop`} this run:`,
+      problems,
+    );
+}

@@ -1,0 +1,60 @@
+import { once } from "node:events";
+import { createServer, type AddressInfo, type Socket } from "node:net";
+import { pipeline } from "node:stream/promises";
+import { hasCode, KeeladmError, messageOf } from "../errors.ts";
+import { dialFrom } from "../host/tunnel.ts";
+import { ports } from "../kubeadm/paths.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import type { RunOptions } from "./events.ts";
+import { healthyControlPlane, lookAtHosts } from "./look.ts";
+import { inSession, type Session } from "./session.ts";
+import type { KnownNode } from "./situation.ts";
+
+export interface ProxyOptions extends RunOptions {
+  /** On 127.0.0.1. With 0, any free one is taken. */
+  readonly port: number;
+  readonly onListening?: ((port: number) => void) | undefined;
+}
+
+/** Passes connections on a local port to the API, through SSH, until `signal` ends it. TLS stays between the client and the API. */
+export function proxy(cluster: Cluster, options: ProxyOptions): Promise<void> {
+  return inSession(cluster, options, async (session) => {
+    const situation = await lookAtHosts(session);
+    await healthyControlPlane(session, situation);
+    // Any node's balancer will do, and each SSH connection carries only a few streams, so all nodes share the load.
+    const load = new Map<KnownNode, number>(
+      situation.listed.filter(({ state }) => state === "member").map((node) => [node, 0]),
+    );
+    const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => void relay(session, socket, load));
+    try {
+      await once(server.listen(options.port, "127.0.0.1"), "listening");
+    } catch (error) {
+      throw hasCode(error, "EADDRINUSE")
+        ? new KeeladmError(`port ${options.port} is in use`, { hint: "Choose another with --port." })
+        : error;
+    }
+    options.onListening?.((server.address() as AddressInfo).port);
+    if (!session.signal.aborted) await once(session.signal, "abort");
+    server.close();
+  });
+}
+
+async function relay(session: Session, socket: Socket, load: Map<KnownNode, number>): Promise<void> {
+  socket.on("error", () => {});
+  const count = (node: KnownNode, change: number): unknown => load.set(node, (load.get(node) ?? 0) + change);
+  for (const [node] of [...load].sort(([, a], [, b]) => a - b)) {
+    count(node, 1);
+    try {
+      const remote = await dialFrom(await session.host(node), "127.0.0.1", ports.balancer);
+      return await pipeline(socket, remote, socket).catch(() => {});
+    } catch (error) {
+      if (!session.signal.aborted) session.emit({ type: "warning", text: `${node.name}: ${messageOf(error)}` });
+      session.connections.retry({ address: node.machine.address, ssh: node.machine.ssh });
+      // Sends it to the back of the queue.
+      count(node, 1);
+    } finally {
+      count(node, -1);
+    }
+  }
+  socket.destroy();
+}

@@ -1,0 +1,139 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { uploadFile, writeFiles } from "../host/files.ts";
+import { thisMachine } from "../host/this-machine.ts";
+import { versionOf } from "../kubeadm/cluster-configuration.ts";
+import { describeDifferences, differences, isFixedAtCreation } from "../kubeadm/differences.ts";
+import { kubeadmPaths, sharedKeyNames } from "../kubeadm/paths.ts";
+import { minorOf } from "../kubeadm/versions.ts";
+import { recordFile } from "../node/records.ts";
+import { restoredSnapshotPath, restoreSnapshot } from "../node/snapshots.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import type { Action } from "./action.ts";
+import { controlPlaneFiles, withKeyModes } from "./actions/kubeadm-files.ts";
+import { stampFile } from "./actions/stamp-host.ts";
+import { converge, type ApplyResult } from "./apply.ts";
+import { backupLayout, withBackup, type BackupManifest, type OpenBackup } from "./backup-file.ts";
+import { lookUnderLock } from "./look.ts";
+import { hasRunEtcd } from "./node-state.ts";
+import { livingMemberProblems } from "./old-members.ts";
+import { requireConfirmation, type ConfirmOptions } from "./plan.ts";
+import { preflight } from "./preflight.ts";
+import { stopFor, type Problem } from "./problem.ts";
+import { runSteps } from "./run-stage.ts";
+import { silence } from "./safety/creation.ts";
+import { identityProblems } from "./safety/identity.ts";
+import { withClusterLock, type ClusterLock } from "./safety/locks.ts";
+import { inSession, type Session } from "./session.ts";
+import type { ListedNode, Situation } from "./situation.ts";
+
+/** Why a backup cannot go onto these hosts. */
+export function restoreProblems(situation: Situation, backup: BackupManifest): Problem[] {
+  const { cluster, controlPlanes, configuration } = situation;
+  const [taken, wanted] = [versionOf(backup.configuration), cluster.kubernetes.version];
+  const refusals = [
+    ...(backup.clusterName === cluster.name
+      ? []
+      : [`the backup is of the cluster ${backup.clusterName}, not of ${cluster.name}`]),
+    ...(minorOf(taken) === minorOf(wanted)
+      ? []
+      : [`the backup was taken on Kubernetes ${taken}; set that version in the file, restore, and then upgrade`]),
+    ...differences(backup.configuration, configuration)
+      .filter(isFixedAtCreation)
+      .map((change) => `the file differs from the backup in ${describeDifferences([change])}`),
+    ...controlPlanes
+      .filter(hasRunEtcd)
+      .map(
+        ({ name }) =>
+          `${name} still holds an etcd member; restore is for wiped control planes, and \`keeladm recover\` for one that is left`,
+      ),
+  ];
+  return [
+    ...refusals.map((message) => ({ message, unsafe: true })),
+    ...identityProblems({ ...situation, uid: backup.clusterUid }),
+    ...controlPlanes.filter(({ state }) => state === "unknown").map(silence),
+    ...preflight(situation),
+  ];
+}
+
+/** Makes the file's control planes the founders of the backup's cluster. From there it is an ordinary `apply`. */
+export function restore(cluster: Cluster, path: string, options: ConfirmOptions = {}): Promise<ApplyResult> {
+  return withBackup(thisMachine({ signal: options.signal }), path, (backup) =>
+    inSession(cluster, options, (session) =>
+      withClusterLock(session, async (lock) => {
+        const situation = await lookWithMachinesRunning(session, lock);
+        const { controlPlanes } = situation;
+        stopFor(restoreProblems(situation, backup.manifest));
+        for (const node of controlPlanes.slice(0, 1))
+          stopFor(await livingMemberProblems(await session.host(node), backup.manifest.members));
+        lock.requireMajority(situation.nodes);
+
+        const reason = `it gets the data of ${backup.manifest.createdAt}; later changes are lost`;
+        const restoring = ({ name }: ListedNode): Action => ({
+          kind: "restore-etcd",
+          node: name,
+          reason,
+          impact: "remove",
+        });
+        await requireConfirmation(options, { actions: controlPlanes.map(restoring) });
+        const founders = controlPlanes.map(({ name, address = "" }) => ({ name, address }));
+        await runSteps(
+          session,
+          controlPlanes.map((node) => ({
+            action: restoring(node),
+            run: () => restoreMember(session, { ...situation, founders }, node, backup),
+          })),
+        );
+        // Only now that every founder has the data may any be told to start.
+        for (const node of controlPlanes)
+          await writeFiles(await session.host(node), [recordFile("founding", { founders })]);
+
+        const gone = backup.manifest.members.map(({ name }) => name);
+        const { confirm } = options;
+        // That the old control planes are gone was settled above, so their removal from the records is no large one.
+        const { actions } = await converge(
+          session,
+          lock,
+          { confirm: confirm && ((plan) => confirm({ ...plan, largeRemoval: false })) },
+          gone,
+        );
+        return { actions: [...controlPlanes.map(restoring), ...actions] };
+      }),
+    ),
+  );
+}
+
+async function lookWithMachinesRunning(session: Session, lock: ClusterLock): Promise<Situation> {
+  const absent = (await session.machines.list()).filter(({ state, surplus }) => state !== "running" && !surplus);
+  const reason = "its machine does not run";
+  await runSteps(
+    session,
+    absent.map((machine) => ({
+      action: { kind: "start-machine", node: machine.name ?? machine.address, reason },
+      run: () => session.machines.start(machine),
+    })),
+  );
+  return lookUnderLock(session, lock);
+}
+
+async function restoreMember(
+  session: Session,
+  situation: Situation,
+  node: ListedNode,
+  { manifest, folder }: OpenBackup,
+): Promise<void> {
+  const host = await session.host(node);
+  const keys = await Promise.all(
+    sharedKeyNames.map(async (name) => ({
+      path: `${kubeadmPaths.pki}/${name}`,
+      content: await readFile(join(folder, backupLayout.keys, name), "utf8"),
+    })),
+  );
+  await writeFiles(host, [
+    stampFile(situation, node, manifest.clusterUid),
+    ...withKeyModes(keys),
+    ...controlPlaneFiles(situation, node, []),
+  ]);
+  await uploadFile(host, join(folder, backupLayout.snapshot), restoredSnapshotPath, 0o600);
+  await restoreSnapshot(host, { name: node.name, address: node.address ?? "" }, situation.founders, session.newUid);
+}

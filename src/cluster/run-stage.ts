@@ -1,0 +1,48 @@
+import pLimit from "p-limit";
+import { KeeladmError } from "../errors.ts";
+import { publicAction, type Action, type Stage } from "./action.ts";
+import type { ActionContext } from "./actions/context.ts";
+import { perform } from "./actions/perform.ts";
+import { hostsAtOnce } from "./observe.ts";
+import { ProblemsError, type Problem } from "./problem.ts";
+import type { Session } from "./session.ts";
+
+export interface Step {
+  readonly action: Action;
+  readonly run: () => Promise<void>;
+}
+
+/** Runs steps at the same time. All of them end before any failure is reported, and then all failures are. */
+export async function runSteps(session: Session, steps: readonly Step[]): Promise<void> {
+  const limit = pLimit(hostsAtOnce);
+  const failures: { action: Action; error: unknown }[] = [];
+  await limit.map(steps, async ({ action, run }) => {
+    if (session.signal.aborted) return;
+    session.emit({ type: "action-started", action });
+    try {
+      await run();
+      session.emit({ type: "action-finished", action });
+    } catch (error) {
+      failures.push({ action, error });
+      session.emit({ type: "action-failed", action });
+    }
+  });
+  session.signal.throwIfAborted();
+  const problems = failures.map(({ action, error }): Problem => {
+    if (!(error instanceof KeeladmError)) throw error;
+    return {
+      host: action.node,
+      message: error.message,
+      hint: error.hint ?? "Mend the cause and run the command again: it carries on from here.",
+    };
+  });
+  if (problems.length > 0)
+    throw new ProblemsError(`${[...new Set(failures.map(({ action }) => action.kind))].join(", ")} failed:`, problems);
+}
+
+export function runStage(stage: Stage, context: Omit<ActionContext, "action">): Promise<void> {
+  return runSteps(
+    context.session,
+    stage.map((action) => ({ action: publicAction(action), run: () => perform[action.kind]({ ...context, action }) })),
+  );
+}

@@ -1,0 +1,37 @@
+import type { Problem } from "../problem.ts";
+import type { KnownNode, Situation } from "../situation.ts";
+
+/** Why a host gave no answer. */
+export function silence({ name, failure }: KnownNode): Problem {
+  return {
+    host: name,
+    message: failure?.message ?? "its machine is stopped",
+    hint: failure?.hint,
+    unsafe: failure?.kind === "host-key",
+  };
+}
+
+/** Rule 2: unreachable means unknown, never empty. A cluster is created only where none can have been. */
+export function creationProblems({ unfounded, listed, controlPlanes, workers }: Situation): Problem[] {
+  if (!unfounded) return [];
+  const unknown = listed.filter(({ state }) => state === "unknown");
+  if (unknown.length > 0) return unknown.map(silence);
+
+  // Control planes are stamped first, so a stamped worker beside unstamped ones has outlived them.
+  const stamped = controlPlanes.some(({ facts }) => facts?.identity);
+  const survivors = listed.filter(({ state, facts }) => state !== "foreign" && facts?.record);
+  const orphans = stamped ? [] : workers.filter(({ state, facts }) => state !== "foreign" && facts?.identity);
+  const restoring = controlPlanes.some(({ state }) => state === "founder")
+    ? undefined
+    : controlPlanes.filter(({ state, facts }) => state === "broken" && facts?.hasEtcdData);
+  const witnesses = restoring && new Set([...survivors, ...orphans, ...restoring]);
+  if (!witnesses?.size) return [];
+  const names = [...witnesses].map(({ name }) => name).join(", ");
+  return [
+    {
+      message: `the control planes hold no running cluster, but ${names} belonged to one; a new cluster would not be the same`,
+      hint: "Bring it back with `keeladm restore BACKUP`, or start anew after `keeladm destroy`.",
+      unsafe: true,
+    },
+  ];
+}

@@ -1,0 +1,27 @@
+import { labelOf } from "../../host/connections.ts";
+import type { Problem } from "../problem.ts";
+import type { KnownNode, Situation } from "../situation.ts";
+
+/** Rule 1: a host that belongs to another cluster is never changed. */
+export function identityProblems({ listed, cluster, uid }: Situation): Problem[] {
+  return listed.flatMap((node) => {
+    const message = mismatch(node, cluster.name, uid);
+    const hint =
+      "Check the file's addresses and name. A host is freed by `keeladm destroy` on its own cluster, or by `kubeadm reset`.";
+    return message === undefined
+      ? []
+      : [{ host: `${node.name} (${labelOf(node.machine)})`, message, hint, unsafe: true }];
+  });
+}
+
+function mismatch({ facts, state }: KnownNode, name: string, uid: string | undefined): string | undefined {
+  const identity = facts?.identity;
+  if (!identity)
+    return state === "foreign"
+      ? "it holds a Kubernetes cluster that keeladm did not make; `keeladm adopt` can take one over"
+      : undefined;
+  if (identity.clusterName !== name) return `it belongs to the cluster ${identity.clusterName}, not to ${name}`;
+  if (uid !== undefined && identity.clusterUid !== uid)
+    return `it belongs to another cluster that is also named ${name} (UID ${identity.clusterUid}, not ${uid})`;
+  return undefined;
+}

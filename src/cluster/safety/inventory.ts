@@ -1,0 +1,63 @@
+import { isControlPlane } from "../observed.ts";
+import type { InventoryEntry } from "../inventory.ts";
+import type { Problem } from "../problem.ts";
+import { mustJoin, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
+
+export function entryFor({ name, role, pool, machine, address = "", facts }: ListedNode): InventoryEntry {
+  const { sudoPassword: _, ...ssh } = machine.ssh;
+  return {
+    name,
+    role,
+    pool: pool.name,
+    address,
+    machineId: facts?.machineId ?? "",
+    target: { address: machine.address, ssh },
+  };
+}
+
+/** Rule 4: only a machine that is the one on record is reset. Its address may since have passed to another. */
+export function isRecordedMachine({ name, facts, entry }: KnownNode, uid: string | undefined): boolean {
+  const identity = facts?.identity;
+  return (
+    identity !== undefined &&
+    identity.clusterUid === uid &&
+    identity.nodeName === name &&
+    facts?.machineId === entry?.machineId
+  );
+}
+
+/** A join replaces the Node of its name, so that must be keeladm's own, and must not be alive elsewhere. */
+export function takeoverProblems({ listed, etcd }: Situation): Problem[] {
+  return listed.filter(mustJoin).flatMap(({ name, kube, entry, address, facts }): Problem[] => {
+    const founded =
+      facts?.founding !== undefined || etcd?.some((member) => member.name === name && member.address === address);
+    const aliveElsewhere =
+      kube !== undefined && kube.notReady === undefined && address !== undefined && kube.address !== address;
+    if (!aliveElsewhere && (!kube || entry || founded)) return [];
+    const message = `the cluster already has a node named ${name}, at ${kube?.address}, which ${entry ? "is Ready" : "keeladm does not manage"}`;
+    return [
+      { host: name, message, hint: "Give the host another name in the file, or remove that node first.", unsafe: true },
+    ];
+  });
+}
+
+/** A listed host that cannot be identified could be a departed node under a new address. */
+export function pruneProblems({ listed }: Situation, pruned: readonly KnownNode[]): Problem[] {
+  if (pruned.length === 0) return [];
+  return listed
+    .filter(({ state, entry }) => state === "unknown" && !entry)
+    .map(({ name }) => ({
+      host: name,
+      message: "it does not answer, so it may be one of the nodes that would be pruned",
+      unsafe: true,
+    }));
+}
+
+/** Removing a control plane, a whole pool or over a third of the nodes is more often a slip in the file than meant. */
+export function isLargeRemoval({ listed, nodes }: Situation, pruned: readonly KnownNode[]): boolean {
+  const remainingPools = new Set(listed.map(({ pool }) => pool.name));
+  return (
+    pruned.some((node) => isControlPlane(node) || !remainingPools.has(node.machine.pool)) ||
+    pruned.length * 3 > nodes.length
+  );
+}

@@ -1,0 +1,106 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { packagedKubernetes, type PackagedKubernetes } from "../artifacts/packaged-kubernetes.ts";
+import { keeladmHome } from "../home.ts";
+import { Connections } from "../host/connections.ts";
+import type { Host } from "../host/host.ts";
+import { thisMachine } from "../host/this-machine.ts";
+import { LocalHosts } from "../machines/local/local-hosts.ts";
+import { localMachines } from "../machines/local/provider.ts";
+import { requireLocalHostTools } from "../machines/local/requirements.ts";
+import type { MachineProvider } from "../machines/provider.ts";
+import { listedMachines } from "../machines/static.ts";
+import type { KubeadmOptions } from "../node/kubeadm-run.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import type { ProgressEvent, RunOptions } from "./events.ts";
+import { Gateways } from "./gateways.ts";
+import type { ObservedNode } from "./observed.ts";
+
+/** What one run holds open: its SSH connections, and the way to the API through them. */
+export class Session {
+  readonly cluster: Cluster;
+  readonly signal: AbortSignal;
+  readonly connections: Connections;
+  readonly gateways: Gateways;
+  readonly machines: MachineProvider;
+  /** Set if the cluster's hosts are on this machine. */
+  readonly localHosts: LocalHosts | undefined;
+  /** For the cluster, should this run turn out to create it. */
+  readonly newUid: string = randomUUID();
+  readonly #options: RunOptions;
+  readonly #stopped = new AbortController();
+  #packaged: Promise<PackagedKubernetes> | undefined;
+
+  constructor(cluster: Cluster, options: RunOptions) {
+    this.cluster = cluster;
+    this.#options = options;
+    this.signal = AbortSignal.any([this.#stopped.signal, ...(options.signal ? [options.signal] : [])]);
+    setMaxListeners(0, this.signal);
+    this.connections = new Connections({
+      directory: cluster.directory,
+      signal: this.signal,
+      askSudoPassword: options.askSudoPassword,
+    });
+    this.gateways = new Gateways((node) => this.host(node), this.signal);
+    this.localHosts = isLocal(cluster) ? new LocalHosts(keeladmHome(), cluster.name, this.signal) : undefined;
+    this.machines = this.localHosts
+      ? localMachines(this.localHosts, cluster.pools, async () => (await this.packagedKubernetes()).hostImage)
+      : listedMachines(cluster.pools);
+  }
+
+  host({ machine: { address, ssh } }: Pick<ObservedNode, "machine">): Promise<Host> {
+    return this.connections.host({ address, ssh });
+  }
+
+  emit(event: ProgressEvent): void {
+    this.#options.onProgress?.(event);
+  }
+
+  kubeadmOptions({ name }: ObservedNode): KubeadmOptions {
+    return {
+      verbose: this.#options.verbose ?? false,
+      onLine: (text) => this.emit({ type: "output", node: name, text }),
+    };
+  }
+
+  packagedKubernetes(): Promise<PackagedKubernetes> {
+    const builder = {
+      machine: thisMachine({ signal: this.signal }),
+      home: keeladmHome(),
+      report: (text: string) => this.emit({ type: "note", text }),
+    };
+    return (this.#packaged ??= packagedKubernetes(builder, this.cluster.kubernetes.version));
+  }
+
+  /** Ends the run from within. Whatever is under way fails with `reason`. */
+  stop(reason: Error): void {
+    this.#stopped.abort(reason);
+  }
+}
+
+const isLocal = ({ pools }: Cluster): boolean => pools.some(({ local }) => local !== undefined);
+
+export async function inSession<T>(
+  cluster: Cluster,
+  options: RunOptions,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  if (isLocal(cluster)) await requireLocalHostTools();
+  const session = new Session(cluster, options);
+  try {
+    return await work(session);
+  } catch (error) {
+    // After an abort, each command fails in its own way. The abort is the cause.
+    throw session.signal.aborted ? session.signal.reason : error;
+  } finally {
+    session.gateways.close();
+    await session.connections.close();
+  }
+}
+
+/** The bundle that nodes run, which the package ships beside the command line. */
+export function readAgentSource(): Promise<string> {
+  return readFile(createRequire(import.meta.url).resolve("#agent"), "utf8");
+}

@@ -1,0 +1,98 @@
+import { UsageError } from "../errors.ts";
+import { clusterConfiguration, type ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import type { Member } from "../kubeadm/node-configuration.ts";
+import type { KubeletSettings, NodeRecord } from "../node/records.ts";
+import type { Cluster, Pool } from "../spec/cluster.ts";
+import { hasRunEtcd, newestGeneration, stateOf, type NodeState } from "./node-state.ts";
+import { isControlPlane, isListed, type Observed, type ObservedNode } from "./observed.ts";
+
+export interface KnownNode extends ObservedNode {
+  readonly state: NodeState;
+  /** What it runs with. For an adoptable node this is what it will be recorded with. */
+  readonly record: NodeRecord | undefined;
+}
+
+export interface ListedNode extends KnownNode {
+  readonly pool: Pool;
+}
+
+/** The file beside what was observed, with the conclusions that the planner and the actions both draw from them. */
+export interface Situation extends Observed {
+  readonly cluster: Cluster;
+  readonly nodes: readonly KnownNode[];
+  readonly listed: readonly ListedNode[];
+  readonly departed: readonly KnownNode[];
+  readonly controlPlanes: readonly ListedNode[];
+  readonly workers: readonly ListedNode[];
+  readonly uid: string | undefined;
+  /** No etcd of this cluster has been started on any host that answers. */
+  readonly unfounded: boolean;
+  /** From the record of a creation that is under way, and else the file's control planes. */
+  readonly founders: readonly Member[];
+  readonly generation: number;
+  /** What the control planes should run. */
+  readonly configuration: ClusterConfiguration;
+}
+
+export function assess(cluster: Cluster, observed: Observed): Situation {
+  const generation = newestGeneration(observed.nodes);
+  const nodes = observed.nodes.map((node): KnownNode => {
+    const state = stateOf(node, cluster, observed.etcd, generation);
+    return { ...node, state, record: state === "adoptable" ? impliedRecord(node, observed) : node.facts?.record };
+  });
+  const listed = nodes.filter((node): node is ListedNode => isListed(node));
+  const controlPlanes = listed.filter(isControlPlane);
+  const ours = controlPlanes.filter(({ state }) => state !== "foreign");
+  const recordedFounders = ours.find(({ state }) => state === "founder")?.facts?.founding?.founders;
+  return {
+    ...observed,
+    cluster,
+    nodes,
+    listed,
+    departed: nodes.filter((node) => !isListed(node)),
+    controlPlanes,
+    workers: listed.filter((node) => !isControlPlane(node)),
+    uid: observed.api?.record?.uid ?? ours.find(({ facts }) => facts?.identity)?.facts?.identity?.clusterUid,
+    unfounded: !ours.some(hasRunEtcd),
+    founders: recordedFounders ?? controlPlanes.map(({ name, address = "" }) => ({ name, address })),
+    generation,
+    configuration: clusterConfiguration(cluster, ours.find(({ facts }) => facts)?.facts?.images),
+  };
+}
+
+function impliedRecord(node: ObservedNode, { api }: Observed): NodeRecord | undefined {
+  const { address, version } = node.kube ?? {};
+  if (address === undefined || version === undefined) return undefined;
+  const kubelet = { version, extraArgs: {}, configuration: {} };
+  return { address, kubelet, controlPlane: isControlPlane(node) ? api?.uploaded : undefined, etcdGeneration: 0 };
+}
+
+export function wantedKubelet({ cluster }: Situation, { pool }: ListedNode): KubeletSettings {
+  return { version: cluster.kubernetes.version, ...pool.kubelet };
+}
+
+export const hasJoined = ({ state }: KnownNode): boolean => state === "member" || state === "adoptable";
+export const mustJoin = ({ state }: KnownNode): boolean => state === "empty" || state === "broken";
+
+/** The control planes that serve the API, or are about to as founders. */
+export function servingControlPlanes({ nodes }: Situation): KnownNode[] {
+  return nodes.filter((node) => isControlPlane(node) && (hasJoined(node) || node.state === "founder"));
+}
+
+/** Where a balancer should send requests. Before the first etcd starts, not every founder has the keys yet. */
+export function backendAddresses(situation: Situation): string[] {
+  return (situation.unfounded ? situation.founders : servingControlPlanes(situation)).flatMap(
+    ({ address }) => address ?? [],
+  );
+}
+
+/** By its name, or by its address in the file. */
+export function findNode({ listed }: Situation, name: string): ListedNode {
+  const node =
+    listed.find((candidate) => candidate.name === name.toLowerCase()) ??
+    listed.find(({ machine }) => machine.address === name);
+  if (node) return node;
+  throw new UsageError(
+    `the file has no node ${JSON.stringify(name)}; it has ${listed.map((each) => each.name).join(", ")}`,
+  );
+}

@@ -1,0 +1,20 @@
+import { createHash, X509Certificate } from "node:crypto";
+
+/** The form in which `kubeadm join` pins a CA. */
+export function caCertHash(pem: string): string {
+  const publicKey = new X509Certificate(pem).publicKey.export({ type: "spki", format: "der" });
+  return `sha256:${createHash("sha256").update(publicKey).digest("hex")}`;
+}
+
+/** In milliseconds since 1970. A certificate that cannot be read counts as long expired, so that it is made anew. */
+export function expiryOf(pem: string): number {
+  try {
+    return Date.parse(new X509Certificate(pem).validTo);
+  } catch {
+    return 0;
+  }
+}
+
+export function nodeNameIn(kubeletCertificate: string): string | undefined {
+  return /^CN=system:node:(.*)$/m.exec(new X509Certificate(kubeletCertificate).subject)?.[1];
+}

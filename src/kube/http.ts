@@ -1,0 +1,139 @@
+import { once } from "node:events";
+import { Agent, request, type IncomingMessage } from "node:http";
+import type { Duplex } from "node:stream";
+import { text } from "node:stream/consumers";
+import { connect, type ConnectionOptions } from "node:tls";
+import { KeeladmError, messageOf } from "../errors.ts";
+
+export type Dial = () => Promise<Duplex>;
+
+export interface Request {
+  readonly method?: string;
+  readonly path: string;
+  readonly body?: unknown;
+  readonly contentType?: string;
+  /** For the whole exchange. */
+  readonly seconds?: number;
+}
+
+export class HttpError extends KeeladmError {
+  override readonly name: string = "HttpError";
+  /** `undefined` if no answer came. */
+  readonly status: number | undefined;
+
+  constructor(message: string, status?: number) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const hasStatus = (error: unknown, ...statuses: number[]): boolean =>
+  error instanceof HttpError && statuses.includes(error.status ?? 0);
+
+/** For a wait: a server that refuses or is away is something to wait for, and any other error is not. */
+export function asObstacle(error: unknown): string {
+  if (error instanceof HttpError) return error.message;
+  throw error;
+}
+
+/** Each connection through a host takes one of its few SSH sessions. */
+const maxSockets = 3;
+
+class DialingAgent extends Agent {
+  constructor(dial: Dial, tls: ConnectionOptions | undefined) {
+    super({ keepAlive: true, maxSockets });
+    const createConnection = (_options: unknown, done: (error: unknown, socket?: Duplex) => void): void => {
+      dial()
+        .then((socket) => (tls ? secure(socket, tls) : socket))
+        .then((socket) => done(null, socket), done);
+    };
+    Object.assign(this, { createConnection });
+  }
+}
+
+function secure(socket: Duplex, tls: ConnectionOptions): Duplex {
+  try {
+    return connect({ ...tls, socket });
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}
+
+/** JSON over HTTP on connections that the caller makes: through SSH for the operator, and directly for the agent. */
+export class HttpClient {
+  readonly #agent: Agent;
+  readonly #peer: string;
+
+  /** `peer` names the server in errors. */
+  constructor(peer: string, dial: Dial, tls?: ConnectionOptions) {
+    this.#peer = peer;
+    this.#agent = new DialingAgent(dial, tls);
+  }
+
+  /** Returns the body of a successful response as it arrives. */
+  async open({
+    method = "GET",
+    path,
+    body,
+    contentType = "application/json",
+    seconds = 20,
+  }: Request): Promise<IncomingMessage> {
+    const signal = AbortSignal.timeout(seconds * 1000);
+    const payload = body === undefined ? "" : JSON.stringify(body);
+    const headers = {
+      "user-agent": "keeladm",
+      "content-type": contentType,
+      "content-length": Buffer.byteLength(payload),
+    };
+    const outgoing = request({ agent: this.#agent, method, path, headers, signal }).end(payload);
+    const [response] = (await once(outgoing, "response", { signal }).catch((error: unknown) => {
+      outgoing.on("error", () => {}).destroy();
+      throw new HttpError(
+        `${this.#peer} did not answer: ${signal.aborted ? `nothing came in ${seconds} s` : messageOf(error)}`,
+      );
+    })) as [IncomingMessage];
+    const status = response.statusCode ?? 0;
+    if (status < 300) return response;
+    throw new HttpError(
+      `${this.#peer} answered ${status} to ${method} ${path.split("?")[0]}: ${reasonIn(await this.#read(response))}`,
+      status,
+    );
+  }
+
+  async text(options: Request): Promise<string> {
+    return this.#read(await this.open(options));
+  }
+
+  async json<T>(options: Request): Promise<T> {
+    return JSON.parse(await this.text(options)) as T;
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #read(response: IncomingMessage): Promise<string> {
+    return text(response).catch((error: unknown) => {
+      throw new HttpError(`${this.#peer} broke off its answer: ${messageOf(error)}`);
+    });
+  }
+}
+
+/** Kubernetes and etcd both put the cause in `message`. A health endpoint lists its checks, with `[-]` on failed ones. */
+function reasonIn(body: string): string {
+  try {
+    const status = JSON.parse(body) as { message?: string; details?: { causes?: { message?: string }[] } };
+    return [status.message, ...(status.details?.causes ?? []).map(({ message }) => message)].join(" ");
+  } catch {
+    return (body.match(/^\[-\].*/gm)?.join("; ") ?? body).slice(0, 300);
+  }
+}
+
+export async function using<T>(client: HttpClient, work: (client: HttpClient) => Promise<T>): Promise<T> {
+  try {
+    return await work(client);
+  } finally {
+    client.close();
+  }
+}

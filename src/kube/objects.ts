@@ -1,0 +1,91 @@
+import { isIPv4 } from "node:net";
+import type { Taint } from "../spec/cluster.ts";
+import { controlPlaneRole } from "../spec/resolve.ts";
+
+// Only the fields that keeladm reads.
+
+export type TextMap = Readonly<Record<string, string>>;
+
+export interface KubeObject {
+  readonly metadata: {
+    readonly name: string;
+    readonly namespace?: string;
+    readonly uid?: string;
+    readonly resourceVersion?: string;
+    readonly labels?: TextMap;
+    readonly annotations?: TextMap;
+    readonly deletionTimestamp?: string;
+    readonly ownerReferences?: readonly { readonly kind: string }[];
+  };
+}
+
+export interface Manifest extends KubeObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly [field: string]: unknown;
+}
+
+export interface ConfigMap extends KubeObject {
+  readonly data?: TextMap;
+}
+
+interface Condition {
+  readonly type: string;
+  readonly status: string;
+  readonly message?: string;
+}
+
+export interface Node extends KubeObject {
+  readonly spec: { readonly podCIDR?: string; readonly taints?: readonly Taint[]; readonly unschedulable?: boolean };
+  readonly status: {
+    readonly addresses?: readonly { readonly type: string; readonly address: string }[];
+    readonly conditions?: readonly Condition[];
+    readonly nodeInfo?: { readonly kubeletVersion: string };
+  };
+}
+
+export interface Pod extends KubeObject {
+  readonly spec: { readonly nodeName?: string; readonly containers: readonly { readonly image: string }[] };
+  readonly status: { readonly phase?: string };
+}
+
+/** What matters of a Node, which is a small part of its size. */
+export interface NodeSummary {
+  readonly name: string;
+  readonly controlPlane: boolean;
+  readonly address: string | undefined;
+  readonly podCIDR: string | undefined;
+  readonly version: string | undefined;
+  /** `undefined` when it is Ready. */
+  readonly notReady: string | undefined;
+  readonly unschedulable: boolean;
+  readonly labels: TextMap;
+  readonly annotations: TextMap;
+  readonly taints: readonly Taint[];
+}
+
+export function summariseNode({ metadata, spec, status }: Node): NodeSummary {
+  const ready = status.conditions?.find(({ type }) => type === "Ready");
+  return {
+    name: metadata.name,
+    controlPlane: metadata.labels?.[controlPlaneRole] !== undefined,
+    address: status.addresses?.find(({ type, address }) => type === "InternalIP" && isIPv4(address))?.address,
+    podCIDR: spec.podCIDR,
+    version: status.nodeInfo?.kubeletVersion.replace(/^v/, ""),
+    notReady: ready?.status === "True" ? undefined : (ready?.message ?? "it has not reported yet"),
+    unschedulable: spec.unschedulable ?? false,
+    labels: metadata.labels ?? {},
+    annotations: metadata.annotations ?? {},
+    taints: spec.taints ?? [],
+  };
+}
+
+export const nodesPath = "/api/v1/nodes";
+export const nodePath = (name: string): string => `${nodesPath}/${name}`;
+export const systemPath = (resource: string): string => `/api/v1/namespaces/kube-system/${resource}`;
+
+/** Right for the kinds that keeladm writes, whose plurals all end in a plain `s`. */
+export function pathOf({ apiVersion, kind, metadata }: Manifest): string {
+  const group = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
+  return `${group}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${kind.toLowerCase()}s/${metadata.name}`;
+}

@@ -1,0 +1,89 @@
+import { redactValue } from "../redact.ts";
+import { components, type ComponentName } from "./paths.ts";
+
+export interface Difference {
+  readonly path: string;
+  readonly from: string | undefined;
+  readonly to: string | undefined;
+}
+
+/** What kubeadm fills in when it uploads a configuration. A field left out and one set to this are the same. */
+export const kubeadmDefaults: Readonly<Record<string, string>> = {
+  caCertificateValidityPeriod: "87600h0m0s",
+  certificateValidityPeriod: "8760h0m0s",
+  certificatesDir: "/etc/kubernetes/pki",
+  clusterName: "kubernetes",
+  encryptionAlgorithm: "RSA-2048",
+  "etcd.local.dataDir": "/var/lib/etcd",
+  imageRepository: "registry.k8s.io",
+  "networking.dnsDomain": "cluster.local",
+  "proxy.disabled": "false",
+};
+
+/** The leaves of a configuration by their dotted paths. A flag is a leaf too, under its name. */
+function flatten(value: unknown, path = "", leaves = new Map<string, string>()): Map<string, string> {
+  const below = (key: string): string => (path ? `${path}.${key}` : key);
+  if (Array.isArray(value) && path.endsWith(".extraArgs")) {
+    for (const flag of value as { name: string; value: string }[]) {
+      const earlier = leaves.get(below(flag.name));
+      leaves.set(below(flag.name), earlier === undefined ? flag.value : `${earlier},${flag.value}`);
+    }
+  } else if (Array.isArray(value)) {
+    if (value.length > 0) leaves.set(path, JSON.stringify(value, sortedKeys));
+  } else if (typeof value === "object" && value !== null) {
+    for (const [key, child] of Object.entries(value)) flatten(child, below(key), leaves);
+  } else if (value !== undefined) {
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    if (kubeadmDefaults[path] !== text) leaves.set(path, text);
+  }
+  return leaves;
+}
+
+function sortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export function differences(from: object, to: object): Difference[] {
+  const [before, after] = [flatten(from), flatten(to)];
+  return [...new Set([...before.keys(), ...after.keys()])]
+    .map((path) => ({ path, from: before.get(path), to: after.get(path) }))
+    .filter((difference) => difference.from !== difference.to);
+}
+
+export function describeDifferences(list: readonly Difference[]): string {
+  const show = (path: string, value: string | undefined): string =>
+    value === undefined
+      ? (kubeadmDefaults[path] ?? "(unset)")
+      : redactValue(path.slice(path.lastIndexOf(".") + 1), value);
+  return list.map(({ path, from, to }) => `${path}: ${show(path, from)} → ${show(path, to)}`).join("; ");
+}
+
+/** Changing one of these in a ClusterConfiguration would cut running nodes or pods off. */
+export function isFixedAtCreation({ path }: Difference): boolean {
+  return /^(networking|controlPlaneEndpoint|certificatesDir|clusterName|proxy|etcd\.(external|local\.dataDir))(\.|$)/.test(
+    path,
+  );
+}
+
+export function changesCertificateNames({ path }: Difference): boolean {
+  return /^(apiServer\.certSANs|etcd\.local\.(server|peer)CertSANs)$/.test(path);
+}
+
+const sections: Record<string, readonly ComponentName[]> = {
+  etcd: ["etcd"],
+  apiServer: ["kube-apiserver"],
+  controllerManager: ["kube-controller-manager"],
+  scheduler: ["kube-scheduler"],
+  kubernetesVersion: components,
+  imageRepository: components,
+  featureGates: components,
+};
+
+/** The components whose manifests can change. A new certificate needs no restart: they read it while they run. */
+export function affectedComponents(list: readonly Difference[]): ComponentName[] {
+  const affected = list
+    .filter((entry) => !changesCertificateNames(entry))
+    .flatMap(({ path }) => sections[path.split(".")[0] ?? ""] ?? []);
+  return components.filter((component) => affected.includes(component));
+}

@@ -1,0 +1,31 @@
+/** Where kubeadm keeps things on a host. */
+export const kubeadmPaths = {
+  root: "/etc/kubernetes",
+  pki: "/etc/kubernetes/pki",
+  ca: "/etc/kubernetes/pki/ca.crt",
+  manifests: "/etc/kubernetes/manifests",
+  adminConfig: "/etc/kubernetes/admin.conf",
+  kubeletKubeconfig: "/etc/kubernetes/kubelet.conf",
+  kubeletConfig: "/var/lib/kubelet/config.yaml",
+  kubeletFlags: "/var/lib/kubelet/kubeadm-flags.env",
+  kubeletCertificate: "/var/lib/kubelet/pki/kubelet-client-current.pem",
+  etcdData: "/var/lib/etcd",
+} as const;
+
+/** What all control planes share, relative to the `pki` folder. Each makes the rest from these. */
+export const sharedKeyNames: readonly string[] = [
+  ...["ca", "front-proxy-ca", "etcd/ca"].flatMap((name) => [`${name}.crt`, `${name}.key`]),
+  "sa.key",
+  "sa.pub",
+];
+
+export const ports = { api: 6443, balancer: 7445, etcdClient: 2379, etcdPeer: 2380, kubelet: 10250 } as const;
+
+/** Every node reaches the API here, through its own balancer. */
+export const nodeLocalEndpoint = `127.0.0.1:${ports.balancer}`;
+
+/** The static pods of a control plane, in the order in which they can start. */
+export const components = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"] as const;
+export type ComponentName = (typeof components)[number];
+
+export const manifestPath = (component: ComponentName): string => `${kubeadmPaths.manifests}/${component}.yaml`;

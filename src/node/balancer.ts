@@ -1,0 +1,44 @@
+import type { HostFile } from "../host/files.ts";
+import { nodeLocalEndpoint, ports } from "../kubeadm/paths.ts";
+import { joinHostPort } from "../spec/addresses.ts";
+import { nodePaths } from "./paths.ts";
+
+/** HAProxy's configuration. TLS passes through, so that client certificates reach the API server. */
+export function balancerFile(addresses: readonly string[]): HostFile {
+  const servers = [...new Set(addresses)]
+    .sort()
+    .map((address) => `  server ${address} ${joinHostPort(address, ports.api)}`);
+  const content = `# keeladm's agent rewrites this file when the control planes change.
+global
+  maxconn 4000
+  nbthread 1
+
+defaults
+  mode tcp
+  retries 3
+  option redispatch 1
+  timeout connect 1s
+  timeout check 3s
+  # A watch, or a followed log, can be silent for hours.
+  timeout client 24h
+  timeout server 24h
+
+listen api
+  bind ${nodeLocalEndpoint}
+  balance leastconn
+  option httpchk GET /readyz
+  default-server check check-ssl verify required verifyhost kubernetes ca-file ${nodePaths.ca}
+  default-server inter 1s fastinter 500ms downinter 500ms fall 2 rise 1
+  # Cuts the connections to a machine that has died, but not those to a server that is stopping in good order.
+  default-server tcp-ut 10s
+  option srvtcpka
+  srvtcpka-idle 5s
+  srvtcpka-intvl 2s
+${servers.join("\n")}
+`;
+  return { path: nodePaths.balancerConfig, content, mode: 0o644 };
+}
+
+export function backendsIn(config: string): string[] {
+  return [...config.matchAll(/^ {2}server (\S+) /gm)].flatMap(([, address]) => address ?? []);
+}

@@ -1,0 +1,60 @@
+import { expiryOf } from "../kube/certificates.ts";
+import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import { kubeadmDefaults } from "../kubeadm/differences.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
+import { parseDuration } from "../spec/values.ts";
+
+export interface CertificateFile {
+  /** As `kubeadm certs check-expiration` names it, or `kubelet`. */
+  readonly name: string;
+  /** Who renews it: an authority lasts ten years, the kubelet renews its own, and keeladm has kubeadm renew the rest. */
+  readonly kind: "authority" | "kubelet" | "control-plane";
+  readonly expiresAt: number;
+  readonly pem: string;
+}
+
+/** Prints a path and a certificate in base64 on each line, and never a key. */
+export const listCertificatesScript = `
+shopt -s nullglob
+awk '
+  FNR == 1 { done = 0 }
+  /client-certificate-data:/ { print FILENAME, "pem", $2 }
+  /END CERTIFICATE/ && inside { print ""; inside = 0; done = 1 }
+  inside { printf "%s", $0 }
+  /BEGIN CERTIFICATE/ && !done { printf "%s der ", FILENAME; inside = 1 }
+' /dev/null ${kubeadmPaths.pki}/{,etcd/}*.crt ${kubeadmPaths.root}/{admin,controller-manager,scheduler}.con[f] ${kubeadmPaths.kubeletCertificate.replace(/m$/, "[m]")}`;
+
+const renewedByKubeadm =
+  /^(apiserver(-kubelet-client|-etcd-client)?|front-proxy-client|etcd-(server|peer|healthcheck-client)|.*\.conf)$/;
+
+export function parseCertificates(output: string): CertificateFile[] {
+  return [...output.matchAll(/^(\S+) (pem|der) (\S*)$/gm)].flatMap(
+    ([, path = "", form, data = ""]): CertificateFile[] => {
+      const pem =
+        form === "pem"
+          ? Buffer.from(data, "base64").toString()
+          : `-----BEGIN CERTIFICATE-----\n${data.replace(/.{1,64}/g, "$&\n")}-----END CERTIFICATE-----\n`;
+      const name = path.replace(/^\/etc\/kubernetes\/(pki\/)?|\.crt$/g, "").replace("/", "-");
+      const details = { expiresAt: expiryOf(pem), pem };
+      if (path === kubeadmPaths.kubeletCertificate) return [{ name: "kubelet", kind: "kubelet", ...details }];
+      if (/^(front-proxy-|etcd-)?ca$/.test(name)) return [{ name, kind: "authority", ...details }];
+      return renewedByKubeadm.test(name) ? [{ name, kind: "control-plane", ...details }] : [];
+    },
+  );
+}
+
+/** The first moment at which one of the certificates has expired. Infinite if there is none of that kind. */
+export function firstExpiry(certificates: readonly CertificateFile[], kind: CertificateFile["kind"]): number {
+  return Math.min(...certificates.filter((certificate) => certificate.kind === kind).map(({ expiresAt }) => expiresAt));
+}
+
+/**
+ * A control plane's certificates are renewed when a third of their life is left. The life comes from the configuration,
+ * because kubeadm dates a certificate from its CA's start.
+ */
+export function renewalTime(certificates: readonly CertificateFile[], configuration: ClusterConfiguration): number {
+  const life = parseDuration(
+    configuration.certificateValidityPeriod ?? kubeadmDefaults.certificateValidityPeriod ?? "",
+  );
+  return firstExpiry(certificates, "control-plane") - (life * 1000) / 3;
+}

@@ -1,0 +1,70 @@
+import { script, type Host } from "../host/host.ts";
+import { run } from "../host/run.ts";
+import { dialFrom } from "../host/tunnel.ts";
+import { asObstacle, HttpClient, using } from "../kube/http.ts";
+import { ports, type ComponentName } from "../kubeadm/paths.ts";
+import { waitUntilClear } from "../wait.ts";
+import { watchingForCrashes } from "./watch-for-crashes.ts";
+
+type Process = ComponentName | "kubelet";
+
+export const healthChecks: Record<Process, { port: number; path: string; tls: boolean }> = {
+  etcd: { port: 2381, path: "/health", tls: false },
+  "kube-apiserver": { port: ports.api, path: "/readyz", tls: true },
+  "kube-controller-manager": { port: 10257, path: "/healthz", tls: true },
+  "kube-scheduler": { port: 10259, path: "/healthz", tls: true },
+  kubelet: { port: 10248, path: "/healthz", tls: false },
+};
+
+/** Why a process is not healthy, if it is not. Asked directly, since a pod's status lags by up to 20 s. */
+export async function healthProblem(host: Host, name: Process): Promise<string | undefined> {
+  const { port, path, tls } = healthChecks[name];
+  // Nothing secret is sent, and the connection never leaves the host, where two of these sign their own certificates.
+  const client = new HttpClient(
+    name,
+    () => dialFrom(host, "127.0.0.1", port),
+    tls ? { rejectUnauthorized: false } : undefined,
+  );
+  return using(client, () => client.text({ path, seconds: 5 })).then(() => undefined, asObstacle);
+}
+
+export async function awaitHealthy(host: Host, names: readonly Process[], signal: AbortSignal): Promise<void> {
+  await watchingForCrashes(host, signal, async (watching) => {
+    for (const name of names) {
+      await waitUntilClear(() => healthProblem(host, name), {
+        what: `${name} to be healthy`,
+        seconds: 180,
+        signal: watching,
+        intervalMs: 300,
+      });
+    }
+  });
+}
+
+const listenerScript = `
+ss -Hltnp "sport = :$1" | grep -oP -m1 'pid=\\K\\d+' || true`;
+
+/** A component is found by its port, since a user's pod may run a program of the same name. */
+export async function processIds(host: Host, names: readonly ComponentName[]): Promise<string[]> {
+  const found = await Promise.all(names.map((name) => run(host, script(listenerScript, `${healthChecks[name].port}`))));
+  return found.flatMap((output) => output.match(/\d+/) ?? []);
+}
+
+const exitScript = `
+for pid; do timeout 90 tail --pid "$pid" --sleep-interval 0.1 --follow /dev/null; done`;
+
+export async function awaitExit(host: Host, pids: readonly string[]): Promise<void> {
+  await run(host, script(exitScript, ...pids));
+}
+
+/** Stops the processes in good order, and waits until the kubelet has started healthy ones. */
+export async function restartComponents(
+  host: Host,
+  names: readonly ComponentName[],
+  signal: AbortSignal,
+): Promise<void> {
+  const pids = await processIds(host, names);
+  if (pids.length > 0) await run(host, script(`\nkill "$@" || true`, ...pids));
+  await awaitExit(host, pids);
+  await awaitHealthy(host, names, signal);
+}

@@ -1,0 +1,86 @@
+import { packagedImagesPath } from "../artifacts/packaged-images.ts";
+import { script, type Argv } from "../host/host.ts";
+import { changeLockPath } from "../host/lock.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
+import { listCertificatesScript } from "./certificate-files.ts";
+import { managedPaths, unitsOf } from "./managed-files.ts";
+import { nodePaths } from "./paths.ts";
+
+/** What a host must already have. */
+export const requiredPrograms = [
+  "kubeadm",
+  "kubelet",
+  "containerd",
+  "ctr",
+  "haproxy",
+  "node",
+  "ip",
+  "ss",
+  "nft",
+  "iptables",
+  "flock",
+];
+export const watchedUnits: readonly string[] = unitsOf("control-plane");
+
+const files = {
+  hostName: "/proc/sys/kernel/hostname",
+  machineId: "/etc/machine-id",
+  container: "/run/systemd/container",
+  memory: "/proc/meminfo",
+  swaps: "/proc/swaps",
+  identity: nodePaths.identity,
+  founding: nodePaths.founding,
+  record: nodePaths.record,
+  images: packagedImagesPath,
+  balancer: nodePaths.balancerConfig,
+  interrupted: `${nodePaths.previous}/subject`,
+};
+
+const existing = {
+  systemd: "/run/systemd/system",
+  kubeletKubeconfig: kubeadmPaths.kubeletKubeconfig,
+  adminConfig: kubeadmPaths.adminConfig,
+  etcdData: `${kubeadmPaths.etcdData}/member/wal`,
+  restartDue: nodePaths.restartDue,
+};
+
+const commands = {
+  // First, since all that follows may be out of date by the time that a change which was under way has ended.
+  busy: `[[ ! -e ${changeLockPath} ]] || flock -n ${changeLockPath} true || echo yes`,
+  time: "date +%s%3N",
+  cpus: "nproc",
+  addresses: "ip -json address show up scope global",
+  defaultRoutes: "ip -4 -json route show default",
+  listening: "ss -Hltn",
+  programs: `for name in ${requiredPrograms.join(" ")}; do hash $name && echo $name; done`,
+  units: `systemctl is-active ${watchedUnits.join(" ")}`,
+  manifests: `ls ${kubeadmPaths.manifests}`,
+  staged: `ls ${nodePaths.versions}`,
+  snapshots: `stat -c '%Y %n' ${nodePaths.snapshots}/*.db`,
+  hashes: `sha256sum ${managedPaths.join(" ")}`,
+  certificates: `(${listCertificatesScript})`,
+  // Starting these programs is the slowest part, and a node that has joined is past such checks.
+  versions: `[[ -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubeconfig} ]] ||
+    { echo "kubeadm $(kubeadm version -o short)" & echo "kubelet $(kubelet --version)" & echo "node $(node --version)"; wait; }`,
+};
+
+export type Section = keyof typeof files | keyof typeof existing | keyof typeof commands;
+
+const sections = [
+  ...Object.entries(commands),
+  ...Object.entries(files).map(([name, path]) => [name, `[[ -e ${path} ]] && echo "$(<${path})"`]),
+  ...Object.entries(existing).map(([name, path]) => [name, `[[ -e ${path} ]] && echo yes`]),
+];
+
+/** Prints all that keeladm needs to know of a host, as sections between NUL bytes. It changes nothing and reads no key out. */
+export const factsCommand: Argv = [
+  "timeout",
+  "60",
+  ...script(
+    [
+      "set +e; exec 2>/dev/null",
+      ...sections.map(([name, command]) => `printf '\\0${name}\\0'; ${command}`),
+      "printf '\\0end'",
+    ].join("\n"),
+  ),
+];

@@ -1,0 +1,121 @@
+import { isIPv4 } from "node:net";
+import { basename } from "node:path";
+import { packagedImagesPath, type PackagedImages } from "../artifacts/packaged-images.ts";
+import type { Host } from "../host/host.ts";
+import { lines, run } from "../host/run.ts";
+import { decodeRecord } from "../stored.ts";
+import { backendsIn } from "./balancer.ts";
+import { parseCertificates, type CertificateFile } from "./certificate-files.ts";
+import { factsCommand, requiredPrograms, watchedUnits, type Section } from "./facts-script.ts";
+import { nodePaths } from "./paths.ts";
+import type { Founding, Identity, NodeRecord } from "./records.ts";
+import type { ChangeSubject } from "./undo.ts";
+
+export interface Facts {
+  readonly hostName: string;
+  readonly machineId: string;
+  /** The host's own clock, in milliseconds since 1970. */
+  readonly time: number;
+  /** How far that clock is ahead of the operator's, beyond what the command's own duration could explain. */
+  readonly clockOffset: number;
+  readonly cpus: number;
+  readonly memoryMiB: number;
+  readonly swap: boolean;
+  readonly systemd: boolean;
+  readonly localHost: boolean;
+  /** The host's IPv4 addresses, with their prefix lengths. */
+  readonly networks: readonly { readonly address: string; readonly cidr: string; readonly interface: string }[];
+  readonly defaultAddress: string | undefined;
+  readonly listeningPorts: readonly number[];
+  readonly missingPrograms: readonly string[];
+  /** Known only for a host that has not joined. */
+  readonly versions: Readonly<Partial<Record<"kubeadm" | "kubelet" | "node", string>>>;
+  readonly stagedVersions: readonly string[];
+  readonly images: PackagedImages | undefined;
+  readonly activeUnits: readonly string[];
+  readonly fileHashes: Readonly<Record<string, string>>;
+  readonly backends: readonly string[];
+  readonly identity: Identity | undefined;
+  readonly founding: Founding | undefined;
+  readonly record: NodeRecord | undefined;
+  readonly manifests: readonly string[];
+  readonly hasKubeletKubeconfig: boolean;
+  readonly hasAdminConfig: boolean;
+  readonly hasEtcdData: boolean;
+  readonly certificates: readonly CertificateFile[];
+  readonly snapshots: readonly { readonly name: string; readonly time: number }[];
+  /** A command of an earlier run is still changing the host. */
+  readonly busy: boolean;
+  /** What a run that was killed was changing. */
+  readonly interrupted: ChangeSubject | undefined;
+  readonly restartDue: boolean;
+}
+
+export async function gatherFacts(host: Host): Promise<Facts> {
+  const asked = Date.now();
+  const output = await run(host, factsCommand);
+  return parseFacts(output, { asked, answered: Date.now() }, host.label);
+}
+
+interface Link {
+  readonly ifname?: string;
+  readonly addr_info: readonly { readonly local?: string; readonly prefixlen?: number }[];
+}
+
+export function parseFacts(
+  output: string,
+  { asked, answered }: { asked: number; answered: number },
+  label: string,
+): Facts {
+  const sections = new Map([...output.matchAll(/\0(\w+)\0([^\0]*)/g)].map(([, name, body]) => [name, body]));
+  const text = (name: Section): string => sections.get(name)?.trim() ?? "";
+  const list = (name: Section): string[] => lines(text(name));
+  const pairs = (name: Section, pattern: RegExp): [string, string][] =>
+    [...text(name).matchAll(pattern)].map(([, a = "", b = ""]) => [a, b]);
+  const record = <T extends object>(name: Section, path: string): T | undefined =>
+    sections.get(name) ? decodeRecord<T>(text(name), `${path} on ${label}`) : undefined;
+
+  const networks = (JSON.parse(text("addresses") || "[]") as Link[]).flatMap(({ ifname = "", addr_info }) =>
+    addr_info.flatMap(({ local = "", prefixlen }) =>
+      isIPv4(local) ? [{ address: local, cidr: `${local}/${prefixlen}`, interface: ifname }] : [],
+    ),
+  );
+  const [route] = JSON.parse(text("defaultRoutes") || "[]") as { dev?: string; prefsrc?: string }[];
+  const time = Number(text("time"));
+  return {
+    hostName: text("hostName"),
+    machineId: text("machineId"),
+    time,
+    clockOffset: time - Math.min(Math.max(time, asked), answered),
+    cpus: Number(text("cpus")),
+    memoryMiB: Math.floor(Number(/MemTotal:\s*(\d+)/.exec(text("memory"))?.[1]) / 1024),
+    swap: list("swaps").length > 1,
+    systemd: text("systemd") !== "",
+    localHost: text("container") === "keeladm",
+    networks,
+    defaultAddress: route?.prefsrc ?? networks.find((network) => network.interface === route?.dev)?.address,
+    listeningPorts: list("listening").map((line) => Number(/:(\d+)\s/.exec(line.replace(/\[.*?\]/g, ""))?.[1])),
+    missingPrograms: requiredPrograms.filter((name) => !list("programs").includes(name)),
+    versions: Object.fromEntries(pairs("versions", /^(\w+) .*?v(\d+\.\d+\.\d+)/gm)),
+    stagedVersions: list("staged"),
+    images: record("images", packagedImagesPath),
+    activeUnits: watchedUnits.filter((_, index) => /^(active|reloading)$/.test(list("units")[index] ?? "")),
+    fileHashes: Object.fromEntries(pairs("hashes", /^(\w+) {2}(.*)$/gm).map(([hash, path]) => [path, hash])),
+    backends: backendsIn(text("balancer")),
+    identity: record("identity", nodePaths.identity),
+    founding: record("founding", nodePaths.founding),
+    record: record("record", nodePaths.record),
+    manifests: list("manifests").map((name) => basename(name, ".yaml")),
+    hasKubeletKubeconfig: text("kubeletKubeconfig") !== "",
+    hasAdminConfig: text("adminConfig") !== "",
+    hasEtcdData: text("etcdData") !== "",
+    certificates: parseCertificates(text("certificates")),
+    snapshots: pairs("snapshots", /^(\d+) (.*)$/gm).map(([seconds, path]) => ({
+      name: basename(path),
+      time: Number(seconds) * 1000,
+    })),
+    busy: text("busy") !== "",
+    interrupted: (text("interrupted") || undefined) as ChangeSubject | undefined,
+    restartDue: text("restartDue") !== "",
+  };
+}

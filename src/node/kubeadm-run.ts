@@ -1,0 +1,62 @@
+import { script, type Host } from "../host/host.ts";
+import { exclusively } from "../host/lock.ts";
+import { attempt, lastLines, lines } from "../host/run.ts";
+import { KeeladmError } from "../errors.ts";
+import { redact } from "../redact.ts";
+import { nodePaths } from "./paths.ts";
+
+export interface KubeadmOptions {
+  /** Receives kubeadm's output, with secrets removed. */
+  readonly onLine: (line: string) => void;
+  readonly verbose: boolean;
+}
+
+const pidFile = `${nodePaths.runtime}/kubeadm.pid`;
+export const pendingRecordPath = `${nodePaths.record}.pending`;
+
+// Through tee, kubeadm runs on when keeladm is killed, where it would die at its next line of output. Then the same
+// command records the result, so that a node is never left joined and unrecorded.
+const kubeadmScript = `
+umask 022
+install -d -m 700 ${nodePaths.runtime}
+trap 'rm -f ${pidFile} ${nodePaths.runtime}/*.conf' EXIT
+(echo $BASHPID >${pidFile} && exec kubeadm "\${@:2}") 2>&1 </dev/null | tee -p ${nodePaths.runtime}/kubeadm.log
+if [[ $1 == joins ]]; then mv ${pendingRecordPath} ${nodePaths.record} && rm -f ${nodePaths.founding}; fi`;
+
+async function execute(
+  host: Host,
+  mode: "joins" | "plain",
+  args: readonly string[],
+  { onLine, verbose }: KubeadmOptions,
+): Promise<void> {
+  const argv = exclusively(script(kubeadmScript, mode, ...args, ...(verbose ? ["--v=4"] : [])));
+  const { status, stdout, stderr } = await attempt(host, argv, { onLine: (line) => onLine(redact(line)) });
+  if (status === 0) return;
+  const said = lines(stdout + stderr).filter(
+    (line) => !/^(To see the stack trace|I\d{4} |\t.*\.go:\d+|k8s\.io\/|github\.com\/|runtime\.)/.test(line),
+  );
+  const errorAt = said.findLastIndex((line) => /^error\b/.test(line));
+  const relevant = [
+    ...said.filter((line, index) => index < errorAt && line.includes("[ERROR ")),
+    ...said.slice(Math.max(errorAt, 0)),
+  ];
+  const command = args.filter((word) => !word.startsWith("-")).join(" ");
+  throw new KeeladmError([`kubeadm ${command} failed`, ...lastLines(relevant.join("\n"), 10)].join("\n"));
+}
+
+export function runKubeadm(host: Host, args: readonly string[], options: KubeadmOptions): Promise<void> {
+  return execute(host, "plain", args, options);
+}
+
+/** Runs `init` or `join`. On success the pending record becomes the node's. */
+export function runKubeadmToJoin(host: Host, args: readonly string[], options: KubeadmOptions): Promise<void> {
+  return execute(host, "joins", args, options);
+}
+
+const stopScript = `
+pid=$(cat ${pidFile}) && [[ $(</proc/$pid/comm) == kubeadm ]] && kill "$pid"`;
+
+/** Ends a kubeadm that waits for what will not come, so that the next run need not wait for its timeout. */
+export async function stopKubeadm(host: Host): Promise<void> {
+  await attempt(host, script(stopScript));
+}

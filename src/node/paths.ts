@@ -1,0 +1,35 @@
+const state = "/var/lib/keeladm";
+
+/** Where keeladm keeps things on a host. `/etc/keeladm` and the agent are the same on every node. */
+export const nodePaths = {
+  state,
+  identity: `${state}/identity.json`,
+  founding: `${state}/founding.json`,
+  record: `${state}/node.json`,
+  kubeadmConfig: `${state}/kubeadm.yaml`,
+  patches: `${state}/patches`,
+  /** Exists while a change is under way, and holds the files to go back to. */
+  previous: `${state}/previous`,
+  /** Exists from the renewal of a control plane's certificates until its components have restarted. */
+  restartDue: `${state}/restart-due`,
+  redirect: `${state}/redirect.json`,
+  snapshots: `${state}/snapshots`,
+  settings: "/etc/keeladm",
+  agentConfig: "/etc/keeladm/agent.json",
+  balancerConfig: "/etc/keeladm/haproxy.cfg",
+  /** A copy, because the balancer needs it before `kubeadm join`, which refuses to find one in its own folder. */
+  ca: "/etc/keeladm/ca.crt",
+  agent: "/opt/keeladm/agent.mjs",
+  snapshotScript: "/opt/keeladm/snapshot",
+  versions: "/opt/keeladm/versions",
+  cniConfig: "/etc/cni/net.d/10-keeladm.conflist",
+  /** On tmpfs, because what is kept here holds a token. */
+  runtime: "/run/keeladm",
+  operatorLock: "/run/keeladm-operator.lock",
+} as const;
+
+export const units = {
+  balancer: "keeladm-balancer.service",
+  agent: "keeladm-agent.service",
+  snapshots: "keeladm-snapshot.timer",
+} as const;

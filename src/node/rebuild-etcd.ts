@@ -1,0 +1,35 @@
+import { script, type Host } from "../host/host.ts";
+import { exclusively } from "../host/lock.ts";
+import { run } from "../host/run.ts";
+import type { Member } from "../kubeadm/node-configuration.ts";
+import { components, kubeadmPaths } from "../kubeadm/paths.ts";
+import { nodePaths } from "./paths.ts";
+import { restoredSnapshotPath, restoreSnapshot } from "./snapshots.ts";
+import { startStaticPods, stopStaticPods } from "./static-pods.ts";
+import { beginChange, endChange, previousManifests } from "./undo.ts";
+
+// etcd's own folder is kept whole, as the way back.
+const keepScript = `
+cp -a ${kubeadmPaths.etcdData}/member "${nodePaths.state}/etcd-before-recovery-$(date -u +%Y%m%dT%H%M%SZ)"
+cp ${kubeadmPaths.etcdData}/member/snap/db ${restoredSnapshotPath}`;
+
+/**
+ * Restores the member's own database as a new cluster of one. `--force-new-cluster` would keep the cluster's id and its
+ * revision, though the lost members may have served later ones.
+ */
+export async function rebuildAsOnlyMember(
+  host: Host,
+  member: Member,
+  token: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const clients = components.filter((name) => name !== "etcd");
+  await beginChange(host, "control-plane");
+  await stopStaticPods(host, components);
+  await run(host, exclusively(script(keepScript)));
+  // Only a snapshot that was streamed from etcd ends in a checksum.
+  await restoreSnapshot(host, member, [member], token, "--skip-hash-check");
+  await startStaticPods(host, ["etcd"], previousManifests, signal);
+  await startStaticPods(host, clients, previousManifests, signal);
+  await endChange(host);
+}

@@ -1,0 +1,57 @@
+import type { HostFile } from "../host/files.ts";
+import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import type { Member } from "../kubeadm/node-configuration.ts";
+import type { Kubelet, Role } from "../spec/cluster.ts";
+import { encodeRecord } from "../stored.ts";
+import { nodePaths } from "./paths.ts";
+
+/** The stamp: written before any other change to a host, and removed last. */
+export interface Identity {
+  readonly clusterUid: string;
+  readonly clusterName: string;
+  readonly nodeName: string;
+  readonly role: Role;
+  /** The node had joined before it was stamped. */
+  readonly adopted?: boolean;
+}
+
+/** On a founder, from when it has the cluster's keys until its `kubeadm init` has finished. */
+export interface Founding {
+  readonly founders: readonly Member[];
+}
+
+export interface KubeletSettings extends Kubelet {
+  readonly version: string;
+}
+
+/** What a node runs with. It is written when the node has joined, and after each change has succeeded. */
+export interface NodeRecord {
+  readonly address: string;
+  readonly kubelet: KubeletSettings;
+  readonly controlPlane?: ClusterConfiguration | undefined;
+  /** Goes up each time that etcd is rebuilt from one member. A control plane with a lower one holds abandoned data. */
+  readonly etcdGeneration: number;
+}
+
+/** The agent's settings. */
+export interface AgentConfig {
+  readonly cni: "bridge" | "none";
+  readonly podCIDRs: readonly string[];
+}
+
+/** Tells an agent where the control planes are, when none of those that it knows is left to ask. */
+export interface Redirect {
+  readonly addresses: readonly string[];
+}
+
+interface Records {
+  identity: Identity;
+  founding: Founding;
+  record: NodeRecord;
+  agentConfig: AgentConfig;
+  redirect: Redirect;
+}
+
+export function recordFile<Name extends keyof Records>(name: Name, record: Records[Name]): HostFile {
+  return { path: nodePaths[name], content: encodeRecord(record) };
+}

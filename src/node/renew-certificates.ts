@@ -1,0 +1,39 @@
+import { script, type Host } from "../host/host.ts";
+import { exclusively } from "../host/lock.ts";
+import { run } from "../host/run.ts";
+import { components, kubeadmPaths } from "../kubeadm/paths.ts";
+import { restartComponents } from "./components.ts";
+import { nodePaths } from "./paths.ts";
+
+const renewScript = `
+touch ${nodePaths.restartDue}
+kubeadm certs renew all --config ${nodePaths.kubeadmConfig}`;
+
+/** etcd reads its certificates for each new connection. So it keeps running, and no leader changes. */
+const restarted = components.filter((name) => name !== "etcd");
+
+export async function issueCertificates(host: Host): Promise<void> {
+  await run(host, exclusively(script(renewScript)));
+}
+
+export async function restartForCertificates(host: Host, signal: AbortSignal): Promise<void> {
+  await restartComponents(host, restarted, signal);
+  await run(host, ["rm", "-f", nodePaths.restartDue]);
+}
+
+// kubeadm keeps a certificate that exists, so it works on a copy of the folder from which these are missing.
+const renameScript = `
+copy=${nodePaths.runtime}/pki
+rm -rf $copy && install -d -m 700 ${nodePaths.runtime} && cp -a ${kubeadmPaths.pki} $copy
+trap 'rm -rf $copy' EXIT
+for name in apiserver etcd/server etcd/peer; do
+  rm -f $copy/$name.{crt,key}
+  unshare --mount sh -c "mount --bind $copy ${kubeadmPaths.pki} && kubeadm init phase certs \${name/\\//-} --config ${nodePaths.kubeadmConfig}"
+  for file in $name.{key,crt}; do cp -a $copy/$file ${kubeadmPaths.pki}/$file.new; done
+  for file in $name.{key,crt}; do mv ${kubeadmPaths.pki}/$file{.new,}; done
+done`;
+
+/** Makes the serving certificates anew, with the names that the configuration now has. Their servers load them as they run. */
+export async function reissueServingCertificates(host: Host): Promise<void> {
+  await run(host, exclusively(script(renameScript)));
+}

@@ -1,0 +1,42 @@
+import { script, type Host } from "../host/host.ts";
+import { exclusively } from "../host/lock.ts";
+import { run } from "../host/run.ts";
+import { containerdSocket } from "../kubeadm/node-configuration.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
+import { managedPaths } from "./managed-files.ts";
+import { nodePaths, units } from "./paths.ts";
+import { bridgeName, natTable, routeProtocol } from "./pod-network.ts";
+
+const quietly = "2>/dev/null || true";
+
+// With a kubeconfig, kubeadm would wait for an API server that may be gone. The etcd member is keeladm's to remove.
+const leaveScript = `
+exec >/dev/null
+rm -f ${nodePaths.record} ${nodePaths.founding}
+systemctl stop ${units.agent} ${quietly}
+systemctl start containerd
+kubeadm reset --force --kubeconfig /nonexistent --cri-socket ${containerdSocket} --skip-phases remove-etcd-member 2>&1 |
+  { grep -i -A3 '^error' >&2 || true; }
+systemctl disable --now ${Object.values(units).join(" ")} ${quietly}
+ip route flush proto ${routeProtocol}
+ip link delete ${bridgeName} ${quietly}
+for table in "ip ${natTable}" "ip kube-proxy" "ip6 kube-proxy"; do nft delete table $table ${quietly}; done
+rm -rf ${kubeadmPaths.etcdData}/member /var/lib/cni/networks/keeladm /var/log/pods/* /var/log/containers/* \\
+  ${[nodePaths.cniConfig, nodePaths.settings, nodePaths.runtime, ...managedPaths].join(" ")} \\
+  ${[nodePaths.previous, nodePaths.patches, nodePaths.kubeadmConfig, nodePaths.restartDue, nodePaths.redirect].join(" ")}
+systemctl daemon-reload`;
+
+/** Takes Kubernetes off a host that is to join again. Its stamp and its snapshots stay. */
+export async function clearNode(host: Host): Promise<void> {
+  await run(host, exclusively(script(leaveScript)));
+}
+
+// The stamp goes last, so that a reset which is cut short is still recognised as this cluster's to finish.
+const forgetScript = `
+find ${nodePaths.state} -mindepth 1 ! -path ${nodePaths.identity} -delete
+rm -rf ${nodePaths.versions} ${nodePaths.state}`;
+
+/** Leaves the host free for any cluster. */
+export async function resetNode(host: Host): Promise<void> {
+  await run(host, exclusively(script(leaveScript + forgetScript)));
+}

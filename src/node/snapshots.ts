@@ -1,0 +1,70 @@
+import { script, type Host } from "../host/host.ts";
+import { exclusively } from "../host/lock.ts";
+import { run } from "../host/run.ts";
+import { foundingFlags, peerUrl, type Member } from "../kubeadm/node-configuration.ts";
+import { kubeadmPaths, manifestPath, ports } from "../kubeadm/paths.ts";
+import { nodePaths } from "./paths.ts";
+
+const bind = (path: string): string => `--mount type=bind,src=${path},dst=${path},options=rbind:rw`;
+
+/** A shell function. etcd's tools come from its own image, so they are always the version that wrote the data. */
+const inImage = `in_image() {
+  ctr --namespace k8s.io run --rm --net-host ${bind(kubeadmPaths.pki)} ${bind(nodePaths.state)} "$1" "keeladm-$$-$RANDOM" "\${@:2}" </dev/null
+}`;
+
+const etcdPki = `${kubeadmPaths.pki}/etcd`;
+
+/** Installed on control planes, for their timer and for `apply` alike. */
+export const snapshotScript = `#!/bin/bash
+# snapshot KIND KEEP: saves etcd as KIND-TIME.db, keeps the newest KEEP of that kind, and prints the new one's path.
+set -euo pipefail
+umask 077
+${inImage}
+mkdir -p ${nodePaths.snapshots} && cd ${nodePaths.snapshots}
+file=$PWD/$1-$(date -u +%Y%m%dT%H%M%SZ).db
+trap 'rm -f "$file.part"' EXIT
+in_image "$(grep -m1 -oP '^ +image: \\K.*' ${manifestPath("etcd")})" etcdctl --endpoints https://127.0.0.1:${ports.etcdClient} \\
+  --cacert ${etcdPki}/ca.crt --cert ${etcdPki}/healthcheck-client.crt --key ${etcdPki}/healthcheck-client.key \\
+  snapshot save "$file" >&2
+printf '%s\\n' "$1"-*.db | head -n "-$2" | xargs -r rm --
+echo "$file"
+`;
+
+export async function saveSnapshot(host: Host, kind: string, keep: number): Promise<string> {
+  return (await run(host, [nodePaths.snapshotScript, kind, `${keep}`])).trim();
+}
+
+export const restoredSnapshotPath = `${nodePaths.state}/restore.db`;
+
+// Clients remember revisions that the snapshot has not reached. The jump makes their watches fail, so they list anew.
+const revisionJump = 1_000_000_000;
+
+const restoreScript = `
+${inImage}
+image=$(kubeadm config images list --config ${nodePaths.kubeadmConfig} | grep '/etcd:')
+data=${nodePaths.state}/restored
+rm -rf "$data"
+in_image "$image" etcdutl snapshot restore ${restoredSnapshotPath} --data-dir "$data" --bump-revision ${revisionJump} --mark-compacted "$@"
+install -d -m 700 ${kubeadmPaths.etcdData}
+rm -rf ${kubeadmPaths.etcdData}/member
+mv "$data/member" ${kubeadmPaths.etcdData}/
+rm -rf "$data" ${restoredSnapshotPath}`;
+
+/**
+ * Turns the snapshot at `restoredSnapshotPath` into the data of one of `founders`. A new token gives the cluster a new
+ * id, so that an old member which comes back is turned away.
+ */
+export async function restoreSnapshot(
+  host: Host,
+  member: Member,
+  founders: readonly Member[],
+  token: string,
+  ...flags: string[]
+): Promise<void> {
+  const identity = [
+    `--name=${member.name}`,
+    `--initial-advertise-peer-urls=${peerUrl(member.address)}`,
+    ...foundingFlags(founders, token),
+  ];
+  await run(host, exclusively(script(restoreScript, ...identity, ...flags)));
+}

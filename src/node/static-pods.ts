@@ -1,0 +1,81 @@
+import { script, type Host } from "../host/host.ts";
+import { exclusively } from "../host/lock.ts";
+import { lines, run } from "../host/run.ts";
+import { components, kubeadmPaths, manifestPath, type ComponentName } from "../kubeadm/paths.ts";
+import { awaitExit, awaitHealthy, processIds } from "./components.ts";
+import { nodePaths } from "./paths.ts";
+
+export const stagedManifests = `${nodePaths.runtime}/manifests`;
+
+// kubeadm writes straight into the kubelet's folder, so it is shown another one in its place.
+const stageScript = `
+rm -rf ${stagedManifests} && mkdir -p ${stagedManifests} ${kubeadmPaths.manifests}
+mount --bind ${stagedManifests} ${kubeadmPaths.manifests}
+kubeadm init phase etcd local --config ${nodePaths.kubeadmConfig}
+kubeadm init phase control-plane all --config ${nodePaths.kubeadmConfig}`;
+
+export async function stageManifests(host: Host): Promise<void> {
+  await run(host, ["unshare", "--mount", ...script(stageScript)]);
+}
+
+// The initial-cluster flags matter only to a member that has no data yet, and are no reason to restart one.
+const compareScript = `
+from=$1 && shift
+essence() { grep -sv -- '- --initial-cluster' "$1" || true; }
+for name; do
+  [[ ! -e $from/$name.yaml || $(essence "$from/$name.yaml") == "$(essence "${kubeadmPaths.manifests}/$name.yaml")" ]] || echo "$name"
+done`;
+
+/** Those of `candidates` whose manifests in `folder` differ from the ones in use. */
+export async function differingComponents(
+  host: Host,
+  folder: string,
+  candidates: readonly ComponentName[],
+): Promise<ComponentName[]> {
+  const differing = lines(await run(host, script(compareScript, folder, ...candidates)));
+  return candidates.filter((name) => differing.includes(name));
+}
+
+export async function stopStaticPods(host: Host, names: readonly ComponentName[]): Promise<void> {
+  const pids = await processIds(host, names);
+  await run(host, exclusively(["rm", "-f", ...names.map(manifestPath)]));
+  await awaitExit(host, pids);
+}
+
+// The kubelet ignores names that start with a dot, so it never reads half a file.
+const installScript = `
+from=$1 && shift
+for name; do
+  install -m 600 "$from/$name.yaml" "${kubeadmPaths.manifests}/.$name"
+  sync "${kubeadmPaths.manifests}/.$name"
+  mv "${kubeadmPaths.manifests}/.$name" "${kubeadmPaths.manifests}/$name.yaml"
+done`;
+
+export async function startStaticPods(
+  host: Host,
+  names: readonly ComponentName[],
+  folder: string,
+  signal: AbortSignal,
+): Promise<void> {
+  await run(host, exclusively(script(installScript, folder, ...names)));
+  await awaitHealthy(host, names, signal);
+}
+
+/**
+ * Replaces static pods with the manifests in `folder`. An API server talks only to the etcd beside it, so it leaves the
+ * balancers before that stops, and comes back after: no request finds it without its store.
+ */
+export async function replaceStaticPods(
+  host: Host,
+  names: readonly ComponentName[],
+  folder: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const withEtcd = names.includes("etcd");
+  const clients = components.filter(
+    (name) => name !== "etcd" && (names.includes(name) || (withEtcd && name === "kube-apiserver")),
+  );
+  const groups = [withEtcd ? (["etcd"] as const) : [], clients].filter((group) => group.length > 0);
+  for (const group of groups.toReversed()) await stopStaticPods(host, group);
+  for (const group of groups) await startStaticPods(host, group, folder, signal);
+}

@@ -1,0 +1,36 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { KeeladmError, messageOf } from "../errors.ts";
+import type { Host } from "../host/host.ts";
+import { ConnectionError } from "../host/ssh-errors.ts";
+import { explainCrashes, isCrashLooping, readCrashes, type Crashes } from "./failure-causes.ts";
+
+const firstLookMs = 8000;
+const lookIntervalMs = 3000;
+
+/**
+ * Runs work that waits for the kubelet or a static pod. A crash loop ends it early, minutes before its own timeout, and
+ * any failure is given its cause from the host's logs.
+ */
+export async function watchingForCrashes(
+  host: Host,
+  signal: AbortSignal,
+  work: (signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const finished = new AbortController();
+  const watching = AbortSignal.any([signal, finished.signal]);
+  const watch = async (): Promise<never> => {
+    const before: Crashes = await readCrashes(host);
+    await sleep(firstLookMs, undefined, { signal: watching });
+    while (!isCrashLooping(before, await readCrashes(host)))
+      await sleep(lookIntervalMs, undefined, { signal: watching });
+    throw new KeeladmError("it is not coming up");
+  };
+  try {
+    await Promise.race([work(watching), watch()]);
+  } catch (error) {
+    if (signal.aborted || error instanceof ConnectionError) throw error;
+    throw new KeeladmError([messageOf(error), ...explainCrashes(await readCrashes(host))].join("\n"), { cause: error });
+  } finally {
+    finished.abort();
+  }
+}
