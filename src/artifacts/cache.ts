@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mkdir, rename, statfs } from "node:fs/promises";
+import { chmod, mkdir, rename, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { KeeladmError } from "../errors.ts";
 import type { Host } from "../host/host.ts";
@@ -32,6 +32,8 @@ export async function cached(
     await removeFolder(machine, draft);
     await requireSpace(dirname(folder));
     await mkdir(draft);
+    // Clears a set-group-id bit from above, which every folder of the hosts would inherit.
+    await chmod(draft, 0o755);
     await build(draft);
     await rename(draft, folder);
     return folder;

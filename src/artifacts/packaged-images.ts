@@ -19,7 +19,8 @@ interface Recipe extends Omit<Image, "root"> {
   readonly programs: readonly string[];
 }
 
-// The libraries are the root file system's, whatever this machine runs, so ldd is run inside it.
+// The libraries are the root file system's, whatever this machine runs, so ldd is run inside it. It calls
+// conda-forge's Go programs static, though they need the loader; `true` brings that in.
 const layerScript = `
 root=$1 layer=$2 && shift 2
 umask 022
@@ -27,7 +28,7 @@ mkdir -p "$layer"/{usr/local/bin,etc} && install -d -m 1777 "$layer/tmp"
 install -t "$layer/usr/local/bin" -- "$@"
 mount --bind "$layer" "$root/mnt"
 chroot "$root" bash -c '
-  for library in $(ldd /mnt/usr/local/bin/* 2>/dev/null | grep -oP "\\s\\K/\\S+" | sort -u); do
+  for library in $(ldd /usr/bin/true /mnt/usr/local/bin/* 2>/dev/null | grep -oP "\\s\\K/\\S+" | sort -u); do
     install -D "$library" "/mnt$library"
   done'
 if [[ -e $layer/usr/local/bin/busybox ]]; then

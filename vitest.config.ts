@@ -1,0 +1,24 @@
+import { defineConfig } from "vitest/config";
+
+const minutes = 60_000;
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"], testTimeout: 2 * minutes } },
+      {
+        test: {
+          name: "e2e",
+          include: ["test/e2e/**/*.test.ts"],
+          globalSetup: "test/e2e/support/prepare-machine.ts",
+          // One cluster at a time, and not beside the unit tests: a busy machine is no fair test of an API's health.
+          fileParallelism: false,
+          sequence: { groupOrder: 1 },
+          testTimeout: 8 * minutes,
+          hookTimeout: 8 * minutes,
+          expect: { poll: { timeout: 3 * minutes, interval: 500 } },
+        },
+      },
+    ],
+  },
+});
