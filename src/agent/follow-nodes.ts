@@ -2,10 +2,10 @@ import { readFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { KeeladmError, messageOf, unlessMissing } from "../errors.ts";
+import { messageOf, unlessMissing } from "../errors.ts";
 import { nodeNameIn } from "../kube/certificates.ts";
 import { apiConnection, KubeClient, type Credentials } from "../kube/client.ts";
-import { using, type HttpClient } from "../kube/http.ts";
+import type { HttpClient } from "../kube/http.ts";
 import { nodesPath, summariseNode, type Node } from "../kube/objects.ts";
 import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
 import { nodePaths } from "../node/paths.ts";
@@ -14,8 +14,9 @@ import type { NodeNetwork, Peer } from "./node-network.ts";
 
 /** Also how soon a route or a rule that something else removed comes back. */
 const watchSeconds = 60;
-/** A node is not Ready until its agent has synced, so the first tries come fast. */
-const quickTries = 300;
+/** A node is not Ready until its agent has synced, so the agent looks often for the sign that it has joined. */
+const joinPollMs = 200;
+const retryMs = 1000;
 
 export function throughBalancer(credentials: Credentials): HttpClient {
   return apiConnection(async () => connect({ host: "127.0.0.1", port: ports.balancer, noDelay: true }), credentials);
@@ -29,27 +30,33 @@ function toPeer(node: Node): Peer {
 /** Runs until `signal` ends it. While the API is away, what was last written stays in force. */
 export async function followNodes(network: NodeNetwork, signal: AbortSignal, log: Log): Promise<void> {
   const complain = withoutRepeats(log);
-  for (let failures = 0; !signal.aborted; failures++) {
+  for (;;) {
+    // Read anew each time, because the kubelet replaces its certificate before that expires.
+    const pem = await unlessMissing(readFile(kubeadmPaths.kubeletCertificate, "utf8"));
     try {
       await network.followRedirect();
-      // Read anew each time, because the kubelet replaces its certificate before that expires.
-      const pem = await unlessMissing(readFile(kubeadmPaths.kubeletCertificate, "utf8"));
-      const self = pem && nodeNameIn(pem);
-      if (!pem || !self) throw new KeeladmError("waiting for the node to join");
-      await using(throughBalancer({ ca: await readFile(nodePaths.ca, "utf8"), cert: pem, key: pem }), async (http) => {
-        const stop = (): void => http.close();
-        signal.addEventListener("abort", stop);
-        const sync = (peers: Peer[]): Promise<void> =>
-          network.sync(peers, self).catch((error: unknown) => complain(messageOf(error)));
-        await mirror(new KubeClient(http, { seconds: 0, signal }), sync, () => {
-          failures = 0;
-          network.distrustBridge();
-        }).finally(() => signal.removeEventListener("abort", stop));
-      });
+      if (pem) await followAs(pem, network, signal, complain);
+      else complain("waiting for the node to join");
     } catch (error) {
       complain(messageOf(error));
     }
-    await sleep(failures < quickTries ? 200 : 2000 + Math.random() * 2000, undefined, { signal });
+    // The spread keeps all nodes from coming back to an API server at once.
+    await sleep(pem ? retryMs * (0.5 + Math.random()) : joinPollMs, undefined, { signal });
+  }
+}
+
+async function followAs(pem: string, network: NodeNetwork, signal: AbortSignal, complain: Log): Promise<void> {
+  const self = nodeNameIn(pem) ?? "";
+  const http = throughBalancer({ ca: await readFile(nodePaths.ca, "utf8"), cert: pem, key: pem });
+  const close = (): void => http.close();
+  signal.addEventListener("abort", close);
+  try {
+    const sync = (peers: Peer[]): Promise<void> =>
+      network.sync(peers, self).catch((error: unknown) => complain(messageOf(error)));
+    await mirror(new KubeClient(http, { seconds: 0, signal }), sync, () => network.distrustBridge());
+  } finally {
+    signal.removeEventListener("abort", close);
+    close();
   }
 }
 

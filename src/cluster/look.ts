@@ -1,7 +1,9 @@
 import { KeeladmError } from "../errors.ts";
+import type { Machine } from "../machines/provider.ts";
 import { healthProblem } from "../node/components.ts";
 import { waitUntilClear } from "../wait.ts";
 import { observe, observeHosts } from "./observe.ts";
+import { isControlPlane } from "./observed.ts";
 import { stopFor } from "./problem.ts";
 import { silence } from "./safety/creation.ts";
 import { identityProblems } from "./safety/identity.ts";
@@ -15,10 +17,18 @@ export async function look(session: Session): Promise<Situation> {
 
 /** Observes a cluster that nobody else is changing: neither another operator, nor a command that a killed run left behind. */
 export async function lookUnderLock(session: Session, lock: ClusterLock): Promise<Situation> {
+  const machines = (await session.machines.list()).filter(({ surplus }) => !surplus);
+  const isControlPlaneMachine = ({ pool }: Machine): boolean =>
+    session.cluster.pools.some((each) => each.name === pool && isControlPlane(each));
+  await lock.cover(machines.filter(isControlPlaneMachine));
   let situation = await look(session);
   let noted = false;
   const unsettled = async (): Promise<string | undefined> => {
-    if (await lock.cover(situation.nodes)) situation = await look(session);
+    // An operator whose file still lists a departed control plane may hold the lock there alone.
+    const departed = situation.departed
+      .filter((node) => isControlPlane(node) && node.facts)
+      .map(({ machine }) => machine);
+    if (await lock.cover(departed)) situation = await look(session);
     const busy = situation.nodes
       .filter(({ facts, state }) => facts?.busy && state !== "foreign")
       .map(({ name }) => name)

@@ -8,7 +8,6 @@ import { nodesPath, summariseNode, systemPath, type ConfigMap } from "../kube/ob
 import { hasQuorum } from "../kube/quorum.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { Machine } from "../machines/provider.ts";
-import { gatherFacts } from "../node/facts.ts";
 import { allFinished } from "../wait.ts";
 import { departedMachines, identifyDeparted, identifyListed, type Probed } from "./identify.ts";
 import { readInventory } from "./inventory.ts";
@@ -47,7 +46,7 @@ function probeAll(session: Session, machines: readonly Machine[]): Promise<Probe
 async function probe(session: Session, machine: Machine): Promise<Probed> {
   if (machine.state !== "running") return { machine };
   try {
-    return { machine, facts: await gatherFacts(await session.host({ machine })) };
+    return { machine, facts: await session.facts(machine) };
   } catch (error) {
     if (!isHostsFault(error)) throw error;
     return {

@@ -10,8 +10,9 @@ import { thisMachine } from "../host/this-machine.ts";
 import { LocalHosts } from "../machines/local/local-hosts.ts";
 import { localMachines } from "../machines/local/provider.ts";
 import { requireLocalHostTools } from "../machines/local/requirements.ts";
-import type { MachineProvider } from "../machines/provider.ts";
+import type { Machine, MachineProvider } from "../machines/provider.ts";
 import { listedMachines } from "../machines/static.ts";
+import { gatherFacts, type Facts } from "../node/facts.ts";
 import type { KubeadmOptions } from "../node/kubeadm-run.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { ProgressEvent, RunOptions } from "./events.ts";
@@ -31,6 +32,7 @@ export class Session {
   readonly newUid: string = randomUUID();
   readonly #options: RunOptions;
   readonly #stopped = new AbortController();
+  readonly #lastFacts = new WeakMap<Host, Facts>();
   #packaged: Promise<PackagedKubernetes> | undefined;
 
   constructor(cluster: Cluster, options: RunOptions) {
@@ -52,6 +54,13 @@ export class Session {
 
   host({ machine: { address, ssh } }: Pick<ObservedNode, "machine">): Promise<Host> {
     return this.connections.host({ address, ssh });
+  }
+
+  async facts(machine: Machine): Promise<Facts> {
+    const host = await this.host({ machine });
+    const facts = await gatherFacts(host, this.#lastFacts.get(host));
+    this.#lastFacts.set(host, facts);
+    return facts;
   }
 
   emit(event: ProgressEvent): void {

@@ -23,7 +23,7 @@ export const toArguments = (flags: Flags): Argument[] =>
 
 const gracefulShutdown: Flags = {
   // Keeps serving while /readyz fails, until every balancer has taken the server out.
-  "shutdown-delay-duration": "3s",
+  "shutdown-delay-duration": "5s",
   // Otherwise open watches hold the process until the kubelet kills it, 30 s later.
   "shutdown-watch-termination-grace-period": "1s",
 };

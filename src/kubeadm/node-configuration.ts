@@ -37,8 +37,7 @@ function common(node: NodeRegistration): object {
       criSocket: containerdSocket,
       taints: node.taints,
       kubeletExtraArgs: toArguments({ "node-ip": node.address, ...node.kubelet.extraArgs }),
-      // The first looks for the kernel's config among its modules, which a local host does not have.
-      ignorePreflightErrors: node.localHost ? ["SystemVerification", "Swap", "NumCPU"] : [],
+      ignorePreflightErrors: node.localHost ? localHostPreflight : [],
     },
     patches: { directory: node.patchesFolder },
   };
@@ -48,7 +47,10 @@ const localEndpoint = ({ address }: NodeRegistration): object => ({
   localAPIEndpoint: { advertiseAddress: address, bindPort: ports.api },
 });
 
-const localHostKubelet = {
+/** The first looks for the kernel's config among its modules, which a local host does not have. */
+export const localHostPreflight = ["SystemVerification", "Swap", "NumCPU"];
+
+export const localHostKubelet = {
   failSwapOn: false,
   oomScoreAdj: 0,
   // The disk is the user's own, often nearly full, and an image that was thrown away could not be pulled again.
@@ -62,7 +64,7 @@ const localHostKubelet = {
 };
 
 /** The size of the connection table is the real machine's to set. */
-const localHostProxy = { oomScoreAdj: 0, conntrack: { maxPerCore: 0 } };
+export const localHostProxy = { oomScoreAdj: 0, conntrack: { maxPerCore: 0 } };
 
 /** The file for `kubeadm init` and its phases. It holds no secret, and stays on the host. */
 export function initConfiguration(

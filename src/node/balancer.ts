@@ -28,7 +28,7 @@ listen api
   balance leastconn
   option httpchk GET /readyz
   default-server check check-ssl verify required verifyhost kubernetes ca-file ${nodePaths.ca}
-  default-server inter 1s fastinter 500ms downinter 500ms fall 2 rise 1
+  default-server inter 2s fastinter 500ms downinter 1s fall 2 rise 1
   # Cuts the connections to a machine that has died, but not those to a server that is stopping in good order.
   default-server tcp-ut 10s
   option srvtcpka

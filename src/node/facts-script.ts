@@ -59,8 +59,9 @@ const commands = {
   snapshots: `stat -c '%Y %n' ${nodePaths.snapshots}/*.db`,
   hashes: `sha256sum ${managedPaths.join(" ")}`,
   certificates: `(${listCertificatesScript})`,
-  // Starting these programs is the slowest part, and a node that has joined is past such checks.
-  versions: `[[ -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubeconfig} ]] ||
+  programFiles: `files=$(stat -L --printf '%i-%Y,' $(command -v kubeadm kubelet node)); echo "$files"`,
+  // Starting these is the slowest part. So it is left out for a node that has joined, and for programs that were asked before.
+  versions: `[[ $files == "$1" || -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubeconfig} ]] ||
     { echo "kubeadm $(kubeadm version -o short)" & echo "kubelet $(kubelet --version)" & echo "node $(node --version)"; wait; }`,
 };
 
@@ -68,19 +69,21 @@ export type Section = keyof typeof files | keyof typeof existing | keyof typeof 
 
 const sections = [
   ...Object.entries(commands),
-  ...Object.entries(files).map(([name, path]) => [name, `[[ -e ${path} ]] && echo "$(<${path})"`]),
+  ...Object.entries(files).map(([name, path]) => [
+    name,
+    `[[ -e ${path} ]] && { read -r -d "" text <${path}; echo "$text"; }`,
+  ]),
   ...Object.entries(existing).map(([name, path]) => [name, `[[ -e ${path} ]] && echo yes`]),
 ];
 
-/** Prints all that keeladm needs to know of a host, as sections between NUL bytes. It changes nothing and reads no key out. */
-export const factsCommand: Argv = [
-  "timeout",
-  "60",
-  ...script(
-    [
-      "set +e; exec 2>/dev/null",
-      ...sections.map(([name, command]) => `printf '\\0${name}\\0'; ${command}`),
-      "printf '\\0end'",
-    ].join("\n"),
-  ),
-];
+const factsScript = [
+  "set +e; exec 2>/dev/null",
+  ...sections.map(([name, command]) => `printf '\\0${name}\\0'; ${command}`),
+  "printf '\\0end'",
+].join("\n");
+
+/**
+ * Prints all that keeladm needs to know of a host, as sections between NUL bytes. It changes nothing and reads no key
+ * out. `knownPrograms` is the `programFiles` section of an earlier run of it.
+ */
+export const factsCommand = (knownPrograms: string): Argv => ["timeout", "60", ...script(factsScript, knownPrograms)];

@@ -30,6 +30,8 @@ export interface Facts {
   readonly missingPrograms: readonly string[];
   /** Known only for a host that has not joined. */
   readonly versions: Readonly<Partial<Record<"kubeadm" | "kubelet" | "node", string>>>;
+  /** Changes when one of those programs is replaced. */
+  readonly programFiles?: string;
   readonly stagedVersions: readonly string[];
   readonly images: PackagedImages | undefined;
   readonly activeUnits: readonly string[];
@@ -51,10 +53,13 @@ export interface Facts {
   readonly restartDue: boolean;
 }
 
-export async function gatherFacts(host: Host): Promise<Facts> {
+/** `earlier` facts of the same host spare it the work of telling its programs' versions again. */
+export async function gatherFacts(host: Host, earlier?: Facts): Promise<Facts> {
+  const known = earlier?.versions.kubeadm === undefined ? undefined : earlier;
   const asked = Date.now();
-  const output = await run(host, factsCommand);
-  return parseFacts(output, { asked, answered: Date.now() }, host.label);
+  const output = await run(host, factsCommand(known?.programFiles ?? "none"));
+  const facts = parseFacts(output, { asked, answered: Date.now() }, host.label);
+  return known && known.programFiles === facts.programFiles ? { ...facts, versions: known.versions } : facts;
 }
 
 interface Link {
@@ -97,6 +102,7 @@ export function parseFacts(
     listeningPorts: list("listening").map((line) => Number(/:(\d+)\s/.exec(line.replace(/\[.*?\]/g, ""))?.[1])),
     missingPrograms: requiredPrograms.filter((name) => !list("programs").includes(name)),
     versions: Object.fromEntries(pairs("versions", /^(\w+) .*?v(\d+\.\d+\.\d+)/gm)),
+    programFiles: text("programFiles"),
     stagedVersions: list("staged"),
     images: record("images", packagedImagesPath),
     activeUnits: watchedUnits.filter((_, index) => /^(active|reloading)$/.test(list("units")[index] ?? "")),

@@ -29,7 +29,7 @@ async function execute(
   args: readonly string[],
   { onLine, verbose }: KubeadmOptions,
 ): Promise<void> {
-  const argv = exclusively(script(kubeadmScript, mode, ...args, ...(verbose ? ["--v=4"] : [])));
+  const argv = exclusively(script(kubeadmScript, mode, ...args, ...(verbose ? ["--v=2"] : [])));
   const { status, stdout, stderr } = await attempt(host, argv, { onLine: (line) => onLine(redact(line)) });
   if (status === 0) return;
   const said = lines(stdout + stderr).filter(

@@ -1,11 +1,13 @@
-import { hostname, userInfo } from "node:os";
+import { hostname } from "node:os";
 import { KeeladmError, RefusedError } from "../../errors.ts";
 import { sha256 } from "../../host/files.ts";
 import type { Host } from "../../host/host.ts";
 import { tryLock, type Lock } from "../../host/lock.ts";
 import { thisMachine } from "../../host/this-machine.ts";
 import { majorityOf } from "../../kube/quorum.ts";
+import type { Machine } from "../../machines/provider.ts";
 import { nodePaths } from "../../node/paths.ts";
+import { destinationOf } from "../../spec/check.ts";
 import { isControlPlane, isListed, type ObservedNode } from "../observed.ts";
 import { ProblemsError } from "../problem.ts";
 import type { Session } from "../session.ts";
@@ -13,27 +15,27 @@ import type { Session } from "../session.ts";
 /** Rule 5: any two operators' majorities share a host, so both cannot hold one. */
 export const holdsMajority = (held: number, controlPlanes: number): boolean => held >= majorityOf(controlPlanes);
 
-async function acquire(host: Host, path: string): Promise<Lock> {
-  const holder = `${userInfo().username}@${hostname()} (process ${process.pid}, since ${new Date().toISOString()})`;
-  const lock = await tryLock(host, { path, holder, waitSeconds: 0 });
-  if (!("heldBy" in lock)) return lock;
-  throw new RefusedError(`the cluster is locked by ${lock.heldBy}, on ${host.label}`, {
+const describeHolder = (): string =>
+  `${process.env.SUDO_USER ?? process.env.USER ?? "someone"}@${hostname()} (process ${process.pid}, since ${new Date().toISOString()})`;
+
+function refusal(heldBy: string, host: Host): Error {
+  return new RefusedError(`the cluster is locked by ${heldBy}, on ${host.label}`, {
     hint: "The lock ends by itself when that run does.",
   });
 }
 
 /** Local hosts can be locked before they exist. */
-export function lockLocalCluster(folder: string): Promise<Lock> {
-  return acquire(thisMachine(), `/run/keeladm-local-${sha256(folder).slice(0, 12)}.lock`);
+export async function lockLocalCluster(folder: string): Promise<Lock> {
+  const path = `/run/keeladm-local-${sha256(folder).slice(0, 12)}.lock`;
+  const lock = await tryLock(thisMachine(), { path, holder: describeHolder(), waitSeconds: 0 });
+  if ("heldBy" in lock) throw refusal(lock.heldBy, thisMachine());
+  return lock;
 }
-
-/** One machine that is listed under two addresses is locked once. Preflight then reports it. */
-const keyOf = ({ facts }: ObservedNode): string =>
-  `${facts?.machineId} ${facts?.hostName} ${facts?.networks[0]?.address}`;
 
 /** The operator's locks for one run. Each lasts as long as its SSH connection. */
 export class ClusterLock {
   readonly #session: Session;
+  readonly #holder = describeHolder();
   readonly #held = new Map<string, Lock>();
   #required: readonly string[] = [];
 
@@ -41,30 +43,34 @@ export class ClusterLock {
     this.#session = session;
   }
 
-  /** Locks each control plane that answers. Returns whether any lock is new, since what was seen before may be stale. */
-  async cover(nodes: readonly ObservedNode[]): Promise<boolean> {
-    const wanted = nodes.filter((node) => isControlPlane(node) && node.facts && !this.#held.has(keyOf(node)));
+  /** Locks each of these control planes that answers. Returns whether any lock is new, since what was seen before may be stale. */
+  async cover(machines: readonly Machine[]): Promise<boolean> {
+    const wanted = machines.filter((machine) => machine.state === "running" && !this.#held.has(destinationOf(machine)));
     // In one order for all operators, so that of two who start together one wins.
-    for (const node of wanted.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
-      const key = keyOf(node);
-      if (this.#held.has(key)) continue;
-      const lock = await acquire(await this.#session.host(node), nodePaths.operatorLock);
-      this.#held.set(key, lock);
-      void lock.ended.then(() => this.#lose(key, node.name));
+    const inOrder = wanted.toSorted((a, b) => (destinationOf(a) < destinationOf(b) ? -1 : 1));
+    const hosts = await Promise.all(inOrder.map((machine) => this.#session.host({ machine }).catch(() => undefined)));
+    const before = new Set(this.#held.values());
+    for (const [index, machine] of inOrder.entries()) {
+      const host = hosts[index];
+      if (host) await this.#acquire(machine, host);
     }
-    return wanted.length > 0;
+    return [...this.#held.values()].some((lock) => !before.has(lock));
   }
 
   /** From here on, the run stops if it no longer holds a majority of the file's control planes. */
   requireMajority(nodes: readonly ObservedNode[]): void {
     const controlPlanes = nodes.filter((node) => isListed(node) && isControlPlane(node));
-    this.#required = controlPlanes.map(keyOf);
+    this.#required = controlPlanes.map(({ machine }) => destinationOf(machine));
     if (this.#hasMajority()) return;
     const hint = "If they are gone for good, `keeladm recover --from NODE` rebuilds the cluster from one that is left.";
-    const silent = controlPlanes
-      .filter(({ facts }) => !facts)
-      .map(({ name, failure }) => ({ host: name, message: failure?.message ?? "it does not run", hint, unsafe: true }));
-    throw new ProblemsError("a majority of the control planes must answer, to lock the cluster:", silent);
+    const unlocked = controlPlanes.filter(({ machine }) => !this.#held.has(destinationOf(machine)));
+    const problems = unlocked.map(({ name, failure }) => ({
+      host: name,
+      message: failure?.message ?? "it cannot be locked",
+      hint,
+      unsafe: true,
+    }));
+    throw new ProblemsError("a majority of the control planes must answer, to lock the cluster:", problems);
   }
 
   async release(): Promise<void> {
@@ -72,17 +78,28 @@ export class ClusterLock {
     await Promise.all([...this.#held.values()].map((lock) => lock.release()));
   }
 
+  /** A host that cannot be locked counts as one that does not answer. Observing it then tells why. */
+  async #acquire(machine: Machine, host: Host): Promise<void> {
+    const lock = await tryLock(host, { path: nodePaths.operatorLock, holder: this.#holder, waitSeconds: 0 }).catch(
+      () => undefined,
+    );
+    // This run holds it already if one machine is listed under two addresses, which preflight goes on to report.
+    if (!lock || ("heldBy" in lock && lock.heldBy === this.#holder)) return;
+    if ("heldBy" in lock) throw refusal(lock.heldBy, host);
+    this.#held.set(destinationOf(machine), lock);
+    void lock.ended.then(() => this.#lose(machine));
+  }
+
   #hasMajority(): boolean {
     return holdsMajority(this.#required.filter((key) => this.#held.has(key)).length, this.#required.length);
   }
 
-  #lose(key: string, name: string): void {
-    this.#held.delete(key);
+  #lose(machine: Machine): void {
+    this.#held.delete(destinationOf(machine));
     if (this.#required.length === 0 || this.#hasMajority()) return;
+    const hint = "Run the command again: it carries on from here.";
     this.#session.stop(
-      new KeeladmError(`the connection to ${name} was lost, and with it the cluster's lock`, {
-        hint: "Run the command again: it carries on from here.",
-      }),
+      new KeeladmError(`the connection to ${machine.address} was lost, and with it the cluster's lock`, { hint }),
     );
   }
 }

@@ -47,12 +47,19 @@ export async function containerStatus(machine: Host, id: string): Promise<string
   return status === 0 ? (JSON.parse(stdout) as { status: string }).status : undefined;
 }
 
+// runc freezes a pod for a moment as it starts it. Under cgroup v1 one that is caught so cannot die until it is thawed.
+const thawScript = `
+find /sys/fs/cgroup/freezer -path "*/$1/*" -name freezer.state -exec sh -c 'for state; do echo THAWED >"$state"; done' - {} +`;
+
 /** A power cut. The kernel ends every other process of the host along with its first. */
 export async function removeContainer(machine: Host, id: string, signal: AbortSignal): Promise<void> {
   if ((await containerStatus(machine, id)) === undefined) return;
   await attempt(machine, ["runc", "kill", id, "KILL"]);
-  const stillRunning = async (): Promise<string | undefined> =>
-    (await containerStatus(machine, id)) === "running" ? "it still runs" : undefined;
+  const stillRunning = async (): Promise<string | undefined> => {
+    if ((await containerStatus(machine, id)) !== "running") return undefined;
+    await attempt(machine, script(thawScript, id));
+    return "it still runs";
+  };
   await waitUntilClear(stillRunning, { what: `${id} to stop`, seconds: 60, signal, intervalMs: 50 });
   await run(machine, ["runc", "delete", "--force", id]);
 }

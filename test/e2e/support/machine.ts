@@ -1,0 +1,36 @@
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { packagedKubernetes } from "../../../src/artifacts/packaged-kubernetes.ts";
+import { keeladmHome } from "../../../src/home.ts";
+import { thisMachine } from "../../../src/host/this-machine.ts";
+import { LocalHosts } from "../../../src/machines/local/local-hosts.ts";
+import { installLocalHostTools } from "../../../src/machines/local/requirements.ts";
+import { localClusterNames } from "../../../src/machines/local/state.ts";
+
+export const version = "1.34.3";
+export const previousVersion = "1.33.4";
+export const never = new AbortController().signal;
+
+const report = (text) => process.stderr.write(`${text}\n`);
+
+export const packages = (wanted = version) =>
+  packagedKubernetes({ machine: thisMachine(), home: keeladmHome(), report }, wanted);
+
+/**
+ * Installs and builds what real clusters need, and moves this process to a home folder of its own, which shares only
+ * the cache with the user's. Returns the function that removes that folder and every cluster in it.
+ */
+export async function prepareMachine(versions) {
+  await installLocalHostTools(thisMachine(), report);
+  for (const wanted of versions) await packages(wanted);
+  const home = mkdtempSync(join(keeladmHome(), "test-"));
+  symlinkSync(join(keeladmHome(), "cache"), join(home, "cache"));
+  mkdirSync(join(home, "scratch"));
+  process.env.KEELADM_HOME = home;
+  return async () => {
+    for (const name of await localClusterNames(home)) await new LocalHosts(home, name, never).deleteAll();
+    rmSync(home, { recursive: true });
+  };
+}
+
+export const scratchFolder = () => mkdtempSync(join(keeladmHome(), "scratch", "files-"));

@@ -1,0 +1,67 @@
+import { packagedCorefile } from "../../../src/addons/packaged-dns.ts";
+import { packagedImagesPath } from "../../../src/artifacts/packaged-images.ts";
+import { configApi } from "../../../src/kubeadm/cluster-configuration.ts";
+import {
+  localHostKubelet,
+  localHostPreflight,
+  localHostProxy,
+  toYaml,
+} from "../../../src/kubeadm/node-configuration.ts";
+import { setUpBridge, syncRoutes } from "../../../src/node/pod-network.ts";
+
+const ignored = `--ignore-preflight-errors=${localHostPreflight.join(",")}`;
+const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf";
+
+/** The same bridge network that keeladm makes. Nodes get their pod ranges in the order in which they join. */
+export async function preparePodNetwork(lab, names) {
+  const ranges = new Map(names.map((name, index) => [name, `10.244.${index}.0/24`]));
+  await Promise.all(
+    names.map(async (name) => {
+      await lab.sh(name, "sysctl -q net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1");
+      await setUpBridge(await lab.host(name), lab.address(name), ranges.get(name), ["10.244.0.0/16"]);
+      await syncRoutes(
+        await lab.host(name),
+        new Map(names.filter((other) => other !== name).map((other) => [ranges.get(other), lab.address(other)])),
+      );
+    }),
+  );
+}
+
+/** kubeadm as its manual has it: init, and then each join in turn. The first control plane stands in for a load balancer. */
+export async function createWithPlainKubeadm(lab, { controlPlanes, workers, version, extra = {} }) {
+  const [first, ...others] = controlPlanes;
+  const images = JSON.parse(await lab.sh(first, `cat ${packagedImagesPath}`));
+  const config = toYaml(
+    {
+      apiVersion: configApi,
+      kind: "ClusterConfiguration",
+      kubernetesVersion: version,
+      controlPlaneEndpoint: `${lab.address(first)}:6443`,
+      networking: { podSubnet: "10.244.0.0/16" },
+      imageRepository: images.repository,
+      etcd: { local: { imageTag: images.etcdTag } },
+      dns: { imageTag: images.corednsTag },
+      ...extra,
+    },
+    { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration", ...localHostKubelet },
+    {
+      apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+      kind: "KubeProxyConfiguration",
+      mode: "nftables",
+      ...localHostProxy,
+    },
+  );
+  const output = await lab.sh(
+    first,
+    `cat >/root/kubeadm.yaml && kubeadm init --config /root/kubeadm.yaml --upload-certs ${ignored}`,
+    config,
+  );
+  await lab.sh(first, `${kubectl} replace -f -`, JSON.stringify(packagedCorefile("cluster.local")));
+  const [asControlPlane, asWorker] = output.replaceAll("\\\n", "").match(/kubeadm join .*/g);
+  for (const name of others) await lab.sh(name, `${asControlPlane} ${ignored}`);
+  for (const name of workers) await lab.sh(name, `${asWorker} ${ignored}`);
+  await lab.sh(
+    first,
+    `${kubectl} wait --for=condition=Ready --timeout=300s node ${[...controlPlanes, ...workers].join(" ")}`,
+  );
+}

@@ -1,0 +1,3 @@
+import { prepareMachine, previousVersion, version } from "./machine.ts";
+
+export default () => prepareMachine([version, previousVersion]);
