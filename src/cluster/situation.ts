@@ -35,9 +35,16 @@ export interface Situation extends Observed {
 }
 
 export function assess(cluster: Cluster, observed: Observed): Situation {
-  const generation = newestGeneration(observed.nodes);
+  const uid = clusterUid(cluster, observed);
+  // The address of a node that has left the file may have passed to any other, whose facts say nothing of this cluster.
+  const isStranger = ({ name, facts }: ObservedNode): boolean => {
+    if (!facts?.identity) return false;
+    const { clusterName, clusterUid: stamped, nodeName } = facts.identity;
+    return clusterName !== cluster.name || stamped !== (uid ?? stamped) || nodeName !== name;
+  };
+  const generation = newestGeneration(observed.nodes.filter((node) => !isStranger(node)));
   const nodes = observed.nodes.map((node): KnownNode => {
-    const state = stateOf(node, cluster, observed.etcd, generation);
+    const state = isStranger(node) ? "foreign" : stateOf(node, cluster, observed.etcd, generation);
     return { ...node, state, record: state === "adoptable" ? impliedRecord(node, observed) : node.facts?.record };
   });
   const listed = nodes.filter((node): node is ListedNode => isListed(node));
@@ -52,12 +59,17 @@ export function assess(cluster: Cluster, observed: Observed): Situation {
     departed: nodes.filter((node) => !isListed(node)),
     controlPlanes,
     workers: listed.filter((node) => !isControlPlane(node)),
-    uid: observed.api?.record?.uid ?? ours.find(({ facts }) => facts?.identity)?.facts?.identity?.clusterUid,
+    uid,
     unfounded: !ours.some(hasRunEtcd),
     founders: recordedFounders ?? controlPlanes.map(({ name, address = "" }) => ({ name, address })),
     generation,
     configuration: clusterConfiguration(cluster, ours.find(({ facts }) => facts)?.facts?.images),
   };
+}
+
+function clusterUid({ name }: Cluster, { api, nodes }: Observed): string | undefined {
+  const stamps = nodes.filter((node) => isListed(node) && isControlPlane(node)).map(({ facts }) => facts?.identity);
+  return api?.record?.uid ?? stamps.find((stamp) => stamp?.clusterName === name)?.clusterUid;
 }
 
 function impliedRecord(node: ObservedNode, { api }: Observed): NodeRecord | undefined {
