@@ -39,11 +39,10 @@ function* clashes(nodes: readonly Reached[]): Generator<Problem> {
     const groups = new Map<string, string[]>();
     for (const node of nodes) {
       const value = valueOf(node);
-      if (value)
-        groups
-          .set(value, groups.get(value) ?? [])
-          .get(value)
-          ?.push(labelOf(node.machine));
+      if (!value) continue;
+      const hosts = groups.get(value) ?? [];
+      hosts.push(labelOf(node.machine));
+      groups.set(value, hosts);
     }
     return [...groups].filter(([, hosts]) => hosts.length > 1).map(([value, hosts]) => [value, hosts.join(", ")]);
   };
@@ -114,8 +113,10 @@ function* addressProblems(node: Reached, { cluster, controlPlanes }: Situation):
 
 function* newNodeProblems(node: Reached, version: string): Generator<string> {
   const { facts } = node;
+  // A broken node may not have been asked, but its record tells before it is cleared.
+  const versions = { kubelet: node.record?.kubelet.version, ...facts.versions };
   for (const program of ["kubeadm", "kubelet"] as const) {
-    const found = facts.versions[program];
+    const found = versions[program];
     if (found !== undefined && found !== version && !canProvide(facts, version))
       yield `its ${program} is ${found}, and the file asks for ${version}`;
   }

@@ -1,143 +1,98 @@
 import { canRestart, hasQuorum } from "../../kube/quorum.ts";
-import { versionOf } from "../../kubeadm/cluster-configuration.ts";
-import { affectedComponents, describeDifferences, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
+import { affectedComponents, describeDifferences, differences } from "../../kubeadm/differences.ts";
 import { components } from "../../kubeadm/paths.ts";
-import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
-import { isControlPlane, memberOf } from "../observed.ts";
+import { action, inTurn, type PlannedAction } from "../action.ts";
+import { memberOf } from "../observed.ts";
 import type { Problem } from "../problem.ts";
 import { hasJoined, type ListedNode, type Situation } from "../situation.ts";
+import { isUpgrading } from "./cluster-settings.ts";
 import type { Part } from "./intent.ts";
 
-export function missingManifests({ facts }: ListedNode): string[] {
+interface Update {
+  readonly node: ListedNode;
+  readonly action: PlannedAction;
+  readonly mayRestartEtcd: boolean;
+}
+
+function missingManifests({ facts }: ListedNode): string[] {
   return components.filter((name) => !facts?.manifests.includes(name));
 }
 
+const wasInterrupted = ({ facts }: ListedNode): boolean => facts?.interrupted === "control-plane";
+
 /** A control plane that a killed run, or a hand, left without all of its static pods as recorded. */
-export const needsMending = (node: ListedNode): boolean =>
-  node.facts?.interrupted === "control-plane" || missingManifests(node).length > 0;
+export const needsMending = (node: ListedNode): boolean => wasInterrupted(node) || missingManifests(node).length > 0;
 
-function updateOf(node: ListedNode, { configuration }: Situation): PlannedAction | undefined {
+export const controlPlanesToMend = ({ controlPlanes }: Situation): ListedNode[] =>
+  controlPlanes.filter((node) => hasJoined(node) && needsMending(node));
+
+function updateOf(node: ListedNode, { configuration }: Situation): Update | undefined {
   const changes = differences(node.record?.controlPlane ?? configuration, configuration);
-  const restarts = affectedComponents(changes);
-  const reasons = [
-    ...(needsMending(node)
-      ? [node.facts?.interrupted ? "an earlier change was cut short" : `missing: ${missingManifests(node).join(", ")}`]
-      : []),
-    ...(changes.length > 0 ? [describeDifferences(changes)] : []),
-  ];
-  if (reasons.length === 0) return undefined;
-  const stopped = components.filter(
-    (name) => restarts.includes(name) || (name === "kube-apiserver" && restarts.includes("etcd")),
-  );
-  const effect =
-    stopped.length > 0 ? [`restarts ${stopped.join(", ")}`] : needsMending(node) ? [] : ["restarts nothing"];
-  return action(
-    "update-control-plane",
-    node,
-    [...reasons, ...effect].join("; "),
-    stopped.length > 0 || needsMending(node) ? "restart" : undefined,
-  );
-}
+  const mending = needsMending(node);
+  if (changes.length === 0 && !mending) return undefined;
 
-/** With no API, only a control plane that was left half changed is touched. */
-export function mendControlPlanes(situation: Situation): Stage {
-  return situation.controlPlanes
-    .filter((node) => node.state === "member" && needsMending(node))
-    .flatMap((node) => updateOf(node, situation) ?? []);
-}
+  const affected = affectedComponents(changes);
+  const restarted = components.filter(
+    (name) => affected.includes(name) || (name === "kube-apiserver" && affected.includes("etcd")),
+  );
+  const reasons: string[] = [];
+  if (wasInterrupted(node)) reasons.push("an earlier change was cut short");
+  else if (mending) reasons.push(`missing: ${missingManifests(node).join(", ")}`);
+  if (changes.length > 0) reasons.push(describeDifferences(changes));
+  if (restarted.length > 0) reasons.push(`restarts ${restarted.join(", ")}`);
+  else if (!mending) reasons.push("restarts nothing");
 
-/** One at a time: first what is already out of service, and last etcd's leader, so that the lead changes only once. */
-export function updateControlPlanes(situation: Situation): Part {
-  const { etcd = [], controlPlanes } = situation;
-  const turn = (node: ListedNode): number =>
-    needsMending(node) || !memberOf(node, etcd)?.healthy ? 0 : memberOf(node, etcd)?.leader ? 2 : 1;
-  const updates = controlPlanes
-    .filter(hasJoined)
-    .toSorted((a, b) => turn(a) - turn(b))
-    .flatMap((node) => {
-      const update = updateOf(node, situation);
-      return update ? [{ node, update }] : [];
-    });
-  const stages = inTurn(updates.map(({ update }) => update));
-  const [next] = updates.filter(({ update }) => update.impact);
+  const impact = restarted.length > 0 || mending ? "restart" : undefined;
   return {
-    stages,
-    problems:
-      next && !needsMending(next.node) ? restartProblems(situation, next.node) : mendingProblems(situation, next?.node),
+    node,
+    action: action("update-control-plane", node, reasons.join("; "), impact),
+    // A change that was cut short, and then taken out of the file, may have replaced any manifest.
+    mayRestartEtcd: affected.includes("etcd") || (wasInterrupted(node) && changes.length === 0),
   };
 }
 
-function mendingProblems(situation: Situation, node: ListedNode | undefined): Problem[] {
-  const member = node && memberOf(node, situation.etcd);
-  return member && !canRestart(situation.etcd ?? [], member) && !missingManifests(node).includes("kube-apiserver")
-    ? restartProblems(situation, node)
-    : [];
+/** One at a time: first what is already out of service, and last etcd's leader, so that the lead changes only once. */
+export function updateControlPlanes(
+  situation: Situation,
+  nodes: readonly ListedNode[] = situation.controlPlanes.filter(hasJoined),
+): Part {
+  const turn = (node: ListedNode): number => {
+    const member = memberOf(node, situation.etcd);
+    if (!member?.healthy) return 0;
+    if (needsMending(node)) return 1;
+    return member.leader ? 3 : 2;
+  };
+  const updates = nodes.toSorted((a, b) => turn(a) - turn(b)).flatMap((node) => updateOf(node, situation) ?? []);
+  const next = updates.find((update) => update.action.impact);
+  return { stages: inTurn(updates.map((update) => update.action)), problems: updateProblems(situation, next) };
+}
+
+/** Only the next restart can be judged. Each later one is, by the plan in which it comes next. */
+function updateProblems(situation: Situation, next: Update | undefined): Problem[] {
+  // A silent control plane may have missed its turn, and no kubelet may get ahead of its API server.
+  if (!next) return isUpgrading(situation) ? silenceProblems(situation) : [];
+  if (!needsMending(next.node)) return restartProblems(situation, next.node);
+  // Mending only adds to what serves, unless it stops an etcd that the quorum needs.
+  const { etcd = [] } = situation;
+  const member = memberOf(next.node, etcd);
+  return next.mayRestartEtcd && member && !canRestart(etcd, member) ? restartProblems(situation, next.node) : [];
+}
+
+const hint = "Bring the other control planes back, or take the dead ones out of the file and apply with --prune.";
+
+function silenceProblems({ controlPlanes }: Situation): Problem[] {
+  const silent = controlPlanes.filter(({ state }) => state === "unknown").map(({ name }) => name);
+  const message = `the control planes cannot be restarted in turn while ${silent.join(", ")} cannot be reached`;
+  return silent.length > 0 ? [{ message, hint, unsafe: true }] : [];
 }
 
 /** Why a control plane cannot be restarted now. */
-export function restartProblems({ etcd, controlPlanes }: Situation, node: ListedNode): Problem[] {
-  const hint = "Bring the other control planes back, or take the dead ones out of the file and apply with --prune.";
-  const silent = controlPlanes.filter(({ state }) => state === "unknown").map(({ name }) => name);
-  if (silent.length > 0)
-    return [
-      {
-        message: `the control planes cannot be restarted in turn while ${silent.join(", ")} cannot be reached`,
-        hint,
-        unsafe: true,
-      },
-    ];
+export function restartProblems(situation: Situation, node: ListedNode): Problem[] {
+  const silence = silenceProblems(situation);
+  if (silence.length > 0) return silence;
+  const { etcd = [] } = situation;
   const member = memberOf(node, etcd);
-  if (etcd && member && canRestart(etcd, member)) return [];
-  return [
-    {
-      host: node.name,
-      message: `restarting it would cost etcd its quorum${etcd && hasQuorum(etcd) ? "" : ", which cannot be seen"}`,
-      hint,
-      unsafe: true,
-    },
-  ];
-}
-
-/** What kubeadm keeps in the cluster follows the control planes, so that a node which joins gets what they run. */
-export function configureCluster({ api, configuration, cluster }: Situation): Stage {
-  if (!api?.record)
-    return [
-      action(
-        "configure-cluster",
-        undefined,
-        cluster.adopted ? "it has no record of keeladm yet" : "it has no add-ons yet",
-      ),
-    ];
-  const changes = differences(api.record.configuration, configuration);
-  if (changes.length === 0) return [];
-  const upgrade = versionOf(api.record.configuration) !== versionOf(configuration);
-  return [
-    action(
-      "configure-cluster",
-      undefined,
-      upgrade
-        ? "kube-proxy and CoreDNS follow the new version"
-        : "kubeadm's record of the configuration is out of date",
-      upgrade ? "restart" : undefined,
-    ),
-  ];
-}
-
-export function fixedSettingProblems({ api, cluster, configuration, nodes }: Situation): Problem[] {
-  const running =
-    api?.record?.configuration ?? nodes.find((node) => isControlPlane(node) && hasJoined(node))?.record?.controlPlane;
-  const changes = [
-    ...differences(running ?? configuration, configuration).filter(isFixedAtCreation),
-    ...(api?.record
-      ? differences(
-          { cni: api.record.cni, kubeProxy: { mode: api.record.kubeProxyMode } },
-          { cni: cluster.network.cni, kubeProxy: { mode: cluster.kubernetes.kubeProxy.mode } },
-        )
-      : []),
-  ];
-  return changes.map((change) => ({
-    message: `this cannot be changed in a running cluster: ${describeDifferences([change])}`,
-    hint: "Put the old value back.",
-    unsafe: true,
-  }));
+  if (member && canRestart(etcd, member)) return [];
+  const message = `restarting it would cost etcd its quorum${hasQuorum(etcd) ? "" : ", which cannot be seen"}`;
+  return [{ host: node.name, message, hint, unsafe: true }];
 }

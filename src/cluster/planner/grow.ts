@@ -1,14 +1,14 @@
 import { hasQuorum } from "../../kube/quorum.ts";
 import { differences } from "../../kubeadm/differences.ts";
-import { action, inTurn, type PlannedAction } from "../action.ts";
+import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
 import { isControlPlane } from "../observed.ts";
 import type { Problem } from "../problem.ts";
 import { foundersAmong } from "../safety/founders.ts";
 import { entryFor } from "../safety/inventory.ts";
 import { hasJoined, mustJoin, type ListedNode, type Situation } from "../situation.ts";
+import type { Members } from "./etcd-members.ts";
 import type { Part } from "./intent.ts";
 import { markChanges } from "./node-marks.ts";
-import type { Members } from "./shrink.ts";
 
 /** Workers join together. Control planes join one at a time, because etcd takes one learner at a time. */
 export function joinNodes(situation: Situation, members: Members): Part {
@@ -45,20 +45,23 @@ function growthProblems({ etcd }: Situation, members: Members): Problem[] {
   return [{ message, hint: "Bring it back, or take it out of the file and apply with --prune.", unsafe: true }];
 }
 
+const unmarked = { labels: {}, annotations: {}, taints: [] };
+
 function keepRecords(node: ListedNode): PlannedAction[] {
-  const recorded = node.entry && differences(node.entry, entryFor(node)).length === 0;
-  const { described } = markChanges(node.pool, node.kube ?? { labels: {}, annotations: {}, taints: [] });
-  const evicts = node.kube && hasJoined(node) && described.some((change) => /^add taint .*:NoExecute$/.test(change));
-  return [
-    ...(recorded
-      ? []
-      : [
-          action(
-            "record-node",
-            node,
-            node.entry ? "its entry in the inventory is out of date" : "it is not in the inventory",
-          ),
-        ]),
-    ...(described.length > 0 ? [action("label-node", node, described.join("; "), evicts ? "remove" : undefined)] : []),
-  ];
+  const actions: PlannedAction[] = [];
+  if (!node.entry) actions.push(action("record-node", node, "it is not in the inventory"));
+  else if (differences(node.entry, entryFor(node)).length > 0)
+    actions.push(action("record-node", node, "its entry in the inventory is out of date"));
+
+  const { described, evicts } = markChanges(node.pool, node.kube ?? unmarked);
+  const impact = evicts && node.kube && hasJoined(node) ? "remove" : undefined;
+  if (described.length > 0) actions.push(action("label-node", node, described.join("; "), impact));
+  return actions;
+}
+
+/** Removing a founder's etcd member, or clearing its host, takes away the only other sign that its Node is keeladm's. */
+export function recordBeforeRejoining({ listed }: Situation): Stage {
+  return listed
+    .filter((node) => mustJoin(node) && node.kube && !node.entry)
+    .map((node) => action("record-node", node, "it is not in the inventory"));
 }

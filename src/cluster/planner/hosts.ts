@@ -68,7 +68,3 @@ function prepareNodes(situation: Situation, { agentSource }: Intent): PlannedAct
     return reason === undefined ? [] : [action("prepare-node", node, reason)];
   });
 }
-
-export function startFounders(situation: Situation): Stage {
-  return foundersAmong(situation).map((node) => action("start-control-plane", node, "it founds the cluster"));
-}

@@ -9,10 +9,13 @@ export const managedAnnotation = "keeladm/managed";
 export interface MarkChanges {
   /** In the words of a plan. Empty if the Node is as it should be. */
   readonly described: readonly string[];
+  /** A taint is added that pods cannot stay under. */
+  readonly evicts: boolean;
   readonly patch: { readonly metadata: object; readonly spec: object };
 }
 
 const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
+const show = (value: string | undefined): string => (value === undefined ? "(unset)" : value || '""');
 
 export function markChanges(pool: Pool, node: Pick<NodeSummary, "labels" | "annotations" | "taints">): MarkChanges {
   const labels: TextMap = { ...(pool.role === "control-plane" && { [controlPlaneRole]: "" }), ...pool.labels };
@@ -31,8 +34,8 @@ export function markChanges(pool: Pool, node: Pick<NodeSummary, "labels" | "anno
     (taint) => withdrawn.includes(taintId(taint)) || setTaints.some((other) => taintId(other) === taintId(taint)),
   );
   const described = [
-    ...setLabels.map(([key, value]) => `label ${key}: ${current.get(key) ?? "(unset)"} → ${value || '""'}`),
-    ...droppedLabels.map((key) => `label ${key}: ${current.get(key)} → (unset)`),
+    ...setLabels.map(([key, value]) => `label ${key}: ${show(current.get(key))} → ${show(value)}`),
+    ...droppedLabels.map((key) => `label ${key}: ${show(current.get(key))} → (unset)`),
     ...droppedTaints.map((taint) => `remove taint ${formatTaint(taint)}`),
     ...setTaints.map((taint) => `add taint ${formatTaint(taint)}`),
   ];
@@ -41,6 +44,7 @@ export function markChanges(pool: Pool, node: Pick<NodeSummary, "labels" | "anno
       described.length === 0 && recorded !== managed.join(",")
         ? ["its labels and taints are not on record"]
         : described,
+    evicts: setTaints.some(({ effect }) => effect === "NoExecute"),
     patch: {
       metadata: {
         labels: Object.fromEntries([...setLabels, ...droppedLabels.map((key) => [key, null] as const)]),

@@ -1,19 +1,21 @@
-import { hasQuorum, majorityOf } from "../../kube/quorum.ts";
-import { action, type Stage } from "../action.ts";
+import type { Stage } from "../action.ts";
 import { clockProblems, preflight } from "../preflight.ts";
 import { describeProblem, type Problem } from "../problem.ts";
 import { creationProblems, silence } from "../safety/creation.ts";
 import { foundersAmong, foundingProblems } from "../safety/founders.ts";
 import { identityProblems } from "../safety/identity.ts";
 import { isLargeRemoval, pruneProblems, takeoverProblems } from "../safety/inventory.ts";
-import { mustJoin, servingControlPlanes, type Situation } from "../situation.ts";
-import { configureCluster, fixedSettingProblems, mendControlPlanes, updateControlPlanes } from "./control-plane.ts";
-import { joinNodes } from "./grow.ts";
-import { prepareHosts, startFounders, startMachines } from "./hosts.ts";
+import { mustJoin, type KnownNode, type Situation } from "../situation.ts";
+import { bringUpApi } from "./bring-up.ts";
+import { configureCluster, fixedSettingProblems } from "./cluster-settings.ts";
+import { controlPlanesToMend, updateControlPlanes } from "./control-plane.ts";
+import { afterJoinOf, afterRepairOf, removeStaleMembers } from "./etcd-members.ts";
+import { joinNodes, recordBeforeRejoining } from "./grow.ts";
+import { prepareHosts, startMachines } from "./hosts.ts";
 import type { Intent, Part } from "./intent.ts";
 import { awaitReady, updateKubelets } from "./kubelets.ts";
-import { renewDueCertificates, repairHosts } from "./repair.ts";
-import { isDeadControlPlane, nodesToPrune, pruneNodes, removeStaleMembers } from "./shrink.ts";
+import { isRevivedByRepair, renewDueCertificates, repairHosts } from "./repair.ts";
+import { isDeadControlPlane, nodesToPrune, pruneNodes } from "./shrink.ts";
 import { prepareUpgrade, upgradeProblems } from "./upgrade.ts";
 
 export interface ClusterPlan {
@@ -29,12 +31,14 @@ export interface ClusterPlan {
 
 /** Decides what to do. It is pure, and the same for a new cluster as for one that has run for years. */
 export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
-  const parts = situation.listed.some(({ machine }) => machine.state === "stopped")
-    ? [{ stages: [startMachines(situation)] }]
-    : partsOf(situation, intent);
-  const problems = parts.flatMap((part: Part) => part.problems ?? []);
   const pruned = nodesToPrune(situation, intent);
-  const kept = situation.departed.filter((node) => !pruned.includes(node));
+  const prunedNames = new Set(pruned.map(({ name }) => name));
+  const kept = situation.departed.filter(({ name }) => !prunedNames.has(name));
+  // A stopped machine may hold anything, so nothing else can be decided until it runs.
+  const parts: Part[] = situation.listed.some(({ machine }) => machine.state === "stopped")
+    ? [{ stages: [startMachines(situation)] }]
+    : partsOf(situation, intent, pruned);
+  const problems = parts.flatMap((part) => part.problems ?? []);
   return {
     stages: problems.length > 0 ? [] : parts.flatMap(({ stages }) => stages).filter((stage) => stage.length > 0),
     problems,
@@ -47,10 +51,9 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
   };
 }
 
-function partsOf(situation: Situation, intent: Intent): Part[] {
-  const pruned = nodesToPrune(situation, intent);
+function partsOf(situation: Situation, intent: Intent, pruned: readonly KnownNode[]): Part[] {
   const dead = pruned.filter((node) => isDeadControlPlane(node, situation));
-  const beforeApi: Part = {
+  const onHosts: Part = {
     problems: [
       ...identityProblems(situation),
       ...creationProblems(situation),
@@ -61,64 +64,31 @@ function partsOf(situation: Situation, intent: Intent): Part[] {
       ...takeoverProblems(situation),
       ...pruneProblems(situation, pruned),
     ],
-    stages: [
-      startMachines(situation),
-      ...prepareHosts(situation, intent),
-      ...repairHosts(situation),
-      startFounders(situation),
-    ],
+    stages: [startMachines(situation), ...prepareHosts(situation, intent), ...repairHosts(situation)],
   };
-  const founding = foundersAmong(situation).length > 0;
-  if (!situation.api && !founding) return [beforeApi, bringBackApi(situation)];
-
-  const stale = removeStaleMembers(situation);
-  const early = pruneNodes(situation, dead, stale.members);
-  const newcomers = situation.controlPlanes
-    .filter(mustJoin)
-    .map(({ name, address = "" }) => ({ id: name, name, address, learner: false, healthy: true, leader: false }));
-  const rest: Part[] = [
-    stale,
-    early,
-    { stages: prepareUpgrade(situation) },
-    updateControlPlanes({ ...situation, etcd: situation.etcd && early.members }),
-    { stages: [configureCluster(situation)] },
-    joinNodes(situation, early.members),
-    { stages: [...updateKubelets(situation), ...renewDueCertificates(situation), awaitReady(situation)] },
-    pruneNodes(
-      situation,
-      pruned.filter((node) => !dead.includes(node)),
-      [...early.members, ...newcomers],
-    ),
-  ];
+  const parts = [onHosts, bringUpApi(situation)];
+  const living = pruned.filter((node) => !isDeadControlPlane(node, situation));
   // What etcd looks like before all founders run says nothing of what it will allow afterwards.
-  return [beforeApi, ...(founding ? rest.map(({ stages }) => ({ stages })) : rest)];
+  if (foundersAmong(situation).length > 0)
+    return [...parts, ...throughApi(situation, dead, living).map(({ stages }) => ({ stages }))];
+  return situation.api ? [...parts, ...throughApi(situation, dead, living)] : parts;
 }
 
-function bringBackApi(situation: Situation): Part {
-  const { etcd, apiFailure = "no control plane serves it", controlPlanes } = situation;
-  const serving = servingControlPlanes(situation).length;
-  const voters =
-    etcd?.filter(({ learner }) => !learner).length ?? controlPlanes.filter(({ state }) => state !== "empty").length;
-  if (situation.unfounded || (etcd && hasQuorum(etcd)) || serving >= majorityOf(voters)) {
-    return {
-      stages: [
-        mendControlPlanes(situation),
-        [action("await-api", undefined, `the API does not answer: ${apiFailure}`)],
-      ],
-    };
-  }
-  const hint =
-    "Bring the others back. If they are lost, `keeladm recover --from NODE` rebuilds etcd from one that is left, and `keeladm restore` from a backup.";
-  const silent = controlPlanes.filter(({ failure }) => failure).map(silence);
-  return {
-    stages: [],
-    problems: [
-      ...silent,
-      {
-        message: `etcd has lost its quorum: ${serving} of ${voters} control planes still have their data`,
-        hint,
-        unsafe: true,
-      },
-    ],
-  };
+/** Each part is judged by etcd's members as the parts before it will leave them. */
+function throughApi(situation: Situation, dead: readonly KnownNode[], living: readonly KnownNode[]): Part[] {
+  const repaired = afterRepairOf(situation.controlPlanes.filter(isRevivedByRepair), situation.etcd ?? []);
+  const withoutDead = pruneNodes(situation, dead, repaired);
+  const withoutStale = removeStaleMembers(situation, withoutDead.members);
+  const mended = afterRepairOf(controlPlanesToMend(situation), withoutStale.members);
+  return [
+    { stages: [recordBeforeRejoining(situation)] },
+    withoutDead,
+    withoutStale,
+    { stages: prepareUpgrade(situation) },
+    updateControlPlanes({ ...situation, etcd: situation.etcd && withoutStale.members }),
+    { stages: [configureCluster(situation)] },
+    joinNodes(situation, mended),
+    { stages: [...updateKubelets(situation), ...renewDueCertificates(situation), awaitReady(situation)] },
+    pruneNodes(situation, living, afterJoinOf(situation.controlPlanes.filter(mustJoin), mended)),
+  ];
 }

@@ -1,23 +1,35 @@
 import { firstExpiry, renewalTime } from "../../node/certificate-files.ts";
 import { unitsOf } from "../../node/managed-files.ts";
-import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
+import { action, inTurn, type Stage } from "../action.ts";
 import { balancerNeed } from "../safety/balancer-writer.ts";
 import { backendAddresses, type ListedNode, type Situation } from "../situation.ts";
 
 const isMember = ({ state }: ListedNode): boolean => state === "member";
 
+const expired = ({ facts }: ListedNode, kind: "kubelet" | "control-plane"): boolean =>
+  facts !== undefined && firstExpiry(facts.certificates, kind) < facts.time;
+
+const stoppedUnits = ({ role, facts }: ListedNode): string[] =>
+  unitsOf(role).filter((unit) => !facts?.activeUnits.includes(unit));
+
+/** Whether `repairHosts` takes away a cause for which the node's static pods would not serve. */
+export function isRevivedByRepair(node: ListedNode): boolean {
+  const runtimeStopped = stoppedUnits(node).some((unit) => unit === "containerd.service" || unit === "kubelet.service");
+  return isMember(node) && (runtimeStopped || expired(node, "control-plane"));
+}
+
 /** What can be mended with no API, and may be what keeps the API away. */
 export function repairHosts(situation: Situation): Stage[] {
   const members = situation.listed.filter(isMember);
   const backends = backendAddresses(situation);
-  const expired = (node: ListedNode, kind: "kubelet" | "control-plane"): boolean =>
-    node.facts !== undefined && firstExpiry(node.facts.certificates, kind) < node.facts.time;
   return [
     // A kubelet with an expired certificate does not start, and only a kubelet can restart the control plane.
     members
       .filter((node) => expired(node, "kubelet"))
       .map((node) => action("renew-kubelet-certificate", node, "its kubelet's certificate has expired")),
-    members.flatMap((node) => startServices(node, situation)),
+    members
+      .filter((node) => stoppedUnits(node).length > 0)
+      .map((node) => action("start-services", node, `not running: ${stoppedUnits(node).join(", ")}`)),
     members
       .filter((node) => balancerNeed(node, backends) === "redirect")
       .map((node) => action("redirect-agent", node, "its balancer knows none of today's control planes")),
@@ -25,15 +37,11 @@ export function repairHosts(situation: Situation): Stage[] {
     members
       .filter((node) => expired(node, "control-plane"))
       .map((node) => action("renew-certificates", node, "its certificates have expired")),
+    // Last, since it needs the node's way to the API.
+    members
+      .filter((node) => situation.api && !node.kube && stoppedUnits(node).length === 0)
+      .map((node) => action("start-services", node, "its Node was deleted, and the kubelet must register again")),
   ];
-}
-
-function startServices(node: ListedNode, { api }: Situation): PlannedAction[] {
-  const stopped = unitsOf(node.role).filter((unit) => !node.facts?.activeUnits.includes(unit));
-  if (stopped.length > 0) return [action("start-services", node, `not running: ${stopped.join(", ")}`)];
-  return api && !node.kube
-    ? [action("start-services", node, "its Node was deleted, and the kubelet must register again")]
-    : [];
 }
 
 /** The agents do this by themselves. It is left to `apply` only where one has not. */

@@ -1,73 +1,22 @@
 import { drainedAnnotation } from "../../kube/drain.ts";
-import type { EtcdMember } from "../../kube/etcd.ts";
 import { canRemove } from "../../kube/quorum.ts";
 import { action, type PlannedAction, type Stage } from "../action.ts";
 import { isControlPlane, memberOf } from "../observed.ts";
 import type { Problem } from "../problem.ts";
 import { isRecordedMachine } from "../safety/inventory.ts";
-import { mustJoin, type KnownNode, type Situation } from "../situation.ts";
-import type { Intent, Part } from "./intent.ts";
-
-export type Members = readonly EtcdMember[];
-
-/** A part of a plan, and etcd's members once it has run. */
-export interface Removal extends Part {
-  readonly members: Members;
-}
+import type { KnownNode, Situation } from "../situation.ts";
+import { deadFirst, quorumProblem, removeMember, type Members, type Removal } from "./etcd-members.ts";
+import type { Intent } from "./intent.ts";
 
 export function nodesToPrune({ departed }: Situation, { prune }: Intent): KnownNode[] {
-  return departed.filter(({ name }) => (typeof prune === "boolean" ? prune : prune.includes(name)));
+  if (typeof prune === "boolean") return prune ? [...departed] : [];
+  const names = new Set(prune);
+  return departed.filter(({ name }) => names.has(name));
 }
 
 /** A control plane that no longer serves. Removing it early costs nothing, and lets etcd take a new member. */
 export function isDeadControlPlane(node: KnownNode, { etcd }: Situation): boolean {
   return isControlPlane(node) && etcd !== undefined && !memberOf(node, etcd)?.healthy;
-}
-
-/** Why a member stands for no control plane that could still use it. */
-function staleness(member: EtcdMember, { nodes, listed, api }: Situation): string | undefined {
-  const owner =
-    listed.find(({ address }) => address === member.address) ??
-    (member.healthy ? undefined : listed.find(({ name }) => name === member.name));
-  if (owner) return mustJoin(owner) ? `${owner.name} has lost its data, or never finished joining` : undefined;
-  const known = nodes.some(
-    ({ address, state }) => address === member.address || (state === "unknown" && address === undefined),
-  );
-  const unmanaged = api?.nodes.some(({ address }) => address === member.address);
-  return member.healthy || known || unmanaged ? undefined : `no node has its address, ${member.address}`;
-}
-
-function removeMember(member: EtcdMember, node: { name: string } | undefined, reason: string): PlannedAction {
-  return { ...action("remove-etcd-member", node, reason, member.learner ? undefined : "remove"), member: member.id };
-}
-
-function quorumProblem({ name, address }: EtcdMember): Problem {
-  const hint = "Bring the other control planes back first. If a majority is lost for good, use `keeladm recover`.";
-  return { host: name || address, message: "removing its etcd member would lose the quorum", hint, unsafe: true };
-}
-
-export function removeStaleMembers(situation: Situation): Removal {
-  let members = situation.etcd ?? [];
-  const [stages, problems]: [Stage[], Problem[]] = [[], []];
-  for (const member of deadFirst(members, (each) => each)) {
-    const reason = staleness(member, situation);
-    if (reason === undefined) continue;
-    if (!canRemove(members, member)) problems.push(quorumProblem(member));
-    stages.push([
-      removeMember(
-        member,
-        situation.listed.find(({ address }) => address === member.address),
-        reason,
-      ),
-    ]);
-    members = members.filter((other) => other !== member);
-  }
-  return { stages, problems, members };
-}
-
-function deadFirst<T>(items: readonly T[], memberIn: (item: T) => EtcdMember | undefined): T[] {
-  const rank = (item: T): number => Number(memberIn(item)?.healthy ?? false) + Number(memberIn(item)?.leader ?? false);
-  return items.toSorted((a, b) => rank(a) - rank(b));
 }
 
 /** Only a running kubelet can end pods. On a dead host they go with the Node. */

@@ -1,6 +1,7 @@
 import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { kubeletSkew, minorOf, upgradeObstacle } from "../../kubeadm/versions.ts";
 import { action, type Stage } from "../action.ts";
+import { isControlPlane, memberOf } from "../observed.ts";
 import { canProvide, stagingHint } from "../preflight.ts";
 import type { Problem } from "../problem.ts";
 import { hasJoined, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
@@ -26,6 +27,8 @@ function outdated({ listed, cluster }: Situation): ListedNode[] {
 export function upgradeProblems(situation: Situation, leaving: readonly KnownNode[]): Problem[] {
   const { version } = situation.cluster.kubernetes;
   const running = new Set(situation.controlPlanes.filter(hasJoined).flatMap((node) => controlPlaneVersion(node) ?? []));
+  // An upgrade is not over until the add-ons and the cluster's record have followed the control planes.
+  if (situation.api?.record) running.add(versionOf(situation.api.record.configuration));
   const obstacles = [...running].flatMap((from) => upgradeObstacle(from, version) ?? []);
   if (obstacles.length > 0) return obstacles.map((message) => ({ message, unsafe: true }));
 
@@ -37,25 +40,32 @@ export function upgradeProblems(situation: Situation, leaving: readonly KnownNod
       hint: stagingHint(version),
     }));
   if ([...running].every((from) => from === version)) return unprovided;
+  return [...unprovided, ...leftBehindProblems(situation, leaving)];
+}
 
+function leftBehindProblems(situation: Situation, leaving: readonly KnownNode[]): Problem[] {
+  const { version } = situation.cluster.kubernetes;
+  const kubeNodes = situation.api?.nodes ?? [];
   const handled = new Set([...situation.controlPlanes, ...leaving].map(({ name }) => name));
-  const leftBehind = (situation.api?.nodes ?? []).flatMap(
-    ({ name, controlPlane, version: kubelet = version }): Problem[] => {
-      if (controlPlane && !handled.has(name))
-        return [
-          {
-            host: name,
-            message: "this control plane is not in the file, and would stay on the old version",
-            hint: "List it or prune it, and then upgrade.",
-            unsafe: true,
-          },
-        ];
-      return minorOf(version) - minorOf(kubelet) > kubeletSkew
-        ? [{ host: name, message: `its kubelet ${kubelet} is too old for a control plane of ${version}`, unsafe: true }]
-        : [];
-    },
-  );
-  return [...unprovided, ...leftBehind];
+  const controlPlanes = [
+    ...kubeNodes.filter((node) => node.controlPlane),
+    ...situation.departed.filter(isControlPlane),
+  ];
+  const unlisted = new Set(controlPlanes.map(({ name }) => name).filter((name) => !handled.has(name)));
+  const tooOld = kubeNodes.filter((node) => minorOf(version) - minorOf(node.version ?? version) > kubeletSkew);
+  return [
+    ...[...unlisted].map((host) => ({
+      host,
+      message: "this control plane is not in the file, and would stay on the old version",
+      hint: "List it or prune it, and then upgrade.",
+      unsafe: true,
+    })),
+    ...tooOld.map(({ name, version: kubelet }) => ({
+      host: name,
+      message: `its kubelet ${kubelet} is too old for a control plane of ${version}`,
+      unsafe: true,
+    })),
+  ];
 }
 
 /** Nothing restarts until every host has what it needs and there is a way back. */
@@ -69,7 +79,9 @@ export function prepareUpgrade(situation: Situation): Stage[] {
       ({ name, time }) => name.startsWith(upgradeSnapshotKind) && facts.time - time < snapshotFreshMs,
     ),
   );
-  const keeper = members.find(({ name }) => name === situation.api?.via) ?? members[0];
+  const keeper =
+    members.find(({ name }) => name === situation.api?.via) ??
+    members.find((node) => memberOf(node, situation.etcd)?.healthy);
   return [
     staging.map((node) => action("stage-artifacts", node, `it needs the programs and images of ${version}`)),
     keeper && untouched && !saved ? [action("take-snapshot", keeper, "an upgrade follows")] : [],

@@ -12,21 +12,21 @@ export function silence({ name, failure }: KnownNode): Problem {
 }
 
 /** Rule 2: unreachable means unknown, never empty. A cluster is created only where none can have been. */
-export function creationProblems({ unfounded, listed, controlPlanes, workers }: Situation): Problem[] {
+export function creationProblems({ unfounded, listed, controlPlanes }: Situation): Problem[] {
   if (!unfounded) return [];
   const unknown = listed.filter(({ state }) => state === "unknown");
   if (unknown.length > 0) return unknown.map(silence);
 
+  // Founders that have data before any etcd has run got it from a backup, so the old nodes are theirs.
+  if (controlPlanes.some(({ state, facts }) => state === "founder" && facts?.hasEtcdData)) return [];
+
   // Control planes are stamped first, so a stamped worker beside unstamped ones has outlived them.
   const stamped = controlPlanes.some(({ facts }) => facts?.identity);
-  const survivors = listed.filter(({ state, facts }) => state !== "foreign" && facts?.record);
-  const orphans = stamped ? [] : workers.filter(({ state, facts }) => state !== "foreign" && facts?.identity);
-  const restoring = controlPlanes.some(({ state }) => state === "founder")
-    ? undefined
-    : controlPlanes.filter(({ state, facts }) => state === "broken" && facts?.hasEtcdData);
-  const witnesses = restoring && new Set([...survivors, ...orphans, ...restoring]);
-  if (!witnesses?.size) return [];
-  const names = [...witnesses].map(({ name }) => name).join(", ");
+  const witnesses = listed.filter(
+    ({ state, facts }) => state !== "foreign" && (facts?.record || (stamped ? facts?.hasEtcdData : facts?.identity)),
+  );
+  if (witnesses.length === 0) return [];
+  const names = witnesses.map(({ name }) => name).join(", ");
   return [
     {
       message: `the control planes hold no running cluster, but ${names} belonged to one; a new cluster would not be the same`,

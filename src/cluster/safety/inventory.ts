@@ -29,12 +29,13 @@ export function isRecordedMachine({ name, facts, entry }: KnownNode, uid: string
 /** A join replaces the Node of its name, so that must be keeladm's own, and must not be alive elsewhere. */
 export function takeoverProblems({ listed, etcd }: Situation): Problem[] {
   return listed.filter(mustJoin).flatMap(({ name, kube, entry, address, facts }): Problem[] => {
-    const founded =
-      facts?.founding !== undefined || etcd?.some((member) => member.name === name && member.address === address);
+    // A founder has a Node before it has an entry.
+    const founded = facts?.founding !== undefined || etcd?.some((member) => member.address === address);
+    const managed = entry !== undefined || facts?.record !== undefined || (founded && kube?.address === address);
     const aliveElsewhere =
       kube !== undefined && kube.notReady === undefined && address !== undefined && kube.address !== address;
-    if (!aliveElsewhere && (!kube || entry || founded)) return [];
-    const message = `the cluster already has a node named ${name}, at ${kube?.address}, which ${entry ? "is Ready" : "keeladm does not manage"}`;
+    if (!kube || (managed && !aliveElsewhere)) return [];
+    const message = `the cluster already has a node named ${name}, at ${kube.address}, which ${entry ? "is Ready" : "keeladm does not manage"}`;
     return [
       { host: name, message, hint: "Give the host another name in the file, or remove that node first.", unsafe: true },
     ];

@@ -1,0 +1,42 @@
+import { versionOf } from "../../kubeadm/cluster-configuration.ts";
+import { describeDifferences, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
+import { action, type Stage } from "../action.ts";
+import { isControlPlane } from "../observed.ts";
+import type { Problem } from "../problem.ts";
+import { hasJoined, type Situation } from "../situation.ts";
+
+/** Whether the cluster as a whole is still on record with another version than the file's. */
+export function isUpgrading({ api, configuration }: Situation): boolean {
+  return api?.record !== undefined && versionOf(api.record.configuration) !== versionOf(configuration);
+}
+
+/** What kubeadm keeps in the cluster follows the control planes, so that a node which joins gets what they run. */
+export function configureCluster(situation: Situation): Stage {
+  const { api, configuration, cluster } = situation;
+  const because = (reason: string, impact?: "restart"): Stage => [
+    action("configure-cluster", undefined, reason, impact),
+  ];
+  if (!api?.record) return because(cluster.adopted ? "it has no record of keeladm yet" : "it has no add-ons yet");
+  if (isUpgrading(situation)) return because("kube-proxy and CoreDNS follow the new version", "restart");
+  if (differences(api.record.configuration, configuration).length === 0) return [];
+  return because("kubeadm's record of the configuration is out of date");
+}
+
+export function fixedSettingProblems({ api, cluster, configuration, nodes }: Situation): Problem[] {
+  const running =
+    api?.record?.configuration ?? nodes.find((node) => isControlPlane(node) && hasJoined(node))?.record?.controlPlane;
+  const changes = [
+    ...differences(running ?? configuration, configuration).filter(isFixedAtCreation),
+    ...(api?.record
+      ? differences(
+          { cni: api.record.cni, kubeProxy: { mode: api.record.kubeProxyMode } },
+          { cni: cluster.network.cni, kubeProxy: { mode: cluster.kubernetes.kubeProxy.mode } },
+        )
+      : []),
+  ];
+  return changes.map((change) => ({
+    message: `this cannot be changed in a running cluster: ${describeDifferences([change])}`,
+    hint: "Put the old value back.",
+    unsafe: true,
+  }));
+}
