@@ -42,7 +42,7 @@ export function parseUser(text: string): string {
 }
 
 export function parseIp(text: string): string {
-  if (!isIP(text)) throw new BadValue(`${quoted(text)} is not an IP address`);
+  if (!isIP(text) || !ipaddr.isValid(text)) throw new BadValue(`${quoted(text)} is not an IP address`);
   const address = ipaddr.parse(text);
   return address instanceof ipaddr.IPv6 ? address.toRFC5952String() : text;
 }
@@ -57,7 +57,7 @@ function parseHost(text: string): string {
 }
 
 function splitPort(text: string): { host: string; port?: number } {
-  const [, host, port] = /^\[(.*)\](?::(.*))?$/.exec(text) ?? /^([^:]*):([^:]*)$/.exec(text) ?? [];
+  const [, host, port] = /^\[([^\]]*)\](?::(.*))?$/.exec(text) ?? /^([^:]*):([^:]*)$/.exec(text) ?? [];
   return { host: host ?? text, ...(port === undefined ? {} : { port: parsePort(port) }) };
 }
 
@@ -65,6 +65,8 @@ function splitPort(text: string): { host: string; port?: number } {
 export function parseHostRange(text: string): HostRange {
   const bare = text.replace(/^ssh:\/\//, "");
   const at = bare.lastIndexOf("@");
+  if (bare.slice(0, Math.max(at, 0)).includes(":"))
+    throw new BadValue("a host takes no password; write [user@]host[:port]");
   const { host, ...port } = splitPort(bare.slice(at + 1));
   const login = { ...(at < 0 ? {} : { user: parseUser(bare.slice(0, at)) }), ...port };
   const [, first, last] = /^(\d+\.\d+\.\d+\.\d+) ?[-–] ?([\d.]+)$/.exec(host) ?? [];
@@ -92,9 +94,13 @@ function toNumber(address: string): number {
 }
 
 export function parseEndpoint(text: string): Endpoint {
-  const { host, port } = splitPort(text.replace(/^https:\/\//, "").replace(/\/$/, ""));
+  if (text.includes("@")) throw new BadValue("an endpoint takes no user or password; write host[:port]");
+  const bare = text.replace(/^https:\/\//i, "");
+  if (/\/./.test(bare))
+    throw new BadValue(`${quoted(text)} is not an endpoint; write host[:port] or https://host[:port]`);
+  const { host, port } = splitPort(bare.replace(/\/$/, ""));
   if (host.startsWith("*")) throw new BadValue(`${quoted(text)} is a wildcard, which cannot be dialled`);
-  return { host: parseCertificateName(host), port: port ?? (text.startsWith("https://") ? 443 : 6443) };
+  return { host: parseCertificateName(host), port: port ?? (bare === text ? 6443 : 443) };
 }
 
 export function parseCertificateName(text: string): string {

@@ -9,8 +9,6 @@ type Spec = ClusterFile["spec"];
 type Keyed = readonly [key: string | undefined, path: Path];
 
 const poolsPath = ["spec", "pools"];
-/** The controller manager gives each node a /24 unless this flag says otherwise. */
-const nodeMaskFlag = "node-cidr-mask-size";
 
 /** What is wrong with a file whose values are each right on their own. */
 export function findErrors({ spec }: ClusterFile): Finding[] {
@@ -113,7 +111,9 @@ function* checkNetwork({ network, pools, kubernetes }: Spec): Generator<Finding>
   const ranges = (["serviceCIDRs", "podCIDRs"] as const).flatMap((key) =>
     network[key].map((cidr, index) => ({ key, cidr, index, path: ["spec", "network", key, index] })),
   );
-  const nodeBits = Number(kubernetes.controllerManager.extraArgs[nodeMaskFlag] ?? 24);
+  // The controller manager gives each node a /24 unless one of these flags says otherwise.
+  const flags = kubernetes.controllerManager.extraArgs;
+  const nodeBits = Number(flags["node-cidr-mask-size-ipv4"] ?? flags["node-cidr-mask-size"] ?? 24);
   for (const [position, { key, cidr, index, path }] of ranges.entries()) {
     const other = ranges.slice(0, position).find((earlier) => overlaps(earlier.cidr, cidr));
     const bits = prefixLength(cidr);

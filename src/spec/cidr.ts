@@ -19,7 +19,7 @@ export function prefixLength(cidr: string): number {
 }
 
 export function contains(cidr: string, address: string): boolean {
-  if (!isIP(address)) return false;
+  if (!isIP(address) || !ipaddr.isValid(address)) return false;
   const [network, bits] = ipaddr.parseCIDR(cidr);
   const parsed = ipaddr.parse(address);
   return parsed.kind() === network.kind() && parsed.match(network, bits);

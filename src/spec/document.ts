@@ -1,8 +1,9 @@
-import { isAlias, isMap, isScalar, LineCounter, parseAllDocuments } from "yaml";
-import type { ParsedNode, Scalar, YAMLError, YAMLMap } from "yaml";
+import { isAlias, isMap, isScalar, isSeq, LineCounter } from "yaml";
+import type { ParsedNode, Scalar, YAMLMap } from "yaml";
 import type { FileProblem } from "./cluster.ts";
-import { ClusterFileError, quoted, type Finding } from "./file-error.ts";
+import { ClusterFileError, quoted, secretRule, type Finding } from "./file-error.ts";
 import { limits } from "./limits.ts";
+import { parseSyntax, quoteBrackets, textBefore, tooDeep, type Fail } from "./syntax.ts";
 
 /** A YAML or JSON file as plain values, with the way back from a value to its position. */
 export interface Document {
@@ -17,11 +18,24 @@ interface Located {
   readonly children?: Map<string | number, Located>;
 }
 
-/** Below these keys lies another program's format, in which YAML's own types count. */
-const isVerbatim = (keys: readonly string[]): boolean =>
-  /(^|\.)(kubelet\.configuration|kubeadm\.clusterConfiguration)(\.|$)/.test(keys.join("."));
-/** In these maps a key with no value means the empty text. Elsewhere it means that the key was left out. */
-const textMapKeys = new Set(["labels", "extraArgs"]);
+/** Where in the file a value is being read. */
+interface Place {
+  readonly key: string;
+  readonly depth: number;
+  /** Inside another program's format, in which YAML's own types count. */
+  readonly verbatim: boolean;
+  readonly aliased: boolean;
+}
+
+function below(parent: Place, key: string): Place {
+  const opensVerbatim =
+    (parent.key === "kubelet" && key === "configuration") ||
+    (parent.key === "kubeadm" && key === "clusterConfiguration");
+  return { key, depth: parent.depth + 1, verbatim: parent.verbatim || opensVerbatim, aliased: parent.aliased };
+}
+
+/** The start of a password that was typed into the file. */
+const literalPassword = /password["']?: *([^{ \n].*)?$/i;
 
 export function readDocument(text: string, file: string): Document {
   const lineCounter = new LineCounter();
@@ -29,29 +43,15 @@ export function readDocument(text: string, file: string): Document {
     const { line, col } = lineCounter.linePos(offset);
     return { file, line: Math.max(line, 1), column: Math.max(col, 1), message };
   };
-  const fail = (offset: number, message: string): never => {
-    throw new ClusterFileError([problemAt(offset, message)]);
+  const fail: Fail = (offset, message) => {
+    // A password that starts with * or | is broken YAML, and the message about that would quote it.
+    const inPassword = literalPassword.test(textBefore(text, offset));
+    throw new ClusterFileError([problemAt(offset, inPassword ? `a password ${secretRule}` : message)]);
   };
 
-  // The library's own check for repeated keys takes quadratic time.
-  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
-  const syntaxError = documents.flatMap((document) => document.errors)[0];
-  if (syntaxError) fail(syntaxError.pos[0], describeSyntaxError(syntaxError));
-  const [first, second] = documents.map(({ contents }) => contents).filter((node) => node !== null && !isNull(node));
-  if (!first) return fail(0, "the file is empty; `keeladm init` writes one to start from");
-  if (second) fail(second.range[0], "a second YAML document starts here, but a file describes one cluster");
-
-  const root = new Expander(fail).expand(first, []);
+  const top: Place = { key: "", depth: 0, verbatim: false, aliased: false };
+  const root = new Expander(fail).expand(parseSyntax(text, lineCounter, fail), top);
   return { value: root.value, locate: (finding) => problemAt(offsetOf(root, finding), finding.message) };
-}
-
-function describeSyntaxError(error: YAMLError): string {
-  if (error.code === "RESOURCE_EXHAUSTION") return `nested more than ${limits.nesting} levels deep`;
-  return `not valid YAML: ${error.message}`;
-}
-
-function isNull(node: ParsedNode | null): boolean {
-  return node === null || (isScalar(node) && node.value === null);
 }
 
 /** A missing key is reported at the key of the nearest mapping that exists. */
@@ -70,51 +70,66 @@ function offsetOf(root: Located, { path, atKey }: Finding): number {
  * an anchor: it would refuse 200 hosts that share one `ssh` block.
  */
 class Expander {
-  readonly #fail: (offset: number, message: string) => never;
+  readonly #fail: Fail;
   readonly #anchors = new Map<string, ParsedNode>();
   readonly #targets = new Map<ParsedNode, ParsedNode>();
   #values = 0;
+  #characters = 0;
 
-  constructor(fail: (offset: number, message: string) => never) {
+  constructor(fail: Fail) {
     this.#fail = fail;
   }
 
-  expand(node: ParsedNode, keys: readonly string[], aliased = false): Located {
+  expand(node: ParsedNode, place: Place): Located {
     const offset = node.range[0];
-    if (keys.length > limits.nesting) this.#fail(offset, `nested more than ${limits.nesting} levels deep`);
-    if (++this.#values > limits.values) {
-      this.#fail(offset, `the file holds more than ${limits.values} values once its aliases are expanded`);
-    }
+    if (place.depth > limits.nesting) this.#fail(offset, tooDeep);
+    this.#count(node);
     if (isAlias(node)) {
       // An anchor's name may be used again later, so an alias keeps the target that it had where it was written.
       const target = this.#targets.get(node) ?? this.#anchors.get(node.source);
-      if (!target) this.#fail(offset, `no anchor named ${quoted(node.source)} comes before this alias`);
+      if (!target) this.#fail(offset, `no anchor named ${quoted(node.source)} comes before this alias; ${quoteStar}`);
       this.#targets.set(node, target);
-      return { ...this.expand(target, keys, true), offset };
+      return { ...this.expand(target, { ...place, aliased: true }), offset };
     }
-    if (node.anchor && !aliased) this.#anchors.set(node.anchor, node);
-    if (isScalar(node)) return { value: isVerbatim(keys) ? node.value : asWritten(node), offset };
-    if (isMap(node)) return this.#expandMap(node, keys, aliased);
-    const items = node.items.map((item) => this.expand(item, [...keys, ""], aliased));
+    if (node.anchor && !place.aliased) this.#anchors.set(node.anchor, node);
+    if (isScalar(node)) return { value: place.verbatim ? asTyped(node) : asWritten(node), offset };
+    if (isMap(node)) return this.#expandMap(node, place);
+    const items = node.items.map((item) => this.expand(item, below(place, "")));
     return { value: items.map(({ value }) => value), offset, children: new Map(items.entries()) };
   }
 
-  #expandMap(map: YAMLMap.Parsed, keys: readonly string[], aliased: boolean): Located {
+  #count(node: ParsedNode): void {
+    this.#values += 1;
+    if (isScalar(node)) this.#characters += node.source.length;
+    if (this.#values > limits.values || this.#characters > limits.characters) {
+      this.#fail(node.range[0], `the file holds too much once its aliases are expanded; ${expandedLimits}`);
+    }
+  }
+
+  #expandMap(map: YAMLMap.Parsed, place: Place): Located {
     const children = new Map<string | number, Located>();
     const seen = new Set<string>();
     for (const pair of map.items) {
       const keyOffset = pair.key.range[0];
-      if (!isScalar(pair.key)) this.#fail(keyOffset, "a key must be plain text");
-      const key = String(asWritten(pair.key));
+      const key = this.#readKey(pair.key);
       if (seen.has(key)) this.#fail(keyOffset, `the key ${quoted(key)} appears twice`);
       seen.add(key);
-      const child = pair.value ? this.expand(pair.value, [...keys, key], aliased) : { value: null, offset: keyOffset };
+      // What is merged is read as if it stood in this mapping.
+      const childPlace = key === "<<" ? { ...place, depth: place.depth + 1 } : below(place, key);
+      const child = pair.value ? this.expand(pair.value, childPlace) : { value: null, offset: keyOffset };
       if (key === "<<") this.#merge(child, children);
-      else if (child.value !== null || isVerbatim(keys)) children.set(key, { ...child, keyOffset });
-      else if (textMapKeys.has(keys.at(-1) ?? "")) children.set(key, { value: "", offset: keyOffset, keyOffset });
+      else if (child.value === null) children.set(key, { value: emptyValueIn(place), offset: keyOffset, keyOffset });
+      else children.set(key, { ...child, keyOffset });
     }
     const value = Object.fromEntries([...children].map(([key, child]) => [key, child.value]));
     return { value, offset: map.range[0], children };
+  }
+
+  #readKey(node: ParsedNode): string {
+    if (isSeq(node)) this.#fail(node.range[0], quoteBrackets);
+    if (!isScalar(node)) this.#fail(node.range[0], "a key must be plain text; is this a template, not yet filled in?");
+    this.#count(node);
+    return node.source;
   }
 
   #merge(merged: Located, into: Map<string | number, Located>): void {
@@ -125,8 +140,22 @@ class Expander {
   }
 }
 
+const quoteStar = "put text that starts with * in quotes";
+const expandedLimits = `the limits are ${limits.values} keys and values, and ${limits.characters} characters`;
+
+/** A key with no value mostly counts as left out. It stays in its mapping, so that an unknown one is still noticed. */
+function emptyValueIn({ key, verbatim }: Place): unknown {
+  if (verbatim) return null;
+  return key === "labels" ? "" : undefined;
+}
+
 /** YAML reads `1.30` as 1.3 and `007` as 7. Where its type would change what was typed, the text is kept. */
 function asWritten({ value, source }: Scalar.Parsed): unknown {
   if (value === null || typeof value === "string") return value;
   return JSON.stringify(value) === source ? value : source;
+}
+
+/** A number that JSON would round or lose is kept as text. */
+function asTyped({ value, source }: Scalar.Parsed): unknown {
+  return typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER) ? source : value;
 }

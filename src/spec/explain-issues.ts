@@ -1,10 +1,13 @@
+import { isIPv6 } from "node:net";
 import { distance } from "fastest-levenshtein";
 import type * as z from "zod";
-import { formatPath, quoted, type Finding, type Path } from "./file-error.ts";
+import { formatPath, quoted, secretRule, type Finding, type Path } from "./file-error.ts";
+import { quoteBrackets, specialSpace } from "./syntax.ts";
 
 type Issue = z.core.$ZodIssue;
 
 const secretKeys = new Set<unknown>(["sudoPassword"]);
+const secretSources = ["fromEnv", "fromFile"];
 const typeNames: Record<string, string> = { object: "a mapping", record: "a mapping", array: "a list" };
 
 /** Rewrites the schema's issues in the words of the file. They must have been made with `reportInput`. */
@@ -25,13 +28,17 @@ export function explainIssues(issues: readonly Issue[], parent: Path = []): Find
 function explain(issue: Issue, path: Path): Finding[] {
   const subject = formatPath(path) || "the file";
   const finding = (message: string): Finding[] => [{ path, message: `${subject}${message}` }];
-  if (secretKeys.has(path.at(-1)))
-    return finding(" must be {fromEnv: NAME} or {fromFile: PATH}, never the secret itself");
-  if (issue.code !== "custom" && issue.input === undefined) return finding(" is missing");
+  if (secretKeys.has(path.at(-1))) return misspeltSource(issue.input, path) ?? finding(` ${secretRule}`);
+  if (issue.code !== "custom" && issue.input === undefined) {
+    return finding(path.at(-2) === "extraArgs" ? ' has no value; write one, or "" for the empty text' : " is missing");
+  }
   switch (issue.code) {
     case "unrecognized_keys":
-      return issue.keys.map((key) => unknownKey(path, key, issue.message.split(" ")));
+      return issue.keys
+        .filter((key) => !isRestOfPassword(key, issue.input))
+        .map((key) => unknownKey(path, key, issue.message.split(" ")));
     case "invalid_union": {
+      if (isUnquotedIpv6(issue.input)) return finding(`: ${quoteBrackets}`);
       const rightShape = issue.errors.find((branch) => !isWrongShape(branch));
       return rightShape ? explainIssues(rightShape, path) : finding(` cannot be ${shapeOf(issue.input)}`);
     }
@@ -40,7 +47,7 @@ function explain(issue: Issue, path: Path): Finding[] {
     case "invalid_type":
       return finding(` must be ${typeNames[issue.expected] ?? "text"}, not ${shapeOf(issue.input)}`);
     case "invalid_value":
-      return finding(`: ${quoted(issue.input)} is not known; ${advise(String(issue.input), issue.values.map(String))}`);
+      return finding(unknownChoice(issue.input, issue.values.map(String)));
     case "too_small":
       return finding(" cannot be empty");
     case "too_big":
@@ -48,6 +55,23 @@ function explain(issue: Issue, path: Path): Finding[] {
     default:
       return finding(`: ${issue.message}`);
   }
+}
+
+/** Only a near miss is quoted, since anything else in this place may be the secret. */
+function misspeltSource(input: unknown, path: Path): Finding[] | undefined {
+  const keys = typeof input === "object" && input !== null ? Object.keys(input) : [];
+  const misspelt = keys.find((key) => !secretSources.includes(key) && closest(key, secretSources));
+  return misspelt === undefined ? undefined : [unknownKey(path, misspelt, secretSources)];
+}
+
+/** Between braces, a password with a comma in it falls apart into keys with no value. It is reported by itself. */
+function isRestOfPassword(key: string, mapping: Record<string, unknown> = {}): boolean {
+  const password = mapping.sudoPassword ?? mapping.password;
+  return mapping[key] === undefined && password !== undefined && typeof password !== "object";
+}
+
+function isUnquotedIpv6(input: unknown): boolean {
+  return Array.isArray(input) && typeof input[0] === "string" && isIPv6(input[0]);
 }
 
 function isWrongShape(branch: readonly Issue[]): boolean {
@@ -64,11 +88,25 @@ function shapeOf(value: unknown): string {
   return typeof value === "object" ? "a mapping" : "a single value";
 }
 
+function unknownChoice(given: unknown, known: readonly string[]): string {
+  if (typeof given === "object") return ` cannot be ${shapeOf(given)}`;
+  return `: ${quoted(given)} is not known; ${advise(typeof given === "string" ? given : quoted(given), known)}`;
+}
+
 function unknownKey(parent: Path, key: string, known: readonly string[]): Finding {
   const place = parent.length > 0 ? ` in ${formatPath(parent)}` : "";
-  // Pasted from a web page, an indentation can be made of characters that look like spaces and are not.
-  const advice = /[^\S ]/.test(key) ? "it holds a special space character; retype its spaces" : advise(key, known);
-  return { path: [...parent, key], atKey: true, message: `unknown key ${quoted(key)}${place}; ${advice}` };
+  // A key that has run into its value may have run into a password.
+  const shown = quoted(key.replace(/(?<=\S[:=\s]).+/s, "…"));
+  const message = `unknown key ${shown}${place}; ${adviseOnKey(key, known)}`;
+  return { path: [...parent, key], atKey: true, message };
+}
+
+function adviseOnKey(key: string, known: readonly string[]): string {
+  if (/[^\S ]|\p{Cf}/u.test(key)) return `it ${specialSpace}`;
+  if (/[:=]/.test(key)) return "write a colon and a space between a key and its value";
+  if (key === "password")
+    return "keeladm logs in with a key, from identityFile or the SSH agent; for sudo, use sudoPassword";
+  return advise(key, known);
 }
 
 function advise(given: string, known: readonly string[]): string {

@@ -12,6 +12,8 @@ export interface Finding {
   readonly atKey?: boolean;
 }
 
+export const secretRule = "must be {fromEnv: NAME} or {fromFile: PATH}, never the secret itself";
+
 export class ClusterFileError extends UsageError {
   override readonly name: string = "ClusterFileError";
   readonly problems: readonly FileProblem[];
@@ -35,7 +37,10 @@ export function formatProblem({ file, line, column, message }: FileProblem): str
 }
 
 export function formatPath(path: Path): string {
-  return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index ? `.${step}` : step)).join("");
+  const steps = path.map((step) =>
+    typeof step === "string" && /^[\w$./-]{1,80}$/.test(step) ? `.${step}` : `[${quoted(step)}]`,
+  );
+  return steps.join("").replace(/^\./, "");
 }
 
 /** Shows a user's value with its control characters escaped, and not at any length. */

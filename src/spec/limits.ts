@@ -1,8 +1,9 @@
 export const limits = {
   fileBytes: 1024 * 1024,
   nesting: 32,
-  /** Counted with aliases expanded, which is what stops an alias bomb. */
-  values: 200_000,
+  /** Keys and values, and their text, are counted with aliases expanded, which is what stops an alias bomb. */
+  values: 300_000,
+  characters: 8_000_000,
   /** The most nodes that Kubernetes itself supports. */
   hosts: 5000,
   /** Local hosts share one /24. */

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Readable } from "node:stream";
+import type { ZodSafeParseResult } from "zod";
 import { hasCode, messageOf, UsageError } from "../errors.ts";
 import { findErrors, findWarnings } from "./check.ts";
 import type { Cluster } from "./cluster.ts";
@@ -9,7 +10,7 @@ import { explainIssues } from "./explain-issues.ts";
 import { ClusterFileError, type Finding } from "./file-error.ts";
 import { limits } from "./limits.ts";
 import { resolvePools } from "./resolve.ts";
-import { fileSchema } from "./schema.ts";
+import { fileSchema, type ClusterFile } from "./schema.ts";
 
 export interface ParseOptions {
   /** The name that errors give the text. */
@@ -22,10 +23,11 @@ export interface ParseOptions {
 export function parseCluster(text: string, options: ParseOptions = {}): Cluster {
   const { file = "cluster.yaml", directory = dirname(file) } = options;
   if (Buffer.byteLength(text) > limits.fileBytes) throw tooLarge(file);
-  const document = readDocument(text.replace(/^\uFEFF/, ""), file);
+  // YAML counts a lone CR as a line break too, but the library does not.
+  const document = readDocument(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), file);
   const invalid = (findings: Finding[]): Error => new ClusterFileError(findings.map((found) => document.locate(found)));
 
-  const parsed = fileSchema.safeParse(document.value, { reportInput: true, jitless: true });
+  const parsed = checkShape(document.value, file);
   if (!parsed.success) throw invalid(explainIssues(parsed.error.issues));
   const errors = findErrors(parsed.data);
   if (errors.length > 0) throw invalid(errors);
@@ -37,6 +39,15 @@ export function parseCluster(text: string, options: ParseOptions = {}): Cluster 
     pools: resolvePools(parsed.data),
     warnings: findWarnings(parsed.data).map((found) => document.locate(found)),
   };
+}
+
+function checkShape(value: unknown, file: string): ZodSafeParseResult<ClusterFile> {
+  try {
+    return fileSchema.safeParse(value, { reportInput: true, jitless: true });
+  } catch (error) {
+    // Zod passes its issues as arguments, and over 100,000 of them do not fit on the stack.
+    throw error instanceof RangeError ? wholeFile(file, "the file has too many errors to list") : error;
+  }
 }
 
 /** Reads and checks a cluster file. `-` is standard input. */

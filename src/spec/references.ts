@@ -12,7 +12,7 @@ export function resolvePath(path: string, directory: string): string {
 export async function readSecret(secret: Secret, directory: string): Promise<string> {
   const source = "fromEnv" in secret ? `the environment variable ${secret.fromEnv}` : secret.fromFile;
   const text = "fromEnv" in secret ? process.env[secret.fromEnv] : await readText(resolvePath(source, directory));
-  const value = text?.replace(/[\r\n]+$/, "");
+  const value = text?.replace(/(?<![\r\n])[\r\n]+$/, "");
   if (!value) throw new UsageError(`${source} should hold a secret, but is empty or not set`);
   if (/[\r\n]/.test(value)) throw new UsageError(`${source} should hold a secret on one line, but has several`);
   return value;

@@ -13,21 +13,33 @@ function parsedWith<T>(parse: (text: string) => T): (value: unknown, context: z.
   };
 }
 
+const singleValue = z.union([z.string(), z.number(), z.boolean()]);
+
 /** A single value, read from its text whether or not YAML took it for a number or a boolean. */
 export function scalar<T>(parse: (text: string) => T): z.ZodType<T> {
-  return z.union([z.string(), z.number(), z.boolean()]).transform(parsedWith((text) => parse(text.trim())));
+  return singleValue.transform(parsedWith((text) => parse(text.trim())));
 }
+
+/** Text for another program, in which even the outer white space may count. */
+export const exactText: z.ZodType<string> = singleValue.transform(String);
 
 /** A mapping that refuses unknown keys. Their issue's message lists the known ones, from which a suggestion is made. */
 export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
-  return z.strictObject(shape, {
-    error: (issue) => (issue.code === "unrecognized_keys" ? Object.keys(shape).join(" ") : undefined),
-  });
+  return z
+    .strictObject(shape, {
+      error: (issue) => (issue.code === "unrecognized_keys" ? Object.keys(shape).join(" ") : undefined),
+    })
+    .overwrite(withoutEmptyKeys);
+}
+
+/** A key that was left empty must not hide a setting that is inherited. */
+function withoutEmptyKeys<T extends object>(value: T): T {
+  return Object.fromEntries(Object.entries(value).filter(([, child]) => child !== undefined)) as T;
 }
 
 export function textMap(
   parseKey: (text: string) => string,
-  parseValue: (text: string) => string,
+  value: z.ZodType<string>,
 ): z.ZodDefault<z.ZodType<Record<string, string>>> {
-  return z.record(z.string().transform(parsedWith(parseKey)), scalar(parseValue)).default({});
+  return z.record(z.string().transform(parsedWith(parseKey)), value).default({});
 }

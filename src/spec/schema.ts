@@ -1,7 +1,7 @@
 import * as z from "zod";
 import * as addresses from "./addresses.ts";
 import { parseCidr } from "./cidr.ts";
-import { mapping, scalar, textMap } from "./schema-parts.ts";
+import { exactText, mapping, scalar, textMap } from "./schema-parts.ts";
 import * as values from "./values.ts";
 
 const path = scalar(values.parsePath);
@@ -46,10 +46,10 @@ const pool = mapping({
   name: scalar(values.parseName),
   role: z.enum(["control-plane", "worker"]),
   schedulable: boolean.optional().describe("Whether control planes run ordinary pods; by default only with no workers"),
-  labels: textMap(values.parseLabelKey, values.parseLabelValue),
+  labels: textMap(values.parseLabelKey, scalar(values.parseLabelValue)),
   taints: z.array(scalar(values.parseTaint)).default([]).describe("KEY[=VALUE]:EFFECT"),
   kubelet: mapping({
-    extraArgs: textMap(values.parseFlagName, values.parseKubeletFlagValue),
+    extraArgs: textMap(values.parseFlagName, scalar(values.parseKubeletFlagValue)),
     configuration: verbatim.describe("Fields of a KubeletConfiguration"),
   }).prefault({}),
   ssh: ssh.optional(),
@@ -62,7 +62,7 @@ const pool = mapping({
     .describe("Hosts on this Linux machine"),
 });
 
-const component = mapping({ extraArgs: textMap(values.parseFlagName, String) }).prefault({});
+const component = mapping({ extraArgs: textMap(values.parseFlagName, exactText) }).prefault({});
 
 const cidrs = (standard: string): z.ZodDefault<z.ZodType<string[]>> =>
   z.array(scalar(parseCidr)).min(1).max(2).default([standard]);
