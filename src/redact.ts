@@ -1,19 +1,34 @@
 const removed = "[removed]";
 
 // A name that ends in -file, -path or the like says where a secret is kept, and that is worth showing.
-const secretName = String.raw`[\w.-]{0,40}(?:password|passwd|secret|token|credential|authorization|api[_-]?key|access[_-]?key|private[_-]?key|certificate-?key|key-data)s?`;
-const wholeSecretName = new RegExp(`^${secretName}$`, "i");
+const secretWord = `(?:password|passwd|passphrase|secret|token|credential|authorization|(?:api|access|private|secret|certificate)[_-]?key|key-data)s?`;
+const secretName = String.raw`[\w.-]{0,80}${secretWord}`;
+const secretEnding = new RegExp(`${secretWord}$`, "i");
 
+// The first form is a string inside another string, as in a JSON log. Every repetition is bounded, or ends at the
+// character that it started with, so that no line is scanned more than a few times.
+const quotedValue = String.raw`\\"[^"\n]*"|"(?:[^"\\\n]|\\.){0,4096}"|"[^"\n]*"|'[^'\n]*'`;
+
+// `x{8}x*` is not `x{8,}`, for which V8 runs out of stack on a line of some megabytes.
 const patterns: readonly (readonly [RegExp, string])[] = [
   [/-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/g, removed],
-  // A PEM block in base64, as in a kubeconfig; a bootstrap token; a JSON Web Token.
+  // A PEM block in base64, as in a kubeconfig; a bootstrap token; JSON in base64, as in a JSON Web Token.
   [/LS0tLS1CRUdJTi[\w+/=]+/g, removed],
   [/\b[a-z0-9]{6}\.[a-z0-9]{16}\b/g, removed],
-  [/\beyJ[\w-]+\.[\w-]+\.[\w-]+/g, removed],
-  [/(:\/\/[^\s:/@]{0,200}:)[^\s/@]{1,500}@/g, `$1${removed}@`],
-  [/\b(Bearer|Basic) [\w.+/=~-]{8,}/g, `$1 ${removed}`],
-  [new RegExp(String.raw`(\bname"?:\s*"?${secretName}"?,?\s*"?value"?:\s*)(?:"[^"\n]*"|.+)`, "gi"), `$1${removed}`],
-  [new RegExp(String.raw`(\b${secretName}\\?"?(?:=|: ?))(?:\\?"[^"\n]*"|'[^'\n]*'|\S+)`, "gi"), `$1${removed}`],
+  [/\beyJ[\w-]{8}[\w-]*(?:\.[\w-]+){0,2}/g, removed],
+  [/(:\/\/[^\s:/@]{0,200}:)[^\s/]{1,500}@/g, `$1${removed}@`],
+  // kubeadm prints its certificate key on a line of its own.
+  [/(certificate key:\s{1,4})[0-9a-f]{64}/g, `$1${removed}`],
+  [new RegExp(String.raw`((?<![\w-])--${secretName} )(?!-)(?:${quotedValue}|\S+)`, "gi"), `$1${removed}`],
+  [/\b(Bearer|Basic) [\w.+/=~-]{8}[\w.+/=~-]*/g, `$1 ${removed}`],
+  [
+    new RegExp(String.raw`(\bname"?:\s*"?${secretName}"?,?\s*"?value"?:\s*)(?:${quotedValue}|.+)`, "gi"),
+    `$1${removed}`,
+  ],
+  [
+    new RegExp(String.raw`(${secretWord}\\?["']?(?:=|[ \t]{0,40}[=:][ \t]{0,40}))(?:${quotedValue}|\S+)`, "gi"),
+    `$1${removed}`,
+  ],
 ];
 
 /** Removes what looks like a secret from another program's output, before it is shown or saved. */
@@ -22,5 +37,5 @@ export function redact(text: string): string {
 }
 
 export function redactValue(name: string, value: string): string {
-  return wholeSecretName.test(name) ? removed : redact(value);
+  return secretEnding.test(name) ? removed : redact(value);
 }
