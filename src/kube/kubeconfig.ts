@@ -1,4 +1,5 @@
-import { isMap, isSeq, parse, parseDocument } from "yaml";
+import { isMap, isScalar, isSeq, parse, parseDocument, YAMLSeq } from "yaml";
+import type { Document, Node, ParseOptions, Scalar, SchemaOptions, YAMLMap } from "yaml";
 import { KeeladmError, UsageError } from "../errors.ts";
 import { toYaml } from "../kubeadm/node-configuration.ts";
 import type { Credentials } from "./client.ts";
@@ -15,10 +16,8 @@ export interface Login {
 }
 
 interface Kubeconfig {
-  readonly clusters: readonly { readonly name: string; readonly cluster: Record<string, string | undefined> }[];
+  readonly clusters: readonly { readonly name: string; readonly cluster?: Record<string, string | undefined> }[];
   readonly users: readonly { readonly name: string; readonly user: Record<string, string | undefined> }[];
-  readonly contexts: readonly { readonly name: string }[];
-  readonly "current-context": string;
 }
 
 const encode = (text: string): string => Buffer.from(text).toString("base64");
@@ -54,32 +53,57 @@ export function credentialsIn(text: string, origin: string): Credentials {
   };
   const user = config?.users?.[0]?.user;
   return {
-    ca: decode(config?.clusters?.[0]?.cluster["certificate-authority-data"]),
+    ca: decode(config?.clusters?.[0]?.cluster?.["certificate-authority-data"]),
     cert: decode(user?.["client-certificate-data"]),
     key: decode(user?.["client-key-data"]),
   };
 }
 
+/** Reads every value as text, which writes it back as it was typed: as a number, a token of digits would be rounded. */
+const keepSpelling: ParseOptions & SchemaOptions = { schema: "failsafe", customTags: ["null"], prettyErrors: false };
+
 /** Adds or replaces the entries of `added` by name and makes its context current. The rest stays, comments too. */
 export function mergeKubeconfig(existing: string, added: string, path: string): string {
-  const document = parseDocument(existing, { prettyErrors: false, compat: "yaml-1.1" });
-  if (document.errors.length === 0 && document.contents === null) return added;
   const unusable = (why: string): Error =>
     new UsageError(`${path} is not a kubeconfig (${why}), so it was left as it is`);
+  const text = existing.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+  const document: Document = parseDocument(text, keepSpelling);
   if (document.errors[0]) throw unusable(document.errors[0].code.toLowerCase().replaceAll("_", " "));
+  if (isEmpty(document.contents)) return `${text.match(/^#.*/gm)?.join("\n").concat("\n") ?? ""}${added}`;
   if (!isMap(document.contents)) throw unusable("it is not a mapping");
+  if ((document.get("kind") ?? "Config") !== "Config") throw unusable("its kind is not Config");
 
-  const incoming = parse(added) as Kubeconfig;
-  for (const section of ["clusters", "users", "contexts"] as const) {
-    if ((document.get(section) ?? null) === null) document.set(section, document.createNode([]));
+  const incoming = parseDocument(added, keepSpelling);
+  for (const section of ["clusters", "users", "contexts"]) {
+    if (isEmpty(document.get(section, true))) document.set(section, new YAMLSeq());
     const list = document.get(section);
     if (!isSeq(list)) throw unusable(`${section} is not a list`);
-    if (list.items.length === 0) list.flow = false;
-    for (const entry of incoming[section]) {
-      const at = list.items.findIndex((item) => isMap(item) && item.get("name") === entry.name);
-      list.items[at < 0 ? list.items.length : at] = document.createNode(entry);
-    }
+    for (const entry of (incoming.get(section) as YAMLSeq<YAMLMap>).items) putEntry(list, entry);
   }
-  document.set("current-context", incoming["current-context"]);
-  return document.toString({ lineWidth: 0 });
+  const current = incoming.get("current-context", true) as Scalar;
+  current.comment = (document.get("current-context", true) as Node | undefined)?.comment ?? null;
+  document.set("current-context", current);
+  try {
+    return inStyleOf(existing, document);
+  } catch {
+    throw unusable("an alias in it would have no anchor");
+  }
+}
+
+function isEmpty(node: unknown): boolean {
+  return node === undefined || node === null || (isScalar(node) && node.value === null);
+}
+
+function putEntry(list: YAMLSeq, entry: YAMLMap): void {
+  if (list.items.length === 0) list.flow = false;
+  const replaced = list.items.filter(isMap).find((item) => item.get("name") === entry.get("name"));
+  entry.commentBefore = replaced?.commentBefore ?? null;
+  list.items[replaced ? list.items.indexOf(replaced) : list.items.length] = entry;
+}
+
+/** JSON stays JSON, for the other programs that read it. Line endings and kubectl's way of indenting lists stay too. */
+function inStyleOf(original: string, document: Document): string {
+  const yaml = document.toString({ lineWidth: 0, indentSeq: !/^- /m.test(original) });
+  const text = /^\s*\{\s*"/.test(original) ? `${JSON.stringify(parse(yaml), null, 2)}\n` : yaml;
+  return original.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text;
 }
