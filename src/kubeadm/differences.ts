@@ -13,6 +13,7 @@ export const kubeadmDefaults: Readonly<Record<string, string>> = {
   certificateValidityPeriod: "8760h0m0s",
   certificatesDir: "/etc/kubernetes/pki",
   clusterName: "kubernetes",
+  "dns.disabled": "false",
   encryptionAlgorithm: "RSA-2048",
   "etcd.local.dataDir": "/var/lib/etcd",
   imageRepository: "registry.k8s.io",
@@ -23,23 +24,40 @@ export const kubeadmDefaults: Readonly<Record<string, string>> = {
 /** The leaves of a configuration by their dotted paths. A flag is a leaf too, under its name. */
 function flatten(value: unknown, path = "", leaves = new Map<string, string>()): Map<string, string> {
   const below = (key: string): string => (path ? `${path}.${key}` : key);
-  if (Array.isArray(value) && path.endsWith(".extraArgs")) {
-    for (const flag of value as { name: string; value: string }[]) {
-      const earlier = leaves.get(below(flag.name));
-      leaves.set(below(flag.name), earlier === undefined ? flag.value : `${earlier},${flag.value}`);
+  if (Array.isArray(value) && path.endsWith(".extraArgs") && value.every(isFlag)) {
+    for (const flag of value) {
+      const [earlier, text] = [leaves.get(below(flag.name)), textOf(flag.value ?? "")];
+      leaves.set(below(flag.name), earlier === undefined ? text : `${earlier},${text}`);
     }
   } else if (Array.isArray(value)) {
-    if (value.length > 0) leaves.set(path, JSON.stringify(value, sortedKeys));
+    if (value.length > 0) leaves.set(path, JSON.stringify(value, asUploaded));
   } else if (typeof value === "object" && value !== null) {
     for (const [key, child] of Object.entries(value)) flatten(child, below(key), leaves);
-  } else if (value !== undefined) {
-    const text = typeof value === "string" ? value : JSON.stringify(value);
+  } else if (value !== undefined && value !== null) {
+    const text = path.endsWith("ValidityPeriod") ? asGoDuration(textOf(value)) : textOf(value);
     if (kubeadmDefaults[path] !== text) leaves.set(path, text);
   }
   return leaves;
 }
 
-function sortedKeys(_key: string, value: unknown): unknown {
+const textOf = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
+
+/** The escape hatch can put anything into a list of flags. */
+function isFlag(item: unknown): item is { name: string; value?: unknown } {
+  return typeof item === "object" && item !== null && "name" in item && typeof item.name === "string";
+}
+
+/** kubeadm uploads `720h` as `720h0m0s`, and `90m` as `1h30m0s`. */
+function asGoDuration(text: string): string {
+  const [whole, hours = 0, minutes = 0, seconds = 0] = /^(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?$/.exec(text) ?? [];
+  if (!whole) return text;
+  const total = Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
+  return `${Math.floor(total / 3600)}h${Math.floor(total / 60) % 60}m${total % 60}s`.replace(/^0h(0m)?/, "");
+}
+
+/** kubeadm reorders the keys of a list's items, and drops a volume's `readOnly: false`. */
+function asUploaded(key: string, value: unknown): unknown {
+  if (key === "readOnly" && value === false) return undefined;
   if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }

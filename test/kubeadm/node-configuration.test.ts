@@ -1,0 +1,95 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { parseAllDocuments } from "yaml";
+import { clusterConfiguration } from "../../src/kubeadm/cluster-configuration.ts";
+import {
+  etcdFlagsPatch,
+  foundingFlags,
+  initConfiguration,
+  joinConfiguration,
+  replaceKubeletFlags,
+  toYaml,
+  type NodeRegistration,
+} from "../../src/kubeadm/node-configuration.ts";
+import { parseCluster } from "../../src/spec/load.ts";
+import { smallest, withKubernetes } from "../spec/files.ts";
+
+const node: NodeRegistration = {
+  name: "007",
+  role: "control-plane",
+  address: "192.0.2.11",
+  taints: [],
+  kubelet: { extraArgs: {}, configuration: {} },
+  localHost: false,
+  patchesFolder: "/patches",
+};
+
+/** As Kubernetes reads it. */
+const read = (text: string) => parseAllDocuments(text, { version: "1.1" }).map((document) => document.toJS());
+
+function initDocuments(text: string, registration = node) {
+  const cluster = parseCluster(text);
+  return read(initConfiguration(cluster, clusterConfiguration(cluster, undefined), registration));
+}
+
+test.each(["on", "n", "1_000", "0755", "1:30", "1e3", "null", "", "a: b # c", "a\n---\nb\n", " a "])(
+  "the flag value %j reaches kubeadm as text",
+  (value) => {
+    const [, configuration] = initDocuments(withKubernetes(`scheduler: {extraArgs: {a: ${JSON.stringify(value)}}}`));
+    expect(configuration.scheduler.extraArgs).toEqual([{ name: "a", value }]);
+  },
+);
+
+test("any text survives toYaml", () => {
+  fc.assert(
+    fc.property(fc.string(), fc.string({ unit: "grapheme" }), (a, b) => {
+      expect(read(toYaml({ a }, { b }))).toEqual([{ a }, { b }]);
+    }),
+    { seed: 1 },
+  );
+});
+
+test("no taints are an empty list, since kubeadm adds its own to a missing one", () => {
+  expect(initDocuments(smallest)[0]).toMatchObject({
+    kind: "InitConfiguration",
+    nodeRegistration: { name: "007", taints: [], kubeletExtraArgs: [{ name: "node-ip", value: "192.0.2.11" }] },
+    localAPIEndpoint: { advertiseAddress: "192.0.2.11", bindPort: 6443 },
+  });
+});
+
+test("only a local host leaves swap and the connection table alone", () => {
+  const settings = (localHost: boolean) => {
+    const [, , kubelet, proxy] = initDocuments(smallest, { ...node, localHost });
+    return [kubelet.failSwapOn, proxy.conntrack];
+  };
+  expect(settings(true)).toEqual([false, { maxPerCore: 0 }]);
+  expect(settings(false)).toEqual([undefined, undefined]);
+});
+
+test("only a control plane joins as one", () => {
+  const [controlPlane] = read(joinConfiguration(node, "/discovery"));
+  const [worker] = read(joinConfiguration({ ...node, role: "worker" }, "/discovery"));
+  expect(controlPlane.controlPlane.localAPIEndpoint.advertiseAddress).toBe("192.0.2.11");
+  expect(worker.discovery).toEqual({ file: { kubeConfigPath: "/discovery" } });
+  expect(worker).not.toHaveProperty("controlPlane");
+});
+
+test("etcd's founders are appended to its command, with brackets for IPv6", () => {
+  const founders = [
+    { name: "a", address: "192.0.2.1" },
+    { name: "b", address: "2001:db8::1" },
+  ];
+  expect(JSON.parse(etcdFlagsPatch(foundingFlags(founders, "uid")))).toEqual(
+    ["--initial-cluster=a=https://192.0.2.1:2380,b=https://[2001:db8::1]:2380", "--initial-cluster-token=uid"].map(
+      (value) => ({ op: "add", path: "/spec/containers/0/command/-", value }),
+    ),
+  );
+});
+
+test("the pool's kubelet flags are swapped, and kubeadm's are kept", () => {
+  const file = 'KUBELET_KUBEADM_ARGS="--node-ip=192.0.2.1 --v=2 --old=x --vmodule=a=1"\n';
+  const replace = (text: string) => replaceKubeletFlags(text, { v: "2", old: "x" }, { v: "4" });
+  expect(replace(file)).toBe('KUBELET_KUBEADM_ARGS="--node-ip=192.0.2.1 --vmodule=a=1 --v=4"\n');
+  expect(replace(replace(file))).toBe(replace(file));
+  expect(replace("")).toBe('KUBELET_KUBEADM_ARGS="--v=4"\n');
+});
