@@ -1,5 +1,5 @@
 import { writeFile } from "node:fs/promises";
-import { hasCode, UsageError } from "../../errors.ts";
+import { hasCode, messageOf, UsageError } from "../../errors.ts";
 import type { Cluster, Role } from "../../spec/cluster.ts";
 import { ClusterFileError, withoutPositions } from "../../spec/file-error.ts";
 import { parseCluster } from "../../spec/load.ts";
@@ -39,7 +39,7 @@ export async function init({
   await writeFile(file, text, { flag: force ? "w" : "wx" }).catch((error: unknown) => {
     throw hasCode(error, "EEXIST")
       ? new UsageError(`${file} exists already`, { hint: "Name another with -f, or replace it with --force." })
-      : error;
+      : new UsageError(`cannot write ${file}: ${messageOf(error)}`, { cause: error });
   });
   say(`Wrote ${file}. Next: keeladm plan${file === "cluster.yaml" ? "" : ` -f ${file}`}`);
 }
