@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { wantedRoutes } from "../../src/agent/node-network.ts";
+
+const peer = (name: string, address?: string, podCIDR?: string) => ({ name, controlPlane: false, address, podCIDR });
+const routesTo = (...peers: ReturnType<typeof peer>[]) => [...wantedRoutes(peers, "self", ["10.244.0.0/16"])];
+
+test("every other node with an address and a range gets a route", () => {
+  expect(
+    routesTo(
+      peer("self", "192.0.2.1", "10.244.1.0/24"),
+      peer("other", "192.0.2.2", "10.244.2.0/24"),
+      peer("no-range", "192.0.2.3"),
+      peer("no-address", undefined, "10.244.4.0/24"),
+    ),
+  ).toEqual([["10.244.2.0/24", "192.0.2.2"]]);
+});
+
+test.each(["0.0.0.0/0", "10.244.0.0/15", "192.0.2.0/24", "fd00::/64", "10.244.1.0", "nonsense"])(
+  "%s is not the cluster's to route",
+  (range) => {
+    expect(routesTo(peer("other", "192.0.2.2", range))).toEqual([]);
+  },
+);

@@ -1,0 +1,19 @@
+import { expect, test } from "vitest";
+import { RefusedError } from "../src/errors.ts";
+import { decodeRecord, encodeRecord } from "../src/stored.ts";
+
+test("a record is read back without its format version", () => {
+  const record = { name: 'é "formatVersion": 9', nested: { formatVersion: 9 }, list: [1, null] };
+  expect(JSON.parse(encodeRecord(record))).toEqual({ formatVersion: 1, ...record });
+  expect(decodeRecord(encodeRecord(record), "node.json")).toEqual(record);
+});
+
+test("a record from a newer keeladm is refused", () => {
+  const decode = () => decodeRecord('{"formatVersion": 2}', "node.json");
+  expect(decode).toThrow(RefusedError);
+  expect(decode).toThrow("node.json has format version 2, from a newer keeladm");
+});
+
+test.each(["", "null", "[]", "{}", '{"formatVersion": "1"}', '{"formatVersion": 1, "na'])("%j is damaged", (text) => {
+  expect(() => decodeRecord(text, "node.json")).toThrow(/^node\.json is damaged$/);
+});
