@@ -1,0 +1,101 @@
+import { expect } from "vitest";
+
+export const image = "images.invalid/busybox:1";
+const anywhere = [{ key: "node-role.kubernetes.io/control-plane", operator: "Exists" }];
+
+export const pod = (name, spec = {}, command = ["sleep", "3600"]) => ({
+  apiVersion: "v1",
+  kind: "Pod",
+  metadata: { name, labels: { app: name } },
+  spec: {
+    containers: [{ name: "main", image, command }],
+    terminationGracePeriodSeconds: 1,
+    tolerations: anywhere,
+    ...spec,
+  },
+});
+
+export const service = (name) => ({
+  apiVersion: "v1",
+  kind: "Service",
+  metadata: { name },
+  spec: { selector: { app: name }, ports: [{ port: 80 }] },
+});
+
+const serve = ["sh", "-c", "echo hello >/tmp/index.html && exec httpd -f -v -h /tmp"];
+
+/** Two web servers, of which a disruption budget keeps one. Each serves on for a moment after it has left its Service. */
+export function guardedService(name) {
+  const { metadata, spec } = pod(name, { terminationGracePeriodSeconds: 8, tolerations: [] }, serve);
+  Object.assign(spec.containers[0], {
+    readinessProbe: { tcpSocket: { port: 80 }, periodSeconds: 1 },
+    lifecycle: { preStop: { sleep: { seconds: 6 } } },
+  });
+  const selector = { matchLabels: metadata.labels };
+  return [
+    {
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      metadata,
+      spec: { replicas: 2, selector, template: { metadata, spec } },
+    },
+    { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata, spec: { minAvailable: 1, selector } },
+    service(name),
+  ];
+}
+
+export async function startPods(kubectl, ...objects) {
+  await expect.poll(() => kubectl.ok("get", "serviceaccount", "default")).toContain("default");
+  await kubectl.apply(...objects);
+  const pods = objects.filter(({ kind }) => kind === "Pod").map(({ metadata }) => metadata.name);
+  await kubectl.ok("wait", "--for=condition=Ready", "--timeout=240s", "pod", ...pods);
+}
+
+/** Has a pod fetch a page from a pod on another node, by its Service's name, and returns what each end saw. */
+export async function fetchAcrossNodes(kubectl, from, to) {
+  const [client, server] = [`client-${from}`, `server-${to}`];
+  await startPods(kubectl, pod(client, { nodeName: from }), pod(server, { nodeName: to }, serve), service(server));
+  const fetchPage = () =>
+    kubectl.ok("exec", client, "--", "timeout", "5", "wget", "-qO-", `http://${server}.default.svc.cluster.local`);
+  await expect.poll(fetchPage).toBe("hello");
+  const seen = {
+    page: await fetchPage(),
+    serverLog: await kubectl.ok("logs", server),
+    clientAddress: (await kubectl.json("get", "pod", client)).status.podIP,
+  };
+  await kubectl.ok("delete", `pod/${client}`, `pod/${server}`, `service/${server}`);
+  return seen;
+}
+
+export async function readyNodes(kubectl) {
+  const { items } = await kubectl.json("get", "nodes");
+  const isReady = ({ status }) =>
+    status.conditions.some(({ type, status: value }) => type === "Ready" && value === "True");
+  return items.filter(isReady).map(({ metadata }) => metadata.name);
+}
+
+/** Asks etcd with its own client, past keeladm. */
+export const listEtcdMembers =
+  "cd /etc/kubernetes/pki/etcd && etcdctl --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key member list -w json";
+
+export const votersIn = (json) =>
+  JSON.parse(json)
+    .members.filter(({ isLearner }) => !isLearner)
+    .map(({ name }) => name)
+    .sort();
+
+/** The ids of a control plane's processes, by name. One that changes has restarted. */
+export async function processesOn(lab, name) {
+  const listed = await lab.sh(
+    name,
+    "ps -o pid=,args= -C etcd,kube-apiserver,kube-controller,kube-scheduler,kubelet,containerd",
+  );
+  return Object.fromEntries(
+    [...listed.matchAll(/(\d+) (?:\S*\/)?([\w-]+).*/g)].map(([, pid, program]) => [program, pid]),
+  );
+}
+
+export const restartedBetween = (before, after) =>
+  Object.keys(before)
+    .filter((name) => before[name] !== after[name])
+    .sort();
