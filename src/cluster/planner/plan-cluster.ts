@@ -14,7 +14,7 @@ import { joinNodes, recordBeforeRejoining } from "./grow.ts";
 import { prepareHosts, startMachines } from "./hosts.ts";
 import type { Intent, Part } from "./intent.ts";
 import { awaitReady, updateKubelets } from "./kubelets.ts";
-import { isRevivedByRepair, renewDueCertificates, repairHosts } from "./repair.ts";
+import { isRevivedByRepair, registerAgain, renewDueCertificates, repairHosts } from "./repair.ts";
 import { isDeadControlPlane, nodesToPrune, pruneNodes } from "./shrink.ts";
 import { prepareUpgrade, upgradeProblems } from "./upgrade.ts";
 
@@ -86,7 +86,7 @@ function throughApi(situation: Situation, dead: readonly KnownNode[], living: re
     withoutStale,
     { stages: prepareUpgrade(situation) },
     updateControlPlanes({ ...situation, etcd: situation.etcd && withoutStale.members }),
-    { stages: [configureCluster(situation)] },
+    { stages: [registerAgain(situation), configureCluster(situation)] },
     joinNodes(situation, mended),
     { stages: [...updateKubelets(situation), ...renewDueCertificates(situation), awaitReady(situation)] },
     pruneNodes(situation, living, afterJoinOf(situation.controlPlanes.filter(mustJoin), mended)),

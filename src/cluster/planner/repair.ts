@@ -37,11 +37,14 @@ export function repairHosts(situation: Situation): Stage[] {
     members
       .filter((node) => expired(node, "control-plane"))
       .map((node) => action("renew-certificates", node, "its certificates have expired")),
-    // Last, since it needs the node's way to the API.
-    members
-      .filter((node) => situation.api && !node.kube && stoppedUnits(node).length === 0)
-      .map((node) => action("start-services", node, "its Node was deleted, and the kubelet must register again")),
   ];
+}
+
+/** It needs the node's way to the API, so it follows the repairs of balancers and control planes. */
+export function registerAgain({ api, listed }: Situation): Stage {
+  return listed
+    .filter((node) => api && isMember(node) && !node.kube && stoppedUnits(node).length === 0)
+    .map((node) => action("start-services", node, "its Node was deleted, and the kubelet must register again"));
 }
 
 /** The agents do this by themselves. It is left to `apply` only where one has not. */
