@@ -1,0 +1,90 @@
+// The pure decisions behind `restore`, `status` and `destroy`.
+
+import { describe, expect, test } from "vitest";
+import { hostsToReset } from "../../src/cluster/destroy.ts";
+import { describeProblem } from "../../src/cluster/problem.ts";
+import { restoreProblems } from "../../src/cluster/restore.ts";
+import { statusOf } from "../../src/cluster/status.ts";
+import { runningCluster } from "./model-apply.ts";
+import { World } from "./model.ts";
+
+describe("restore", () => {
+  function refusalsAfter(change) {
+    const world = runningCluster(2, 1);
+    const backup = { clusterName: "prod", clusterUid: world.record.uid, configuration: world.record.configuration };
+    world.wipe("cp-1");
+    const survivor = world.host("cp-2");
+    world.wipe("cp-2");
+    change({ world, backup, survivor });
+    return restoreProblems(world.look(), backup).map(describeProblem);
+  }
+
+  test("goes onto wiped control planes, on new addresses too", () => {
+    expect(refusalsAfter(() => {})).toEqual([]);
+    expect(refusalsAfter(({ world }) => (world.file.controlPlanes = ["cp-7"]))).toEqual([]);
+  });
+
+  test.each([
+    ["the backup is of the cluster test, not of prod", ({ backup }) => (backup.clusterName = "test")],
+    ["another cluster that is also named prod", ({ backup }) => (backup.clusterUid = "other")],
+    ["the backup was taken on Kubernetes 1.33.4", ({ world }) => (world.file.kubernetes.version = "1.34.3")],
+    [
+      "differs from the backup in networking.podSubnet",
+      ({ world }) => (world.file.network = { podCIDRs: ["10.8.0.0/16"] }),
+    ],
+    ["cp-2 still holds an etcd member", ({ world, survivor }) => Object.assign(world.host("cp-2"), survivor)],
+    ["no route to host", ({ world }) => (world.host("cp-2").up = false)],
+    ["cp-1: swap is on", ({ world }) => (world.host("cp-1").swap = true)],
+  ])("refuses with: %s", (message, change) => {
+    expect(refusalsAfter(change)).toEqual([expect.stringContaining(message)]);
+  });
+});
+
+describe("status", () => {
+  test("of a healthy cluster", () => {
+    expect(statusOf(runningCluster(3, 1).look())).toMatchObject({
+      healthy: true,
+      etcd: { failuresTolerated: 1 },
+      nodes: [
+        { name: "cp-1", role: "control-plane", address: "192.0.2.11", ready: true, certificateDaysLeft: 365 },
+        { name: "cp-2" },
+        { name: "cp-3" },
+        { name: "worker-1", role: "worker", version: "1.33.4", certificateDaysLeft: null },
+      ],
+    });
+  });
+
+  test("with the first control plane dead, it comes through another", () => {
+    const world = runningCluster(3, 0);
+    world.host("cp-1").up = false;
+    expect(statusOf(world.look())).toMatchObject({
+      healthy: false,
+      apiAnswers: true,
+      problems: ["cp-1: no route to host", "cp-1 is not Ready", "etcd on cp-1 is not healthy"],
+      etcd: { failuresTolerated: 0 },
+    });
+  });
+
+  test("shows a node that keeladm does not manage", () => {
+    const world = runningCluster(1, 2);
+    world.entries.delete("worker-2");
+    world.unlist("worker-2");
+    expect(statusOf(world.look()).nodes.at(-1)).toMatchObject({ name: "worker-2", pool: null, ready: true });
+  });
+
+  test("tells a cluster that does not exist from one that does not answer", () => {
+    const world = new World(1, 0);
+    expect(statusOf(world.look()).problems).toEqual(["the cluster does not exist yet"]);
+    world.host("cp-1").up = false;
+    expect(statusOf(world.look()).problems).toContain("the API does not answer");
+  });
+});
+
+test("destroy resets stamped hosts, and those that have left the file if they are the machines on record", () => {
+  const world = runningCluster(1, 5);
+  world.unlist("worker-3", "worker-4", "worker-5");
+  world.wipe("worker-2");
+  world.giveAway("worker-4");
+  world.host("worker-5").machineId = "a clone";
+  expect(hostsToReset(world.look()).map(({ name }) => name)).toEqual(["cp-1", "worker-1", "worker-3"]);
+});

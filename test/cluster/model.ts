@@ -1,0 +1,218 @@
+// A cluster in memory: hosts, etcd and the API, and what keeladm would observe of them.
+
+import { departedMachines, identifyDeparted, identifyListed } from "../../src/cluster/identify.ts";
+import { gatewaysAmong } from "../../src/cluster/observe.ts";
+import { assess } from "../../src/cluster/situation.ts";
+import { parseCluster } from "../../src/spec/load.ts";
+
+export const now = Date.UTC(2026, 0, 1);
+export const day = 86_400_000;
+
+/** `cp-2` is at 192.0.2.12, and `worker-2` at 192.0.2.102. */
+export const addressOf = (name) => `192.0.2.${(name.startsWith("cp") ? 10 : 100) + Number(name.split("-")[1])}`;
+export const names = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}-${index + 1}`);
+
+/** `file` has the names of `controlPlanes` and `workers`, a `workerPool` with that pool's settings, and any of `spec`. */
+export function clusterOf({ controlPlanes, workers, workerPool, ...spec }) {
+  const hosts = (listed) => listed.map((host) => (typeof host === "string" ? addressOf(host) : host));
+  const pools = [
+    { name: "control", role: "control-plane", hosts: hosts(controlPlanes) },
+    { name: "work", role: "worker", hosts: hosts(workers), ...workerPool },
+  ].filter((pool) => pool.hosts.length > 0);
+  const metadata = { name: "prod" };
+  return parseCluster(
+    JSON.stringify({ apiVersion: "keeladm/v1", kind: "Cluster", metadata, spec: { ...spec, pools } }),
+  );
+}
+
+/** The facts of a host with no Kubernetes on it. */
+export const noKubernetes = () => ({
+  activeUnits: ["containerd.service"],
+  fileHashes: {},
+  backends: [],
+  founding: undefined,
+  record: undefined,
+  manifests: [],
+  hasKubeletKubeconfig: false,
+  hasAdminConfig: false,
+  hasEtcdData: false,
+  certificates: [],
+  interrupted: undefined,
+  restartDue: false,
+  // Beyond the real facts: whose keys it has, and which etcd member its data is of.
+  keys: undefined,
+  memberId: undefined,
+});
+
+export const freshHost = (hostName, address, machineId) => ({
+  ...noKubernetes(),
+  up: true,
+  hostName,
+  machineId,
+  time: now,
+  clockOffset: 0,
+  cpus: 4,
+  memoryMiB: 8192,
+  swap: false,
+  systemd: true,
+  localHost: false,
+  networks: [{ address, cidr: `${address}/16`, interface: "eth0" }],
+  defaultAddress: address,
+  listeningPorts: [22],
+  missingPrograms: [],
+  versions: { kubeadm: "1.33.4", kubelet: "1.33.4", node: "22.0.0" },
+  stagedVersions: [],
+  images: { repository: "keeladm.local", etcdTag: "3.5.16", corednsTag: "1.8.4" },
+  identity: undefined,
+  snapshots: [],
+  busy: false,
+});
+
+export class World {
+  file;
+  hosts = new Map();
+  /** The keys that etcd was founded with, its members, and the one that leads. */
+  keys;
+  members = [];
+  leader;
+  /** What the API holds. */
+  nodes = new Map();
+  entries = new Map();
+  record;
+  #serial = 0;
+
+  constructor(controlPlanes, workers) {
+    this.file = {
+      controlPlanes: names("cp", controlPlanes),
+      workers: names("worker", workers),
+      kubernetes: { version: "1.33.4" },
+    };
+  }
+
+  unique(kind) {
+    return `${kind}-${++this.#serial}`;
+  }
+
+  host(name) {
+    if (!this.hosts.has(addressOf(name))) this.wipe(name);
+    return this.hosts.get(addressOf(name));
+  }
+
+  wipe(name) {
+    this.hosts.set(addressOf(name), freshHost(name, addressOf(name), this.unique("machine")));
+  }
+
+  /** Puts a working node of another cluster at the host's address. */
+  giveAway(name, identity = { clusterName: "other", clusterUid: "other" }) {
+    this.wipe(name);
+    Object.assign(this.host(name), {
+      foreign: true,
+      identity: identity
+        ? { nodeName: name, role: name.startsWith("cp") ? "control-plane" : "worker", ...identity }
+        : undefined,
+      record: identity ? { address: addressOf(name), kubelet: { version: "1.33.4" }, etcdGeneration: 5 } : undefined,
+      hasKubeletKubeconfig: true,
+      hasEtcdData: name.startsWith("cp"),
+    });
+  }
+
+  unlist(...removed) {
+    for (const role of ["controlPlanes", "workers"])
+      this.file[role] = this.file[role].filter((name) => !removed.includes(name));
+  }
+
+  holdsData({ id, address }) {
+    const host = this.hosts.get(address);
+    return host.hasEtcdData && host.memberId === id;
+  }
+
+  runs(member) {
+    return this.holdsData(member) && runsPod(this.hosts.get(member.address), "etcd");
+  }
+
+  get voters() {
+    return this.members.filter(({ learner }) => !learner);
+  }
+
+  get hasQuorum() {
+    return this.voters.filter((member) => this.runs(member)).length * 2 > this.voters.length;
+  }
+
+  memberAt(address) {
+    return this.members.find((member) => member.address === address);
+  }
+
+  servesApi(address) {
+    const member = this.memberAt(address);
+    return this.hasQuorum && member && this.runs(member) && runsPod(this.hosts.get(address), "kube-apiserver");
+  }
+
+  /** What happens by itself: etcd elects a leader, and agents keep their balancers current. */
+  settle() {
+    if (!this.hasQuorum) return;
+    const running = this.members.filter((member) => this.runs(member));
+    for (const member of running) member.name = this.hosts.get(member.address).identity.nodeName;
+    if (!running.some(({ id }) => id === this.leader)) this.leader = running.find(({ learner }) => !learner).id;
+    const backends = [...this.nodes.values()].filter((node) => node.controlPlane).map(({ address }) => address);
+    for (const host of this.hosts.values()) {
+      const follows = host.up && host.record && host.activeUnits.includes("keeladm-agent.service");
+      if (follows && backends.length > 0 && this.reachesApi(host)) host.backends = backends;
+    }
+  }
+
+  reachesApi(host) {
+    return host.backends.some((address) => this.servesApi(address));
+  }
+
+  isReady({ name, address }) {
+    const host = this.hosts.get(address);
+    const runs = host.up && host.hasKubeletKubeconfig && host.activeUnits.includes("kubelet.service");
+    return runs && !host.foreign && host.identity?.nodeName === name;
+  }
+
+  /** As `observe` and `assess` do it. */
+  look(cluster = clusterOf(this.file)) {
+    this.settle();
+    for (const name of [...this.file.controlPlanes, ...this.file.workers])
+      if (typeof name === "string") this.host(name);
+    const probe = (machine) => {
+      const host = this.hosts.get(machine.address);
+      const failure = { kind: "unreachable", message: "no route to host", hint: undefined };
+      return host.up ? { machine, facts: { ...host } } : { machine, failure };
+    };
+    const machines = cluster.pools.flatMap(({ name, hosts }) =>
+      hosts.map((host) => ({ ...host, pool: name, state: "running" })),
+    );
+    const probed = machines.map(probe);
+    const gateways = gatewaysAmong({ cluster }, identifyListed(cluster, probed, undefined));
+    const via = gateways.find(({ address }) => this.servesApi(address));
+    const api = via && this.#api(via.name);
+    const etcdAnswers = gateways.some(({ address }) => this.memberAt(address) && this.runs(this.memberAt(address)));
+    const listed = identifyListed(cluster, probed, api);
+    const departed = api ? departedMachines(cluster, listed, machines, api.entries).map(probe) : [];
+    return assess(cluster, {
+      nodes: [...listed, ...identifyDeparted(departed, api)],
+      api,
+      apiFailure: !api && gateways.length > 0 ? "connection refused" : undefined,
+      etcd: etcdAnswers ? this.#etcd() : undefined,
+    });
+  }
+
+  #api(via) {
+    const nodes = [...this.nodes.values()].map((node) => ({
+      ...node,
+      notReady: this.isReady(node) ? undefined : "Kubelet stopped posting node status.",
+    }));
+    return { via, nodes, record: this.record, entries: [...this.entries.values()] };
+  }
+
+  #etcd() {
+    return this.members.map((member) => {
+      const healthy = this.hasQuorum && this.runs(member);
+      return { ...member, healthy, leader: healthy && member.id === this.leader };
+    });
+  }
+}
+
+const runsPod = (host, name) =>
+  host.up && host.manifests.includes(name) && host.activeUnits.includes("containerd.service");

@@ -1,0 +1,84 @@
+import { expect, test } from "vitest";
+import { apply, killedWhen, plan, runningCluster } from "./model-apply.ts";
+
+const prune = { prune: true };
+
+function without(world, ...removed) {
+  world.unlist(...removed);
+  return world;
+}
+
+test("without prune, a node that has left the file is only mentioned", () => {
+  expect(plan(without(runningCluster(1, 2), "worker-2"))).toMatchObject({
+    stages: [],
+    warnings: ["worker-2 is no longer in the file; `keeladm apply --prune` removes it"],
+  });
+});
+
+test("a control plane is drained, taken out of etcd, reset and deleted, and each step must be confirmed", () => {
+  const { outline, actions } = plan(without(runningCluster(3, 0), "cp-2"), prune);
+  expect(outline).toEqual(["drain-node cp-2", "remove-etcd-member cp-2", "reset-host cp-2", "delete-node cp-2"]);
+  expect(actions.map(({ impact }) => impact)).toEqual(["remove", "remove", "remove", "remove"]);
+});
+
+test("a list of names prunes only those", () => {
+  const world = without(runningCluster(1, 3), "worker-2", "worker-3");
+  expect(apply(world, { prune: ["worker-3"] }).done).toEqual([
+    "drain-node worker-3",
+    "reset-host worker-3",
+    "delete-node worker-3",
+  ]);
+});
+
+test("a removal that would lose the quorum is refused", () => {
+  const world = without(runningCluster(3, 0), "cp-2");
+  world.host("cp-3").up = false;
+  expect(plan(world, prune)).toMatchObject({
+    stages: [],
+    refusals: ["cp-2: removing its etcd member would lose the quorum"],
+  });
+});
+
+test("a dead control plane goes before its replacement joins, and a living one after", () => {
+  const world = without(runningCluster(3, 0), "cp-3");
+  world.file.controlPlanes.push("cp-4");
+  const changes = () => plan(world, prune).outline.filter((stage) => /join|etcd|reset/.test(stage));
+  expect(changes()).toEqual(["join-node cp-4", "remove-etcd-member cp-3", "reset-host cp-3"]);
+  world.host("cp-3").up = false;
+  expect(changes()).toEqual(["remove-etcd-member cp-3", "join-node cp-4"]);
+  expect(plan(world).refusals).toEqual(["no control plane can join while etcd is down on cp-3"]);
+});
+
+test("a dead member goes before a broken one that still votes", () => {
+  const world = without(runningCluster(3, 0), "cp-3");
+  world.host("cp-3").up = false;
+  world.host("cp-2").hasKubeletKubeconfig = false;
+  expect(apply(world, prune).outcome).toBe("converged");
+});
+
+test("a dead worker is deleted, and its host left as it is", () => {
+  const world = without(runningCluster(1, 2), "worker-2");
+  world.host("worker-2").up = false;
+  expect(plan(world, prune).actions).toMatchObject([
+    { kind: "delete-node", reason: expect.stringContaining("does not answer") },
+  ]);
+});
+
+test("a node that is listed again after its drain is uncordoned", () => {
+  const world = killedWhen(
+    () => without(runningCluster(1, 2), "worker-2"),
+    ({ nodes }) => nodes.get("worker-2").unschedulable,
+    prune,
+  );
+  world.file.workers.push("worker-2");
+  expect(apply(world, prune).done).toEqual(["uncordon-node worker-2"]);
+});
+
+test.each([
+  ["a third of the nodes", [1, 5], ["worker-4", "worker-5"], false],
+  ["over a third", [1, 4], ["worker-3", "worker-4"], true],
+  ["a whole pool", [5, 1], ["worker-1"], true],
+  ["a control plane", [5, 4], ["cp-5"], true],
+])("%s: whether it is a large removal", (_, size, removed, large) => {
+  expect(plan(without(runningCluster(...size), ...removed), prune).largeRemoval).toBe(large);
+});
