@@ -27,7 +27,7 @@ export async function keepCertificates(host: Host, signal: AbortSignal, log: Log
   for (let seconds = checkSeconds; ;) {
     await sleep(seconds * 1000, undefined, { signal });
     try {
-      if (await renewIfDue(host, signal)) log("renewed the control plane's certificates");
+      await renewIfDue(host, signal, log);
       seconds = checkSeconds;
     } catch (error) {
       complain(`cannot renew the certificates yet: ${messageOf(error)}`);
@@ -36,12 +36,12 @@ export async function keepCertificates(host: Host, signal: AbortSignal, log: Log
   }
 }
 
-async function renewIfDue(host: Host, signal: AbortSignal): Promise<boolean> {
+async function renewIfDue(host: Host, signal: AbortSignal, log: Log): Promise<void> {
   const text = await unlessMissing(readFile(nodePaths.record, "utf8"));
   const record = text === undefined ? undefined : decodeRecord<NodeRecord>(text, nodePaths.record);
-  if (!record?.controlPlane || existsSync(nodePaths.previous)) return false;
+  if (!record?.controlPlane || existsSync(nodePaths.previous)) return;
   const certificates = parseCertificates(await run(host, script(listCertificatesScript)));
-  if (Date.now() < renewalTime(certificates, record.controlPlane) && !existsSync(nodePaths.restartDue)) return false;
+  if (Date.now() < renewalTime(certificates, record.controlPlane) && !existsSync(nodePaths.restartDue)) return;
 
   // The lock keeps an operator's run apart from this, and the lease keeps the other control planes' agents apart.
   const lock = await tryLock(host, {
@@ -52,8 +52,10 @@ async function renewIfDue(host: Host, signal: AbortSignal): Promise<boolean> {
   if ("heldBy" in lock) throw new KeeladmError(`the cluster is locked by ${lock.heldBy}`);
   try {
     const renew = async (): Promise<void> => {
+      log("renewing the control plane's certificates");
       await issueCertificates(host);
       await restartForCertificates(host, signal);
+      log("renewed the control plane's certificates");
     };
     // With expired certificates this server serves nothing that a restart could disturb, and could take no lease.
     if (Date.now() > firstExpiry(certificates, "control-plane")) await renew();
@@ -64,7 +66,6 @@ async function renewIfDue(host: Host, signal: AbortSignal): Promise<boolean> {
         withLease(new KubeClient(http, { seconds: 30, signal }), lease, renew),
       );
     }
-    return true;
   } finally {
     await lock.release();
   }

@@ -24,7 +24,13 @@ export function say(text: string): void {
 export const warningLine = (text: string): string => `${styled("yellow", "warning:")} ${printable(text)}`;
 
 export function printResult(format: Format, result: unknown, text: () => string): void {
-  if (format === "json") process.stdout.write(`${JSON.stringify(result, null, 2)}\n`);
+  if (format === "json")
+    print(
+      JSON.stringify(result, null, 2).replace(
+        /[\u007f-\u009f]/g,
+        (control) => `\\u00${control.charCodeAt(0).toString(16)}`,
+      ),
+    );
   else print(text());
 }
 

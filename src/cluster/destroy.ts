@@ -25,7 +25,10 @@ export interface DestroyResult {
 
 /** Only hosts with this cluster's stamp, whether they are in the file or only in its inventory. */
 export function hostsToReset({ listed, departed, uid }: Situation): KnownNode[] {
-  return [...listed.filter(({ facts }) => facts?.identity), ...departed.filter((node) => isRecordedMachine(node, uid))];
+  return [
+    ...listed.filter(({ facts, state }) => facts?.identity && state !== "foreign"),
+    ...departed.filter((node) => isRecordedMachine(node, uid)),
+  ];
 }
 
 /** Takes the cluster, with all its data, off its hosts, and deletes the machines that keeladm made. */

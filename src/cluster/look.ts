@@ -26,7 +26,7 @@ export async function lookUnderLock(session: Session, lock: ClusterLock): Promis
   const unsettled = async (): Promise<string | undefined> => {
     // An operator whose file still lists a departed control plane may hold the lock there alone.
     const departed = situation.departed
-      .filter((node) => isControlPlane(node) && node.facts)
+      .filter((node) => isControlPlane(node) && node.facts && node.state !== "foreign")
       .map(({ machine }) => machine);
     if (await lock.cover(departed)) situation = await look(session);
     const busy = situation.nodes

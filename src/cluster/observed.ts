@@ -1,3 +1,4 @@
+import { labelOf } from "../host/connections.ts";
 import type { ConnectionFailure } from "../host/ssh-errors.ts";
 import type { EtcdMember } from "../kube/etcd.ts";
 import type { NodeSummary } from "../kube/objects.ts";
@@ -48,6 +49,11 @@ export interface HostFailure {
 
 export const isControlPlane = ({ role }: { readonly role: Role }): boolean => role === "control-plane";
 export const isListed = (node: ObservedNode): node is ObservedNode & { readonly pool: Pool } => node.pool !== undefined;
+
+/** Until preflight has passed, a name alone may not tell hosts apart. */
+export function describeHost({ name, machine }: ObservedNode): string {
+  return labelOf(machine) === name ? name : `${name} (${labelOf(machine)})`;
+}
 
 export function memberOf(node: ObservedNode, members: readonly EtcdMember[] | undefined): EtcdMember | undefined {
   return members?.find(({ address }) => address === node.address);

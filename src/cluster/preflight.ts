@@ -6,7 +6,7 @@ import type { Facts } from "../node/facts.ts";
 import { nodePaths, units } from "../node/paths.ts";
 import { contains } from "../spec/cidr.ts";
 import { isNodeName } from "../spec/values.ts";
-import { isControlPlane } from "./observed.ts";
+import { describeHost, isControlPlane } from "./observed.ts";
 import type { Problem } from "./problem.ts";
 import { hasJoined, mustJoin, type ListedNode, type Situation } from "./situation.ts";
 
@@ -30,7 +30,9 @@ export function preflight(situation: Situation): Problem[] {
       : []),
     ...clashes(reached),
     ...(situation.listed.some(mustJoin) ? clockProblems(situation) : []),
-    ...reached.flatMap((node) => [...hostProblems(node, situation)].map((message) => ({ host: node.name, message }))),
+    ...reached.flatMap((node) =>
+      [...hostProblems(node, situation)].map((message) => ({ host: describeHost(node), message })),
+    ),
   ];
 }
 
@@ -70,12 +72,19 @@ export function clockProblems({ listed }: Situation): Problem[] {
   const sorted = [0, ...offsets].sort((a, b) => a - b);
   const middle = sorted.slice(Math.floor((sorted.length - 1) / 2), Math.floor(sorted.length / 2) + 1);
   const [median = 0] = middle.sort((a, b) => Math.abs(a) - Math.abs(b));
-  return listed.flatMap(({ name, facts }) => {
+  return listed.flatMap((node) => {
+    const { facts } = node;
     const seconds = Math.round(((facts?.clockOffset ?? median) - median) / 1000);
     if (Math.abs(seconds) <= allowedSkewSeconds) return [];
     const amount = Math.abs(seconds) < 120 ? `${Math.abs(seconds)} s` : `${Math.round(Math.abs(seconds) / 60)} min`;
     const message = `its clock is ${amount} ${seconds < 0 ? "behind" : "ahead of"} the others, so certificates would be refused`;
-    return [{ host: name, message, hint: "Set the clocks, and keep them right with chrony or systemd-timesyncd." }];
+    return [
+      {
+        host: describeHost(node),
+        message,
+        hint: "Set the clocks, and keep them right with chrony or systemd-timesyncd.",
+      },
+    ];
   });
 }
 

@@ -7,6 +7,7 @@ import { describeDifferences, differences, isFixedAtCreation } from "../kubeadm/
 import { kubeadmPaths, sharedKeyNames } from "../kubeadm/paths.ts";
 import { minorOf } from "../kubeadm/versions.ts";
 import { recordFile } from "../node/records.ts";
+import { clearNode } from "../node/reset.ts";
 import { restoredSnapshotPath, restoreSnapshot } from "../node/snapshots.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { Action } from "./action.ts";
@@ -123,6 +124,7 @@ async function restoreMember(
   { manifest, folder }: OpenBackup,
 ): Promise<void> {
   const host = await session.host(node);
+  if (node.state === "broken") await clearNode(host);
   const keys = await Promise.all(
     sharedKeyNames.map(async (name) => ({
       path: `${kubeadmPaths.pki}/${name}`,

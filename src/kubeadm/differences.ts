@@ -47,11 +47,21 @@ function isFlag(item: unknown): item is { name: string; value?: unknown } {
   return typeof item === "object" && item !== null && "name" in item && typeof item.name === "string";
 }
 
+const secondsIn: Readonly<Record<string, number>> = { h: 3600, m: 60, s: 1 };
+
+/** Reads a duration as Go writes it, such as `1.5h` or `8760h0m0s`. Anything else is 0. */
+export function goSeconds(text: string): number {
+  if (!/^([\d.]{1,12}[hms]){1,3}$/.test(text)) return 0;
+  return [...text.matchAll(/([\d.]+)(\w)/g)].reduce(
+    (sum, [, count, unit = ""]) => sum + (Number(count) || 0) * (secondsIn[unit] ?? 0),
+    0,
+  );
+}
+
 /** kubeadm uploads `720h` as `720h0m0s`, and `90m` as `1h30m0s`. */
 function asGoDuration(text: string): string {
-  const [whole, hours = 0, minutes = 0, seconds = 0] = /^(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?$/.exec(text) ?? [];
-  if (!whole) return text;
-  const total = Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
+  const total = goSeconds(text);
+  if (total === 0) return text;
   return `${Math.floor(total / 3600)}h${Math.floor(total / 60) % 60}m${total % 60}s`.replace(/^0h(0m)?/, "");
 }
 

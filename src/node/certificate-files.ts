@@ -1,8 +1,7 @@
 import { expiryOf } from "../kube/certificates.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
-import { kubeadmDefaults } from "../kubeadm/differences.ts";
+import { goSeconds, kubeadmDefaults } from "../kubeadm/differences.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
-import { parseDuration } from "../spec/values.ts";
 
 export interface CertificateFile {
   /** As `kubeadm certs check-expiration` names it, or `kubelet`. */
@@ -53,8 +52,6 @@ export function firstExpiry(certificates: readonly CertificateFile[], kind: Cert
  * because kubeadm dates a certificate from its CA's start.
  */
 export function renewalTime(certificates: readonly CertificateFile[], configuration: ClusterConfiguration): number {
-  const life = parseDuration(
-    configuration.certificateValidityPeriod ?? kubeadmDefaults.certificateValidityPeriod ?? "",
-  );
+  const life = goSeconds(configuration.certificateValidityPeriod ?? kubeadmDefaults.certificateValidityPeriod ?? "");
   return firstExpiry(certificates, "control-plane") - (life * 1000) / 3;
 }

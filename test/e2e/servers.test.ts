@@ -1,9 +1,8 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
-import { addUser, newKey, sshProcesses } from "./support/logins.ts";
+import { addUser, newKey, sshProcesses, stillRunning } from "./support/logins.ts";
 import { fetchAcrossNodes, listEtcdMembers, readyNodes, votersIn } from "./support/workloads.ts";
 
 // Servers as a careful administrator has them: a sudo user, another port, no forwarding, and only from the bastion.
@@ -72,7 +71,7 @@ test("a second operator is refused and told who holds the lock, and Ctrl-C leave
   first.child.kill("SIGINT");
   expect((await first.done).status).toBe(130);
   expect(processes.length).toBeGreaterThan(5);
-  expect(processes.filter((pid) => existsSync(`/proc/${pid}`))).toEqual([]);
+  expect(stillRunning(processes)).toEqual([]);
 });
 
 test("the next apply finishes the cluster, and prints no secret even with --verbose", async () => {
@@ -118,7 +117,7 @@ test("a host that has a balancer joins by plain kubeadm, in either role, and the
   await lab.boot("plain-cp", "plain-w");
   const files = await lab.sh(
     "w1",
-    "tar -C / -cz etc/keeladm opt/keeladm/agent.mjs etc/sysctl.d/90-keeladm.conf etc/systemd/system/keeladm-{balancer,agent}.service | base64",
+    "tar -C / -cz etc/keeladm opt/keeladm/agent.mjs etc/sysctl.d/90-keeladm.conf etc/modules-load.d/keeladm.conf etc/systemd/system/keeladm-{balancer,agent}.service | base64",
   );
   const certificateKey = (await lab.sh("cp2", "kubeadm init phase upload-certs --upload-certs")).split("\n").at(-1);
   const command = await lab.sh("cp2", "kubeadm token create --print-join-command");

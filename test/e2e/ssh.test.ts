@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { cliPath, start } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
-import { addUser, newKey, sshProcesses } from "./support/logins.ts";
+import { addUser, newKey, sshProcesses, stillRunning } from "./support/logins.ts";
 
 const lab = new Lab("ssh");
 const { keeladm } = lab;
@@ -228,7 +228,7 @@ describe("ending", () => {
     expect(processes).toHaveLength(3);
     running.child.kill(signal);
     expect((await running.done).status).toBe(status);
-    await expect.poll(() => processes.filter((pid) => existsSync(`/proc/${pid}`)), { timeout: 60_000 }).toEqual([]);
+    await expect.poll(() => stillRunning(processes), { timeout: 60_000 }).toEqual([]);
   });
 });
 

@@ -24,6 +24,8 @@ export async function configureCluster(context: ActionContext): Promise<void> {
   await allFinished(agentRights.map((manifest) => api.apply(manifest)));
   if (!previous) {
     if (gateway.facts?.images) await api.apply(packagedCorefile(dnsDomainOf(configuration)));
+    // Each founder uploaded the configuration that it started with, and the file may have changed since.
+    await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);
     await kubeadm("init", "phase", "bootstrap-token", configFlag, "--skip-token-print");
     await kubeadm("init", "phase", "addon", "all", configFlag);
   } else if (differences(previous, configuration).length > 0) {

@@ -11,14 +11,11 @@ systemctl enable --quiet "$@"
 systemctl restart "$@"`;
 
 export async function startServices(context: ActionContext): Promise<void> {
-  const { session, situation } = context;
+  const { signal } = context.session;
   const { node, facts, host } = await targetOf(context);
-  // A kubelet registers its Node only when it starts.
-  const unregistered = situation.api !== undefined && !node.kube;
-  const due = unitsOf(node.role).filter(
-    (unit) => !facts.activeUnits.includes(unit) || (unregistered && unit === "kubelet.service"),
-  );
-  await run(host, exclusively(script(startScript, ...due)));
-  await awaitHealthy(host, ["kubelet"], session.signal);
-  if (unregistered) await awaitNode(await apiOf(context), node.name, () => undefined, session.signal);
+  const stopped = unitsOf(node.role).filter((unit) => !facts.activeUnits.includes(unit));
+  // With nothing stopped, it is the Node that is missing, and a kubelet registers only when it starts.
+  await run(host, exclusively(script(startScript, ...(stopped.length > 0 ? stopped : ["kubelet.service"]))));
+  await awaitHealthy(host, ["kubelet"], signal);
+  if (stopped.length === 0) await awaitNode(await apiOf(context), node.name, () => undefined, signal);
 }

@@ -10,8 +10,9 @@ import { awaitHealthy } from "../../node/components.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { installPrograms, unstageVersion } from "../../node/programs.ts";
-import { recordFile } from "../../node/records.ts";
+import { recordFile, type KubeletSettings, type NodeRecord } from "../../node/records.ts";
 import { changeOrUndo, previousKubeletFlags } from "../../node/undo.ts";
+import type { Flags } from "../../spec/cluster.ts";
 import { wantedKubelet } from "../situation.ts";
 import { awaitNode } from "./await-ready.ts";
 import { apiOf, recordedTargetOf, type ActionContext } from "./context.ts";
@@ -45,7 +46,7 @@ export async function updateKubelet(context: ActionContext): Promise<void> {
       const flags = replaceKubeletFlags(
         await readTextFile(host, previousKubeletFlags),
         record.kubelet.extraArgs,
-        wanted.extraArgs,
+        flagsOf(record, wanted),
       );
       await writeFiles(host, [
         kubeletPatchFile(node),
@@ -64,4 +65,9 @@ export async function updateKubelet(context: ActionContext): Promise<void> {
   });
   await uncordon(api, node.name);
   await unstageVersion(host, wanted.version);
+}
+
+/** Where a pool has stopped overriding the node's address, the usual one comes back. */
+function flagsOf({ address, kubelet }: NodeRecord, wanted: KubeletSettings): Flags {
+  return { ...("node-ip" in kubelet.extraArgs && { "node-ip": address }), ...wanted.extraArgs };
 }

@@ -1,4 +1,4 @@
-import { labelOf } from "../../host/connections.ts";
+import { describeHost } from "../observed.ts";
 import type { Problem } from "../problem.ts";
 import type { KnownNode, Situation } from "../situation.ts";
 
@@ -8,9 +8,7 @@ export function identityProblems({ listed, cluster, uid }: Situation): Problem[]
     const message = mismatch(node, cluster.name, uid);
     const hint =
       "Check the file's addresses and name. A host is freed by `keeladm destroy` on its own cluster, or by `kubeadm reset`.";
-    return message === undefined
-      ? []
-      : [{ host: `${node.name} (${labelOf(node.machine)})`, message, hint, unsafe: true }];
+    return message === undefined ? [] : [{ host: describeHost(node), message, hint, unsafe: true }];
   });
 }
 

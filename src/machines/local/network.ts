@@ -78,6 +78,8 @@ export class Switch {
       ["ip"],
       [`address add ${addressOf(this.#subnet, machineNumber)}/24 dev ${link}`, `link set ${link} up`],
     );
+    // The gateway refuses every DNS query. Under the usual rate limit, some would wait five seconds for that answer.
+    await run(this.#machine, this.inside(["sh", "-c", "echo 0 >/proc/sys/net/ipv4/icmp_ratemask"]));
     await this.#ip(this.inside(["ip"]), [
       `link add bridge0 address ${hardwareAddress(this.#subnet, switchNumber)} up type bridge`,
       `address add ${addressOf(this.#subnet, switchNumber)}/24 dev bridge0`,

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 
 export function newKey(path) {
@@ -27,3 +27,7 @@ export function sshProcesses(ancestor) {
     .filter(([, , name]) => name === "ssh")
     .map(([pid]) => pid);
 }
+
+/** An orphan that has ended stays listed until init collects it, and does not count. */
+export const stillRunning = (pids) =>
+  pids.filter((pid) => /^[^Z]/.test(spawnSync("ps", ["-o", "stat=", "-p", pid], { encoding: "utf8" }).stdout));

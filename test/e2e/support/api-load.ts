@@ -1,0 +1,15 @@
+import { readFileSync } from "node:fs";
+
+/**
+ * Twenty requests a second through a node's balancer, half of them writes, on each of a kept and a new connection.
+ * It runs on the node, and repeats nothing.
+ */
+export async function startApiLoad(lab, node, kubeconfig) {
+  await lab.sh(node, "cat >/root/load.mjs", readFileSync(new URL("api-load.mjs", import.meta.url), "utf8"));
+  await lab.sh(
+    node,
+    "cat >/root/load.json; systemd-run --quiet --unit load -p StandardOutput=truncate:/root/load.out node /root/load.mjs",
+    JSON.stringify(kubeconfig),
+  );
+  return async () => JSON.parse(await lab.sh(node, "systemctl stop load; cat /root/load.out"));
+}

@@ -1,0 +1,84 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { startApiLoad } from "./support/api-load.ts";
+import { kubectlFor } from "./support/cli.ts";
+import { Lab } from "./support/lab.ts";
+import { previousVersion, version } from "./support/machine.ts";
+import { fetchAcrossNodes, guardedService } from "./support/workloads.ts";
+
+const lab = new Lab("upgrade", previousVersion);
+const { keeladm } = lab;
+const [controlPlanes, workers] = [
+  ["cp1", "cp2", "cp3"],
+  ["w1", "w2"],
+];
+const write = (wanted) => lab.write({ controlPlanes, workers, spec: { kubernetes: { version: wanted } } });
+let kubectl;
+
+beforeAll(async () => {
+  await lab.boot(...controlPlanes, ...workers);
+  write(previousVersion);
+  await keeladm.ok("apply");
+  kubectl = await kubectlFor(keeladm);
+});
+
+afterAll(() => lab.close());
+
+test("skipping a minor version is refused, with the path to take", async () => {
+  write("1.35.0");
+  expect(await keeladm.attempt("apply", "--yes")).toMatchObject({
+    status: 4,
+    stderr: expect.stringContaining(`${previousVersion} → 1.34.x → 1.35.0`),
+  });
+});
+
+test("an upgrade fails no request to the API or to a guarded Service", { timeout: 900_000 }, async () => {
+  await kubectl.apply(...guardedService("web"), { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "load" } });
+  await kubectl.ok("rollout", "status", "deployment/web", "--timeout=240s");
+  const serviceAddress = (await kubectl.json("get", "service", "web")).spec.clusterIP;
+  await expect.poll(() => lab.sh("w1", `curl -sm 2 http://${serviceAddress}/`)).toBe("hello");
+  const stopLoad = await startApiLoad(lab, "w1", { ...(await keeladm.json("kubeconfig")), serviceAddress });
+
+  write(version);
+  const { stdout, stderr } = await keeladm.ok("apply", "--yes", "-o", "json");
+  const { sent, failures } = await stopLoad();
+  console.info(stderr, `${sent} requests of each kind; failed: ${JSON.stringify(failures)}`);
+
+  const steps = JSON.parse(stdout).actions.map(({ kind }) => kind);
+  expect([...new Set(steps)].slice(0, 5)).toEqual([
+    "stage-artifacts",
+    "take-snapshot",
+    "update-control-plane",
+    "configure-cluster",
+    "update-kubelet",
+  ]);
+  expect(stderr.match(/etcd's lead passed/g)?.length ?? 0).toBeLessThanOrEqual(1);
+  expect(sent).toBeGreaterThan(100);
+  expect(failures.filter(({ write: isWrite, error }) => !(isWrite && /etcdserver: /.test(error)))).toEqual([]);
+});
+
+test("afterwards every part runs the new version, and there is nothing left to do", async () => {
+  expect((await keeladm.json("status")).nodes).toMatchObject(Array(5).fill({ ready: true, version }));
+  await kubectl.ok("rollout", "status", "daemonset/kube-proxy", "--namespace=kube-system", "--timeout=240s");
+  const images = await kubectl.ok(
+    "get",
+    "pods",
+    "--namespace=kube-system",
+    "--output=jsonpath={.items[*].spec.containers[*].image}",
+  );
+  expect(images.match(/kube-[\w-]+:\S+/g).map((image) => image.split(":")[1])).toEqual(Array(14).fill(`v${version}`));
+  expect(await kubectl.ok("get", "nodes")).not.toContain("SchedulingDisabled");
+  expect((await fetchAcrossNodes(kubectl, "w1", "w2")).page).toBe("hello");
+  expect(await keeladm.json("plan")).toMatchObject({ actions: [] });
+  // Plain kubeadm still understands the cluster.
+  expect(
+    await lab.sh("cp2", `kubeadm upgrade plan v${version} --ignore-preflight-errors=SystemVerification`),
+  ).toContain(`Cluster version: ${version}`);
+});
+
+test("going down a minor version is refused", async () => {
+  write(previousVersion);
+  expect(await keeladm.attempt("apply", "--yes")).toMatchObject({
+    status: 4,
+    stderr: expect.stringContaining("cannot go down"),
+  });
+});
