@@ -15,6 +15,8 @@ async function seconds(work) {
   return (performance.now() - start) / 1000;
 }
 
+let agentKiB = 0;
+
 const contenders = {
   // Its pod network is in place before the clock starts, while keeladm's time includes setting up its own.
   async baseline(lab) {
@@ -27,6 +29,8 @@ const contenders = {
     await (
       await kubectlFor(lab.keeladm)
     ).ok("wait", "--for=condition=Ready", "--timeout=0", "node", ...controlPlanes, ...workers);
+    const peak = "awk '/VmHWM/ { print $2 }' /proc/$(systemctl show -P MainPID keeladm-agent)/status";
+    for (const name of [...controlPlanes, ...workers]) agentKiB = Math.max(agentKiB, Number(await lab.sh(name, peak)));
     return time;
   },
 };
@@ -53,8 +57,6 @@ try {
 const median = (times) => times.toSorted((a, b) => a - b)[Math.floor(times.length / 2)];
 const [keeladm, baseline] = [median(runs.keeladm), median(runs.baseline)];
 const ratio = Number((keeladm / baseline).toFixed(3));
-console.log(
-  values.json
-    ? JSON.stringify({ keeladm, baseline, ratio, runs })
-    : `keeladm ${keeladm} s, plain kubeadm ${baseline} s, ratio ${ratio}`,
-);
+const agentMiB = Math.ceil(agentKiB / 1024);
+const summary = `keeladm ${keeladm} s, plain kubeadm ${baseline} s, ratio ${ratio}; the agent's peak memory ${agentMiB} MiB`;
+console.log(values.json ? JSON.stringify({ keeladm, baseline, ratio, runs, agentMiB }) : summary);

@@ -41,7 +41,8 @@ const maxSockets = 3;
 
 class DialingAgent extends Agent {
   constructor(dial: Dial, tls: ConnectionOptions | undefined) {
-    super({ keepAlive: true, maxSockets });
+    // Keeping a connection takes a real socket, which a tunnel becomes only inside TLS.
+    super({ keepAlive: tls !== undefined, maxSockets });
     const createConnection = (_options: unknown, done: (error: unknown, socket?: Duplex) => void): void => {
       dial()
         .then((socket) => (tls ? secure(socket, tls) : socket))

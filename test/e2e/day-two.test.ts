@@ -15,7 +15,7 @@ import {
   votersIn,
 } from "./support/workloads.ts";
 
-// One cluster through its life. Each test starts from where the last one left it, and each run has an empty home folder.
+// One cluster through its life. Each test starts from where the last one left it.
 const lab = new Lab("day-two");
 const { keeladm } = lab;
 let file = { controlPlanes: ["cp1"], workers: ["w1"] };
@@ -45,16 +45,31 @@ beforeAll(async () => {
 afterAll(() => lab.close());
 
 describe("growing", () => {
-  test("from one control plane to three needs no stored token or uploaded key", async () => {
+  test("from one control plane to three needs no stored token or uploaded key, and slow members still get their votes", async () => {
     await (await kubectl()).ok("delete", "secrets", "--all", "--namespace=kube-system");
+    // To etcd, a slow disk is a process that stalls.
+    const stall = "while sleep 0.2; do pkill -STOP -x etcd; sleep 0.2; pkill -CONT -x etcd; done";
+    for (const name of ["cp2", "cp3"]) await lab.sh(name, `systemd-run --quiet --unit stall bash -c '${stall}'`);
     edit({ controlPlanes: ["cp1", "cp2", "cp3"] });
     await keeladm.ok("apply");
+    for (const name of ["cp2", "cp3"]) await lab.sh(name, "systemctl stop stall; pkill -CONT -x etcd");
     expect(await voters()).toEqual(["cp1", "cp2", "cp3"]);
     await expect.poll(() => lab.sh("w1", "grep -c '^  server' /etc/keeladm/haproxy.cfg")).toBe("3");
   });
 
-  test("by one worker is one worker's work", async () => {
+  test("says why when no token can be made", async () => {
+    const client = await kubectl();
+    await client.ok("create", "quota", "no-secrets", "--hard=secrets=0", "--namespace=kube-system");
+    await client.ok("wait", "quota/no-secrets", "--for=jsonpath={.status.used.secrets}", "--namespace=kube-system");
     edit({ workers: ["w1", "w2"] });
+    expect(await keeladm.attempt("apply")).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/w2: .*quota: no-secrets/),
+    });
+    await client.ok("delete", "quota", "no-secrets", "--namespace=kube-system");
+  });
+
+  test("by one worker is one worker's work", async () => {
     expect(touched((await keeladm.json("apply")).actions)).toEqual(["w2"]);
     expect(await readyNodes(await kubectl())).toEqual(["cp1", "cp2", "cp3", "w1", "w2"]);
   });

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { keeladmHome } from "../../src/home.ts";
 import { LocalHosts } from "../../src/machines/local/local-hosts.ts";
-import { keeladmWith, kubectlFor, kubectlWith, succeeding } from "./support/cli.ts";
+import { cliPath, keeladmWith, kubectlFor, kubectlWith, start, succeeding } from "./support/cli.ts";
 import { never, scratchFolder, version } from "./support/machine.ts";
 import { fetchAcrossNodes, listEtcdMembers, pod, readyNodes, startPods, votersIn } from "./support/workloads.ts";
 
@@ -106,6 +106,15 @@ test("a host has no way out, no disk of this machine, and no say in its kernel",
   ).toBe("");
   expect(await keeladm.sh("worker-1", "setpriv --dump")).not.toMatch(/sys_module|sys_time|sys_boot|sys_rawio/);
   expect(machineState()).toMatchObject({ settings: before.settings, swap: before.swap });
+});
+
+test("without root, up says at once what it needs", async () => {
+  const result = await start("unshare", ["--user", process.execPath, cliPath, "up", "--name", "unprivileged"]).done;
+  expect(result).toMatchObject({
+    status: 1,
+    stdout: "",
+    stderr: expect.stringMatching(/^error: local hosts need root.*\n.*sudo/),
+  });
 });
 
 test("a second cluster runs beside it, with keys of its own", async () => {

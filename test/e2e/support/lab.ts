@@ -9,16 +9,16 @@ import { LocalHosts } from "../../../src/machines/local/local-hosts.ts";
 import { Switch } from "../../../src/machines/local/network.ts";
 import { readState } from "../../../src/machines/local/state.ts";
 import { keeladmWith } from "./cli.ts";
-import { never, packages, scratchFolder, version } from "./machine.ts";
+import { never, packages, scratchFolder, version, withCache } from "./machine.ts";
 
 /** Servers for a `hosts:` file. keeladm is told nothing of them but what a user would write. */
 export class Lab {
   folder = scratchFolder();
   file = join(this.folder, "cluster.yaml");
   knownHostsFile = join(this.folder, "known_hosts");
-  /** Runs with an empty home folder, so all that it knows is in the file. */
+  /** Its home folder holds only the package cache, so all that it knows is in the file. */
   keeladm = keeladmWith(["-f", this.file], {
-    env: { KEELADM_HOME: scratchFolder(), HOME: scratchFolder(), SSH_AUTH_SOCK: "" },
+    env: { KEELADM_HOME: withCache(scratchFolder()), HOME: scratchFolder(), SSH_AUTH_SOCK: "" },
   });
   #hosts;
   #targets = new Map();

@@ -23,8 +23,7 @@ export const packages = (wanted = version) =>
 export async function prepareMachine(versions) {
   await installLocalHostTools(thisMachine(), report);
   for (const wanted of versions) await packages(wanted);
-  const home = mkdtempSync(join(keeladmHome(), "test-"));
-  symlinkSync(join(keeladmHome(), "cache"), join(home, "cache"));
+  const home = withCache(mkdtempSync(join(keeladmHome(), "test-")));
   mkdirSync(join(home, "scratch"));
   process.env.KEELADM_HOME = home;
   return async () => {
@@ -34,3 +33,9 @@ export async function prepareMachine(versions) {
 }
 
 export const scratchFolder = () => mkdtempSync(join(keeladmHome(), "scratch", "files-"));
+
+/** Spares a new home folder the minute that building from packages takes. */
+export function withCache(home) {
+  symlinkSync(join(keeladmHome(), "cache"), join(home, "cache"));
+  return home;
+}

@@ -1,0 +1,62 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { thisMachine } from "../../src/host/this-machine.ts";
+import { dialFrom } from "../../src/host/tunnel.ts";
+import { KubeClient } from "../../src/kube/client.ts";
+import { HttpClient } from "../../src/kube/http.ts";
+
+/** A client, through the same relay as a real one, of a server that gives these answers in turn. */
+async function clientOf(...answers) {
+  const requests = [];
+  const server = createServer(async (request, response) => {
+    requests.push(`${request.method} ${request.url} ${await text(request)}`.trim());
+    const [status, body] = answers.shift();
+    response.writeHead(status).end(JSON.stringify(body));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address();
+  const http = new HttpClient("the server", () => dialFrom(thisMachine(), "127.0.0.1", port));
+  onTestFinished(() => void server.close());
+  return {
+    requests,
+    server,
+    http,
+    client: new KubeClient(http, { seconds: 60, signal: new AbortController().signal }),
+  };
+}
+
+describe.runIf(process.platform === "linux")("the API client", () => {
+  test("reads every page of a list", async () => {
+    const page = (items, next) => [200, { metadata: { resourceVersion: "7", continue: next }, items }];
+    const { client, requests } = await clientOf(page([1, 2], "a&b"), page([3]));
+    expect(await client.list("/things", (item) => item * 10)).toEqual({ items: [10, 20, 30], resourceVersion: "7" });
+    expect(requests[1]).toContain("continue=a%26b");
+  });
+
+  test("tries again only where that can help", async () => {
+    const { client, requests } = await clientOf(
+      [503, {}],
+      [500, { message: "etcdserver: leader changed" }],
+      [403, { message: "no rights" }],
+    );
+    await expect(client.get("/thing")).rejects.toThrow("answered 403 to GET /thing: no rights");
+    expect(requests).toHaveLength(3);
+  });
+
+  test("makes a change anew when the object changed in between", async () => {
+    const object = (resourceVersion, count) => [200, { metadata: { resourceVersion }, count }];
+    const { client, requests } = await clientOf(object("1", 1), [409, {}], object("2", 5), [200, {}]);
+    await client.update("/thing", ({ count }) => ({ spec: { count: count + 1 } }));
+    expect(requests.at(-1)).toBe('PATCH /thing {"spec":{"count":6},"metadata":{"resourceVersion":"2"}}');
+  });
+
+  test("says why a server cannot be reached", async () => {
+    const { http, server } = await clientOf();
+    await once(server.close(), "close");
+    await expect(http.text({ path: "/" })).rejects.toThrow(
+      /the server did not answer: cannot reach 127.0.0.1 port \d+/,
+    );
+  });
+});
