@@ -13,7 +13,7 @@ import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { firstExpiry, listCertificatesScript, parseCertificates, renewalTime } from "../node/certificate-files.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { NodeRecord } from "../node/records.ts";
-import { issueCertificates, restartForCertificates } from "../node/renew-certificates.ts";
+import { authorityKeys, issueCertificates, restartForCertificates } from "../node/renew-certificates.ts";
 import { decodeRecord } from "../stored.ts";
 import { throughBalancer } from "./follow-nodes.ts";
 import { withoutRepeats, type Log } from "./log.ts";
@@ -39,7 +39,7 @@ export async function keepCertificates(host: Host, signal: AbortSignal, log: Log
 async function renewIfDue(host: Host, signal: AbortSignal, log: Log): Promise<void> {
   const text = await unlessMissing(readFile(nodePaths.record, "utf8"));
   const record = text === undefined ? undefined : decodeRecord<NodeRecord>(text, nodePaths.record);
-  if (!record?.controlPlane || existsSync(nodePaths.previous)) return;
+  if (!record?.controlPlane || existsSync(nodePaths.previous) || !authorityKeys.every(existsSync)) return;
   const certificates = parseCertificates(await run(host, script(listCertificatesScript)));
   if (Date.now() < renewalTime(certificates, record.controlPlane) && !existsSync(nodePaths.restartDue)) return;
 

@@ -9,7 +9,7 @@ import {
   type Argument,
   type ClusterConfiguration,
 } from "../kubeadm/cluster-configuration.ts";
-import { differences } from "../kubeadm/differences.ts";
+import { differences, unsupportedSettings } from "../kubeadm/differences.ts";
 import { toYaml } from "../kubeadm/node-configuration.ts";
 import { minorOf, oldestMinor } from "../kubeadm/versions.ts";
 import { joinHostPort } from "../spec/addresses.ts";
@@ -54,8 +54,8 @@ export function describeCluster(found: ForeignCluster): Adoption {
       hint: "Upgrade it with kubeadm first.",
     });
   }
-  if (at(configuration, "etcd.external"))
-    throw new KeeladmError("this cluster's etcd is external, and keeladm manages only etcd on the control planes");
+  const unsupported = unsupportedSettings(configuration);
+  if (unsupported.length > 0) throw new KeeladmError(unsupported.join("\n"));
 
   const component = (path: string): object | undefined => {
     const list = (at(configuration, `${path}.extraArgs`) ?? []) as Argument[];

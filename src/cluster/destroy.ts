@@ -15,7 +15,7 @@ import type { KnownNode, Situation } from "./situation.ts";
 
 export interface DestroyOptions extends RunOptions {
   /** Must be the cluster's name. */
-  readonly confirm: string;
+  readonly confirmName: string;
 }
 
 export interface DestroyResult {
@@ -33,7 +33,7 @@ export function hostsToReset({ listed, departed, uid }: Situation): KnownNode[] 
 
 /** Takes the cluster, with all its data, off its hosts, and deletes the machines that keeladm made. */
 export async function destroy(cluster: Cluster, options: DestroyOptions): Promise<DestroyResult> {
-  if (options.confirm !== cluster.name) {
+  if (options.confirmName !== cluster.name) {
     throw new RefusedError(`destroying ${cluster.name} deletes all its data, and must be confirmed by its name`, {
       hint: `Add --confirm ${cluster.name}`,
     });

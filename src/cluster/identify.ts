@@ -66,8 +66,15 @@ export function departedMachines(
   const remembered = entries
     .filter(({ name }) => !accountedFor.has(name))
     .map(({ name, pool, target }): Machine => {
-      const { sudoPassword } = cluster.pools.find((candidate) => candidate.name === pool)?.ssh ?? cluster.ssh;
-      return { name, pool, address: target.address, ssh: { ...target.ssh, sudoPassword }, state: "running" };
+      const { sudoPassword, configFile, knownHostsFile, hostKeys } =
+        cluster.pools.find((candidate) => candidate.name === pool)?.ssh ?? cluster.ssh;
+      return {
+        name,
+        pool,
+        address: target.address,
+        ssh: { ...target.ssh, sudoPassword, configFile, knownHostsFile, hostKeys },
+        state: "running",
+      };
     });
   return [...surplus, ...remembered];
 }

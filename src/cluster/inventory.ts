@@ -1,8 +1,11 @@
+import { KeeladmError, messageOf } from "../errors.ts";
 import type { SshTarget } from "../host/ssh-arguments.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { systemPath, type ConfigMap, type Manifest } from "../kube/objects.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import { joinHostPort, parseDestination } from "../spec/addresses.ts";
 import type { Kubernetes, Network, Role } from "../spec/cluster.ts";
+import { parseNodeName, parsePath } from "../spec/values.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
 
 /** Written once the cluster has its add-ons, and again when all control planes run a new configuration. */
@@ -21,8 +24,34 @@ export interface InventoryEntry {
   readonly pool: string;
   readonly address: string;
   readonly machineId: string;
-  /** With no word of where a password is kept: whoever can edit this could then have any file of the operator's sent to them. */
   readonly target: SshTarget;
+}
+
+/**
+ * What is kept of the way to a host. Whoever can write a ConfigMap can change it, so it names no file that ssh would
+ * read settings from or write to, and no secret. Those come from the operator's own file.
+ */
+export function storedTarget({ address, ssh: { user, port, identityFile, jumpHost } }: SshTarget): SshTarget {
+  return { address, ssh: { user, port, identityFile, jumpHost } };
+}
+
+/** For the same reason, an entry is held to the rules of a cluster file. */
+function checked(entry: InventoryEntry): InventoryEntry {
+  try {
+    const target = storedTarget(entry.target);
+    for (const login of [
+      { ...target.ssh, address: target.address },
+      ...(target.ssh.jumpHost ? [target.ssh.jumpHost] : []),
+    ]) {
+      parseDestination(`${login.user ?? "root"}@${joinHostPort(login.address, login.port ?? 22)}`);
+      parsePath(login.identityFile ?? "none");
+    }
+    return { ...entry, name: parseNodeName(entry.name), target };
+  } catch (cause) {
+    throw new KeeladmError(`the inventory's entry for ${JSON.stringify(entry.name)} is damaged: ${messageOf(cause)}`, {
+      hint: `Delete its ConfigMap, which has the label ${recordLabel}=node, from kube-system.`,
+    });
+  }
 }
 
 export interface Inventory {
@@ -48,7 +77,7 @@ export async function readInventory(api: KubeClient): Promise<Inventory> {
       .map(({ metadata, data }) =>
         decodeRecord<T>(data?.[dataKey] ?? "", `the ConfigMap kube-system/${metadata.name}`),
       );
-  return { record: recordsOf<ClusterRecord>("cluster")[0], entries: recordsOf<InventoryEntry>("node") };
+  return { record: recordsOf<ClusterRecord>("cluster")[0], entries: recordsOf<InventoryEntry>("node").map(checked) };
 }
 
 export const saveClusterRecord = (api: KubeClient, record: ClusterRecord): Promise<void> =>

@@ -30,12 +30,13 @@ export function stateOf(node: ObservedNode, cluster: Cluster, etcd: Observed["et
   const { facts } = node;
   if (!facts) return node.machine.state === "absent" ? "empty" : "unknown";
   const { identity, record, founding } = facts;
-  if (identity && identity.clusterName !== cluster.name) return "foreign";
+  // `kubeadm reset` leaves the stamp behind, so a stamp alone does not show whose the cluster on a host is.
+  if (identity && (identity.clusterName !== cluster.name || facts.otherAuthority)) return "foreign";
   if (!record && (!identity || identity.adopted) && trustsAdoptedAuthority(node, cluster)) return "adoptable";
   if (!identity) return holdsKubernetes(facts) ? "foreign" : "empty";
 
   const member = memberOf(node, etcd);
-  const expelled = etcd !== undefined && member === undefined;
+  const expelled = etcd !== undefined && !member && !etcd.some(({ name, healthy }) => healthy && name === node.name);
   if (record) {
     const lostEtcd = isControlPlane(node) && (!facts.hasEtcdData || expelled || record.etcdGeneration < generation);
     return lostEtcd || !facts.hasKubeletKubeconfig ? "broken" : "member";

@@ -51,8 +51,8 @@ export const isControlPlane = ({ role }: { readonly role: Role }): boolean => ro
 export const isListed = (node: ObservedNode): node is ObservedNode & { readonly pool: Pool } => node.pool !== undefined;
 
 /** Until preflight has passed, a name alone may not tell hosts apart. */
-export function describeHost({ name, machine }: ObservedNode): string {
-  return labelOf(machine) === name ? name : `${name} (${labelOf(machine)})`;
+export function whereIs({ name, machine }: ObservedNode): { host: string; address: string } {
+  return { host: name, address: labelOf(machine) };
 }
 
 export function memberOf(node: ObservedNode, members: readonly EtcdMember[] | undefined): EtcdMember | undefined {

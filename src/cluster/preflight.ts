@@ -1,4 +1,5 @@
 import { labelOf } from "../host/connections.ts";
+import { unsupportedSettings } from "../kubeadm/differences.ts";
 import { ports } from "../kubeadm/paths.ts";
 import { minorOf, oldestMinor } from "../kubeadm/versions.ts";
 import { healthChecks } from "../node/components.ts";
@@ -6,13 +7,14 @@ import type { Facts } from "../node/facts.ts";
 import { nodePaths, units } from "../node/paths.ts";
 import { contains } from "../spec/cidr.ts";
 import { isNodeName } from "../spec/values.ts";
-import { describeHost, isControlPlane } from "./observed.ts";
+import { isControlPlane, memberOf, whereIs } from "./observed.ts";
 import type { Problem } from "./problem.ts";
 import { hasJoined, mustJoin, type ListedNode, type Situation } from "./situation.ts";
 
 type Reached = ListedNode & { readonly facts: Facts };
 
 const oldestNode = 20;
+const oldestHaproxy = 2.4;
 const allowedSkewSeconds = 30;
 // kubeadm's own minimums.
 const controlPlaneNeeds = { cpus: 2, memoryMiB: 1700 };
@@ -28,11 +30,10 @@ export function preflight(situation: Situation): Problem[] {
     ...(minorOf(version) < oldestMinor
       ? [{ message: `keeladm installs Kubernetes 1.${oldestMinor} and later, not ${version}` }]
       : []),
+    ...unsupportedSettings(situation.configuration).map((message) => ({ message })),
     ...clashes(reached),
     ...(situation.listed.some(mustJoin) ? clockProblems(situation) : []),
-    ...reached.flatMap((node) =>
-      [...hostProblems(node, situation)].map((message) => ({ host: describeHost(node), message })),
-    ),
+    ...reached.flatMap((node) => [...hostProblems(node, situation)].map((message) => ({ ...whereIs(node), message }))),
   ];
 }
 
@@ -80,7 +81,7 @@ export function clockProblems({ listed }: Situation): Problem[] {
     const message = `its clock is ${amount} ${seconds < 0 ? "behind" : "ahead of"} the others, so certificates would be refused`;
     return [
       {
-        host: describeHost(node),
+        ...whereIs(node),
         message,
         hint: "Set the clocks, and keep them right with chrony or systemd-timesyncd.",
       },
@@ -100,6 +101,8 @@ function* hostProblems(node: Reached, situation: Situation): Generator<string> {
     yield `it cannot change from ${facts.identity.role} to ${role}; prune it and add it again`;
   if (node.state === "adoptable" && !node.record)
     yield `the cluster shows no node of this name${situation.apiFailure ? `: ${situation.apiFailure}` : ""}`;
+  if (node.state === "adoptable" && node.record && isControlPlane(node) && !memberOf(node, situation.etcd))
+    yield `no etcd member answers to its address ${node.address}; a control plane's node and member must share one`;
   yield* addressProblems(node, situation);
   if (!hasJoined(node)) yield* newNodeProblems(node, situation.cluster.kubernetes.version);
 }
@@ -131,6 +134,8 @@ function* newNodeProblems(node: Reached, version: string): Generator<string> {
   }
   if (Number.parseInt(facts.versions.node ?? "") < oldestNode)
     yield `its Node.js is ${facts.versions.node}, and the agent needs ${oldestNode} or later`;
+  if (Number.parseFloat(facts.versions.haproxy ?? "") < oldestHaproxy)
+    yield `its HAProxy is ${facts.versions.haproxy}, and the balancer needs ${oldestHaproxy} or later`;
   const toleratesSwap = facts.localHost || node.pool.kubelet.configuration.failSwapOn === false;
   if (facts.swap && !toleratesSwap)
     yield "swap is on; turn it off, or set failSwapOn: false under the pool's kubelet.configuration";

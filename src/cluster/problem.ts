@@ -3,6 +3,8 @@ import { exitStatus, KeeladmError } from "../errors.ts";
 export interface Problem {
   /** The node's name, or the host's address where that is not known. */
   readonly host?: string | undefined;
+  /** Where SSH reaches the host, if the name alone may not tell. */
+  readonly address?: string | undefined;
   readonly message: string;
   readonly hint?: string | undefined;
   /** Going on could harm a cluster, this one or another. */
@@ -26,8 +28,9 @@ export class ProblemsError extends KeeladmError {
   }
 }
 
-export const describeProblem = ({ host, message }: Problem): string =>
-  host === undefined ? message : `${host}: ${message}`;
+export function describeProblem({ host, address = host, message }: Problem): string {
+  return host === undefined ? message : `${host}${address === host ? "" : ` (${address})`}: ${message}`;
+}
 
 export function stopFor(problems: readonly Problem[]): void {
   if (problems.length > 0)

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
-import { hasCode, KeeladmError, messageOf } from "../errors.ts";
+import { hasCode, KeeladmError } from "../errors.ts";
 import { dialFrom } from "../host/tunnel.ts";
 import { ports } from "../kubeadm/paths.ts";
 import type { Cluster } from "../spec/cluster.ts";
@@ -46,12 +46,15 @@ async function relay(session: Session, socket: Socket, load: Map<KnownNode, numb
     count(node, 1);
     try {
       const remote = await dialFrom(await session.host(node), "127.0.0.1", ports.balancer);
-      return await pipeline(socket, remote, socket).catch(() => {});
+      return await pipeline(socket, remote, socket);
     } catch (error) {
-      if (!session.signal.aborted) session.emit({ type: "warning", text: `${node.name}: ${messageOf(error)}` });
+      // Anything else is the client's own way of hanging up.
+      if (!(error instanceof KeeladmError)) break;
+      session.emit({ type: "warning", text: `${node.name}: ${error.message}` });
       session.connections.retry({ address: node.machine.address, ssh: node.machine.ssh });
       // Sends it to the back of the queue.
       count(node, 1);
+      if (socket.destroyed) break;
     } finally {
       count(node, -1);
     }

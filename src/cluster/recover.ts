@@ -3,6 +3,7 @@ import { writeFiles } from "../host/files.ts";
 import { hasQuorum } from "../kube/quorum.ts";
 import { rebuildAsOnlyMember } from "../node/rebuild-etcd.ts";
 import { recordFile } from "../node/records.ts";
+import { requireRestorer } from "../node/snapshots.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { Action } from "./action.ts";
 import type { ApplyResult } from "./apply.ts";
@@ -41,6 +42,7 @@ export function recover(cluster: Cluster, name: string, options: ConfirmOptions 
         address && address !== node.address ? [{ name: other, address }] : [],
       );
       stopFor(await livingMemberProblems(host, others));
+      await requireRestorer(host);
       const action: Action = {
         kind: "recover-etcd",
         node: node.name,

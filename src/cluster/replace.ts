@@ -13,7 +13,7 @@ export function replace(cluster: Cluster, name: string, options: ConfirmOptions 
     const node = findNode(await look(session), name);
     if (node.failure?.kind === "host-key") {
       const { address, ssh } = node.machine;
-      await session.connections.forgetHostKey({ address, ssh });
+      await session.connections.forgetHostKey({ address, ssh }, node.failure.message);
       session.emit({ type: "note", text: `accepted the new host key of ${node.name}` });
     } else if (node.state === "member") {
       throw new RefusedError(`${node.name} is a working member of the cluster, and has not been reinstalled`, {

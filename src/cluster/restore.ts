@@ -6,6 +6,7 @@ import { versionOf } from "../kubeadm/cluster-configuration.ts";
 import { describeDifferences, differences, isFixedAtCreation } from "../kubeadm/differences.ts";
 import { kubeadmPaths, sharedKeyNames } from "../kubeadm/paths.ts";
 import { minorOf } from "../kubeadm/versions.ts";
+import { pullMissingImages } from "../node/images.ts";
 import { recordFile } from "../node/records.ts";
 import { clearNode } from "../node/reset.ts";
 import { restoredSnapshotPath, restoreSnapshot } from "../node/snapshots.ts";
@@ -136,6 +137,7 @@ async function restoreMember(
     ...withKeyModes(keys),
     ...controlPlaneFiles(situation, node, []),
   ]);
+  await pullMissingImages(host, session.kubeadmOptions(node));
   await uploadFile(host, join(folder, backupLayout.snapshot), restoredSnapshotPath, 0o600);
   await restoreSnapshot(host, { name: node.name, address: node.address ?? "" }, situation.founders, session.newUid);
 }

@@ -3,7 +3,7 @@ import { firstExpiry } from "../node/certificate-files.ts";
 import type { Cluster, Role } from "../spec/cluster.ts";
 import type { RunOptions } from "./events.ts";
 import { look } from "./look.ts";
-import { describeProblem, stopFor } from "./problem.ts";
+import { stopFor, type Problem } from "./problem.ts";
 import { silence } from "./safety/creation.ts";
 import { identityProblems } from "./safety/identity.ts";
 import { inSession } from "./session.ts";
@@ -14,7 +14,7 @@ export interface Status {
   /** The API answers, every node is Ready and reachable, and so is every etcd member. */
   readonly healthy: boolean;
   /** Why it is not healthy. */
-  readonly problems: readonly string[];
+  readonly problems: readonly Problem[];
   readonly apiAnswers: boolean;
   readonly nodes: readonly NodeStatus[];
   /** `null` if no member answered. */
@@ -83,15 +83,18 @@ export function statusOf(situation: Situation): Status {
     unfounded && silent.length === 0
       ? "the cluster does not exist yet"
       : `the API does not answer${apiFailure ? `: ${apiFailure}` : ""}`;
-  const problems = [
-    ...silent.map((node) => describeProblem(silence(node))),
-    ...(api ? nodes.filter(({ ready }) => !ready).map(({ name }) => `${name} is not Ready`) : [noApi]),
-    ...(api && !etcd ? ["etcd does not answer"] : []),
+  const problems: Problem[] = [
+    ...silent.map(silence),
+    ...(api
+      ? nodes.filter(({ ready }) => !ready).map(({ name }) => ({ host: name, message: "it is not Ready" }))
+      : [{ message: noApi }]),
+    ...(api && !etcd ? [{ message: "etcd does not answer" }] : []),
     ...(etcd ?? [])
       .filter(({ healthy, learner }) => !healthy || learner)
-      .map(
-        ({ name, address, learner }) => `etcd on ${name || address} ${learner ? "has no vote yet" : "is not healthy"}`,
-      ),
+      .map(({ name, address, learner }) => ({
+        host: name || address,
+        message: `its etcd member ${learner ? "has no vote yet" : "is not healthy"}`,
+      })),
   ];
   const members = etcd
     ?.map(({ name, address, learner, healthy, leader }) => ({ name, address, voting: !learner, healthy, leader }))

@@ -3,6 +3,7 @@ import { existsSync, mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
+import { RefusedError } from "../errors.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import { readSecret, resolvePath } from "../spec/references.ts";
 import type { Host } from "./host.ts";
@@ -73,10 +74,12 @@ export class Connections {
     );
   }
 
-  /** Removes a host's key from the known hosts, and connects with the one that it has now. */
-  async forgetHostKey(target: SshTarget): Promise<void> {
+  /** Removes a host's key from the known hosts, and connects with the one that it has now. `refusal` is why it could not connect. */
+  async forgetHostKey(target: SshTarget, refusal: string): Promise<void> {
     const { hostName, port, hostKeyAlias, knownHostsFiles } = await this.config(target);
     const name = hostKeyAlias ?? (port === 22 ? hostName : `[${hostName}]:${port}`);
+    if (!refusal.toLowerCase().includes(` of ${name.toLowerCase()} `))
+      throw new RefusedError(`${refusal}; that is a jump host, and not this node`);
     const { knownHostsFile } = target.ssh;
     const files =
       knownHostsFile === undefined

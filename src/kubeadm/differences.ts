@@ -94,6 +94,15 @@ export function isFixedAtCreation({ path }: Difference): boolean {
   );
 }
 
+/** keeladm looks for certificates and etcd's data in kubeadm's usual places, and nowhere else. */
+export function unsupportedSettings(configuration: object): string[] {
+  return [...flatten(configuration).keys()]
+    .filter((path) =>
+      /^(certificatesDir|etcd\.local\.(dataDir|extraArgs\.data-dir)|etcd\.external\.endpoints)$/.test(path),
+    )
+    .map((path) => `keeladm cannot manage a cluster that sets kubeadm's ${path}`);
+}
+
 export function changesCertificateNames({ path }: Difference): boolean {
   return /^(apiServer\.certSANs|etcd\.local\.(server|peer)CertSANs)$/.test(path);
 }

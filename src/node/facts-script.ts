@@ -47,7 +47,7 @@ const existing = {
 const commands = {
   // First, since all that follows may be out of date by the time that a change which was under way has ended.
   busy: `[[ ! -e ${changeLockPath} ]] || flock -n ${changeLockPath} true || echo yes`,
-  time: "date +%s%3N",
+  time: "date +%s000",
   cpus: "nproc",
   addresses: "ip -json address show up scope global",
   defaultRoutes: "ip -4 -json route show default",
@@ -59,10 +59,12 @@ const commands = {
   snapshots: `stat -c '%Y %n' ${nodePaths.snapshots}/*.db`,
   hashes: `sha256sum ${managedPaths.join(" ")}`,
   certificates: `(${listCertificatesScript})`,
-  programFiles: `files=$(stat -L --printf '%i-%Y,' $(command -v kubeadm kubelet node)); echo "$files"`,
+  otherAuthority: `body() { sed -n '/END CERT/q; /BEGIN CERT/,$p' $1 | tr -d '\\r\\n'; }
+    [[ -e ${nodePaths.ca} && -e ${kubeadmPaths.ca} && $(body ${nodePaths.ca}) != "$(body ${kubeadmPaths.ca})" ]] && echo yes`,
+  programFiles: `files=$(stat -L --printf '%i-%Y,' $(command -v kubeadm kubelet node haproxy)); echo "$files"`,
   // Starting these is the slowest part. So it is left out for a node that has joined, and for programs that were asked before.
   versions: `[[ $files == "$1" || -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubeconfig} ]] ||
-    { echo "kubeadm $(kubeadm version -o short)" & echo "kubelet $(kubelet --version)" & echo "node $(node --version)"; wait; }`,
+    { echo "kubeadm $(kubeadm version -o short)" & echo "kubelet $(kubelet --version)" & echo "node $(node --version)" & echo "haproxy $(haproxy -v | head -n 1)"; wait; }`,
 };
 
 export type Section = keyof typeof files | keyof typeof existing | keyof typeof commands;

@@ -29,7 +29,7 @@ export interface Facts {
   readonly listeningPorts: readonly number[];
   readonly missingPrograms: readonly string[];
   /** Known only for a host that has not joined. */
-  readonly versions: Readonly<Partial<Record<"kubeadm" | "kubelet" | "node", string>>>;
+  readonly versions: Readonly<Partial<Record<"kubeadm" | "kubelet" | "node" | "haproxy", string>>>;
   /** Changes when one of those programs is replaced. */
   readonly programFiles?: string;
   readonly stagedVersions: readonly string[];
@@ -42,6 +42,8 @@ export interface Facts {
   readonly record: NodeRecord | undefined;
   readonly manifests: readonly string[];
   readonly hasKubeletKubeconfig: boolean;
+  /** The CA that kubeadm uses is not the one that keeladm gave the balancer. */
+  readonly otherAuthority?: boolean;
   readonly hasAdminConfig: boolean;
   readonly hasEtcdData: boolean;
   readonly certificates: readonly CertificateFile[];
@@ -64,7 +66,8 @@ export async function gatherFacts(host: Host, earlier?: Facts): Promise<Facts> {
 
 interface Link {
   readonly ifname?: string;
-  readonly addr_info: readonly { readonly local?: string; readonly prefixlen?: number }[];
+  /** Missing for a link that is down. */
+  readonly addr_info?: readonly { readonly local?: string; readonly prefixlen?: number }[];
 }
 
 export function parseFacts(
@@ -80,7 +83,7 @@ export function parseFacts(
   const record = <T extends object>(name: Section, path: string): T | undefined =>
     sections.get(name) ? decodeRecord<T>(text(name), `${path} on ${label}`) : undefined;
 
-  const networks = (JSON.parse(text("addresses") || "[]") as Link[]).flatMap(({ ifname = "", addr_info }) =>
+  const networks = (JSON.parse(text("addresses") || "[]") as Link[]).flatMap(({ ifname = "", addr_info = [] }) =>
     addr_info.flatMap(({ local = "", prefixlen }) =>
       isIPv4(local) ? [{ address: local, cidr: `${local}/${prefixlen}`, interface: ifname }] : [],
     ),
@@ -101,7 +104,7 @@ export function parseFacts(
     defaultAddress: route?.prefsrc ?? networks.find((network) => network.interface === route?.dev)?.address,
     listeningPorts: list("listening").map((line) => Number(/:(\d+)\s/.exec(line.replace(/\[.*?\]/g, ""))?.[1])),
     missingPrograms: requiredPrograms.filter((name) => !list("programs").includes(name)),
-    versions: Object.fromEntries(pairs("versions", /^(\w+) .*?v(\d+\.\d+\.\d+)/gm)),
+    versions: Object.fromEntries(pairs("versions", /^(\w+) .*?[v ](\d+\.\d+\.\d+)/gm)),
     programFiles: text("programFiles"),
     stagedVersions: list("staged"),
     images: record("images", packagedImagesPath),
@@ -113,6 +116,7 @@ export function parseFacts(
     record: record("record", nodePaths.record),
     manifests: list("manifests").map((name) => basename(name, ".yaml")),
     hasKubeletKubeconfig: text("kubeletKubeconfig") !== "",
+    otherAuthority: text("otherAuthority") !== "",
     hasAdminConfig: text("adminConfig") !== "",
     hasEtcdData: text("etcdData") !== "",
     certificates: parseCertificates(text("certificates")),

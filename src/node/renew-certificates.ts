@@ -1,11 +1,19 @@
 import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
 import { run } from "../host/run.ts";
-import { components, kubeadmPaths } from "../kubeadm/paths.ts";
+import { components, kubeadmPaths, sharedKeyNames } from "../kubeadm/paths.ts";
 import { restartComponents } from "./components.ts";
 import { nodePaths } from "./paths.ts";
 
+/** Without these kubeadm renews nothing, and still reports success. */
+export const authorityKeys: readonly string[] = sharedKeyNames
+  .filter((name) => name.endsWith("ca.key"))
+  .map((name) => `${kubeadmPaths.pki}/${name}`);
+
 const renewScript = `
+for key in ${authorityKeys.join(" ")}; do
+  [[ -e $key ]] || { echo "$key is missing; an external CA's certificates are renewed by its owner" >&2; exit 1; }
+done
 touch ${nodePaths.restartDue}
 kubeadm certs renew all --config ${nodePaths.kubeadmConfig}`;
 

@@ -39,12 +39,25 @@ export const restoredSnapshotPath = `${nodePaths.state}/restore.db`;
 // Clients remember revisions that the snapshot has not reached. The jump makes their watches fail, so they list anew.
 const revisionJump = 1_000_000_000;
 
-const restoreScript = `
+// Some of the Kubernetes project's images lack etcdutl, and etcdctl could restore only until etcd 3.6.
+const findRestorerScript = `
 ${inImage}
 image=$(kubeadm config images list --config ${nodePaths.kubeadmConfig} | grep '/etcd:')
+restores() { [[ $("$@" snapshot restore --help 2>&1) == *--bump-revision* ]] && restorer=("$@"); }
+restores in_image "$image" etcdutl || restores in_image "$image" etcdctl || restores etcdutl || {
+  echo "$image has no tool that restores a snapshot; install etcdutl of the same version on the host" >&2
+  exit 1
+}`;
+
+/** For a caller that is about to stop etcd, and must know first that it can go on. */
+export async function requireRestorer(host: Host): Promise<void> {
+  await run(host, script(findRestorerScript));
+}
+
+const restoreScript = `${findRestorerScript}
 data=${nodePaths.state}/restored
 rm -rf "$data"
-in_image "$image" etcdutl snapshot restore ${restoredSnapshotPath} --data-dir "$data" --bump-revision ${revisionJump} --mark-compacted "$@"
+"\${restorer[@]}" snapshot restore ${restoredSnapshotPath} --data-dir "$data" --bump-revision ${revisionJump} --mark-compacted "$@"
 install -d -m 700 ${kubeadmPaths.etcdData}
 rm -rf ${kubeadmPaths.etcdData}/member
 mv "$data/member" ${kubeadmPaths.etcdData}/

@@ -36,6 +36,13 @@ export async function differingComponents(
   return candidates.filter((name) => differing.includes(name));
 }
 
+// A static pod that arrives before the kubelet has cleared away its predecessor is put off for ten seconds or more.
+const clearedScript = `
+shopt -s nullglob
+for name; do
+  while pods=(/var/lib/kubelet/pods/${"?".repeat(32)}/containers/"$name"/) && ((\${#pods[@]} && SECONDS < 10)); do sleep 0.2; done
+done`;
+
 export async function stopStaticPods(host: Host, names: readonly ComponentName[]): Promise<void> {
   const pids = await processIds(host, names);
   await run(host, exclusively(["rm", "-f", ...names.map(manifestPath)]));
@@ -57,6 +64,7 @@ export async function startStaticPods(
   folder: string,
   signal: AbortSignal,
 ): Promise<void> {
+  await run(host, script(clearedScript, ...names));
   await run(host, exclusively(script(installScript, folder, ...names)));
   await awaitHealthy(host, names, signal);
 }

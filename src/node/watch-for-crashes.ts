@@ -4,8 +4,8 @@ import type { Host } from "../host/host.ts";
 import { ConnectionError } from "../host/ssh-errors.ts";
 import { explainCrashes, isCrashLooping, readCrashes, type Crashes } from "./failure-causes.ts";
 
-const firstLookMs = 15_000;
-const lookIntervalMs = 5000;
+const firstLookMs = 12_000;
+const lookIntervalMs = 4000;
 
 /**
  * Runs work that waits for the kubelet or a static pod. A crash loop ends it early, minutes before its own timeout, and

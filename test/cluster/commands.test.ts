@@ -34,7 +34,7 @@ describe("restore", () => {
     ],
     ["cp-2 still holds an etcd member", ({ world, survivor }) => Object.assign(world.host("cp-2"), survivor)],
     ["no route to host", ({ world }) => (world.host("cp-2").up = false)],
-    ["cp-1: swap is on", ({ world }) => (world.host("cp-1").swap = true)],
+    ["cp-1 (192.0.2.11): swap is on", ({ world }) => (world.host("cp-1").swap = true)],
   ])("refuses with: %s", (message, change) => {
     expect(refusalsAfter(change)).toEqual([expect.stringContaining(message)]);
   });
@@ -60,7 +60,10 @@ describe("status", () => {
     expect(statusOf(world.look())).toMatchObject({
       healthy: false,
       apiAnswers: true,
-      problems: ["cp-1: no route to host", "cp-1 is not Ready", "etcd on cp-1 is not healthy"],
+      problems: ["no route to host", "it is not Ready", "its etcd member is not healthy"].map((message) => ({
+        host: "cp-1",
+        message,
+      })),
       etcd: { failuresTolerated: 0 },
     });
   });
@@ -74,9 +77,9 @@ describe("status", () => {
 
   test("tells a cluster that does not exist from one that does not answer", () => {
     const world = new World(1, 0);
-    expect(statusOf(world.look()).problems).toEqual(["the cluster does not exist yet"]);
+    expect(statusOf(world.look()).problems).toEqual([{ message: "the cluster does not exist yet" }]);
     world.host("cp-1").up = false;
-    expect(statusOf(world.look()).problems).toContain("the API does not answer");
+    expect(statusOf(world.look()).problems).toContainEqual({ message: "the API does not answer" });
   });
 });
 

@@ -12,6 +12,8 @@ const needPrune = ["drain-node", "reset-host", "delete-node"];
 /** These go through the API or etcd, and so can be for a host that is dead or no longer the cluster's. */
 const needNoHost = ["drain-node", "remove-etcd-member", "delete-node"];
 
+const describe = ({ host, message }) => describeProblem({ host, message });
+
 export const describeAction = ({ kind, node }) => (node ? `${kind} ${node}` : kind);
 
 export function plan(world, { prune = false } = {}) {
@@ -20,7 +22,7 @@ export function plan(world, { prune = false } = {}) {
     ...planned,
     actions: planned.stages.flat(),
     outline: planned.stages.map((stage) => stage.map(describeAction).join(", ")),
-    refusals: planned.problems.map(describeProblem),
+    refusals: planned.problems.map(describe),
   };
 }
 
@@ -31,7 +33,7 @@ export function apply(world, { prune = false, killAfter = Infinity } = {}) {
   for (;;) {
     const situation = world.look(cluster);
     const { stages, problems } = planCluster(situation, { agentSource, prune });
-    if (problems.length > 0) return { outcome: "refused", done, refusals: problems.map(describeProblem) };
+    if (problems.length > 0) return { outcome: "refused", done, refusals: problems.map(describe) };
     if (stages.length === 0) return { outcome: "converged", done };
     const answering = situation.controlPlanes.filter(({ facts }) => facts);
     if (!holdsMajority(answering.length, situation.controlPlanes.length))

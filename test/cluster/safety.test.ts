@@ -23,6 +23,12 @@ describe("rule 1: identity", () => {
     expect(plan(world)).toMatchObject({ stages: [], refusals: refusal(message), problems: [{ unsafe: true }] });
   });
 
+  test("a stamped host that was reset by hand and now holds another cluster is refused", () => {
+    const world = runningCluster(1, 1);
+    Object.assign(world.host("worker-1"), { record: undefined, otherAuthority: true });
+    expect(plan(world)).toMatchObject({ stages: [], refusals: refusal("now holds a cluster with another CA") });
+  });
+
   test.each(["other", "prod"])(
     "a pruned control plane that now serves another cluster, %s, has no say",
     (clusterName) => {

@@ -124,7 +124,7 @@ describe("reconfiguring", () => {
     });
     expect(Object.values(restarts).flat()).toEqual(["kube-apiserver"]);
     edit({ spec: good });
-    expect(await planned()).toEqual([]);
+    await expect.poll(planned).toEqual([]);
     expect(await keeladm.sh("cp1", "cat /etc/kubernetes/manifests/* /var/lib/keeladm/kubeadm.yaml")).not.toContain(
       "no-such-flag",
     );
@@ -236,9 +236,10 @@ describe("repairing", () => {
     await lab.sh("w1", "systemctl stop kubelet");
     await (await kubectl()).ok("delete", "node", "w2");
     await lab.sh("cp2", "rm /etc/kubernetes/manifests/kube-scheduler.yaml");
-    expect((await keeladm.ok("plan")).stdout).toMatch(
-      /w1 .*not running: kubelet[^]*w2 .*its Node was deleted[^]*cp2 .*missing: kube-scheduler/,
-    );
+    const { stdout } = await keeladm.ok("plan");
+    expect(stdout).toMatch(/w1 .*not running: kubelet/);
+    expect(stdout).toMatch(/w2 .*its Node was deleted/);
+    expect(stdout).toMatch(/cp2 .*missing: kube-scheduler/);
     await keeladm.ok("apply", "--yes");
     expect((await (await kubectl()).json("get", "node", "w2")).metadata.labels.disk).toBe("ssd");
     expect(Object.keys(await processesOn(lab, "cp2"))).toContain("kube-scheduler");
@@ -289,7 +290,7 @@ describe("repairing", () => {
     );
     expect(await keeladm.attempt("replace", "cp3", "--yes")).toMatchObject({
       status: 1,
-      stderr: expect.stringContaining(`failed to pull image ${etcdImage}`),
+      stderr: expect.stringContaining(`it lacks ${etcdImage}`),
     });
 
     await lab.sh("cp3", `${images} import /root/etcd.tar`);

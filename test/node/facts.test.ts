@@ -66,3 +66,15 @@ test("a slow answer is not taken for a wrong clock", () => {
 test("a damaged record is an error that names the host, and never an empty host", () => {
   expect(() => factsFrom({ identity: "\n" })).toThrow("on db-1 is damaged");
 });
+
+test("a link that is down, which ip prints as an empty object, is passed over", () => {
+  const addresses = JSON.stringify([{}, { ifname: "eth0", addr_info: [{ local: "192.0.2.5", prefixlen: 24 }, {}] }]);
+  expect(factsFrom({ addresses }).networks).toEqual([
+    { address: "192.0.2.5", cidr: "192.0.2.5/24", interface: "eth0" },
+  ]);
+});
+
+test("HAProxy's version is read from its banner", () => {
+  const versions = "haproxy HA-Proxy version 1.8.27-493ce0b 2020/11/06\n";
+  expect(factsFrom({ versions }).versions).toEqual({ haproxy: "1.8.27" });
+});

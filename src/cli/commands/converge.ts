@@ -49,7 +49,7 @@ export async function apply(flags: ClusterInvocation & ApplyFlags): Promise<void
 export async function destroy(flags: ClusterInvocation & Consent): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) =>
-    destroyCluster(cluster, { ...options, confirm: flags.confirm ?? "" }),
+    destroyCluster(cluster, { ...options, confirmName: flags.confirm ?? "" }),
   );
   printResult(flags.output, result, () =>
     result.nodes.length === 0

@@ -1,3 +1,4 @@
+import { describeProblem } from "../../cluster/problem.ts";
 import { status as statusOf, type EtcdStatus, type Status } from "../../cluster/status.ts";
 import { exitStatus } from "../../errors.ts";
 import { interactively } from "../interaction.ts";
@@ -42,7 +43,7 @@ export async function status(flags: ClusterInvocation): Promise<void> {
   const result = await interactively(flags, (options) => statusOf(cluster, options));
   const verdict = result.healthy
     ? [`${result.name} is healthy.`]
-    : [`${result.name} is not healthy:`, ...result.problems.map((problem) => `  ${problem}`)];
+    : [`${result.name} is not healthy:`, ...result.problems.map((problem) => `  ${describeProblem(problem)}`)];
   printResult(flags.output, result, () =>
     [formatNodes(result), "", ...(result.etcd ? [formatEtcd(result.etcd)] : []), ...verdict].join("\n"),
   );

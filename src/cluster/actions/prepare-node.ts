@@ -4,7 +4,7 @@ import { script } from "../../host/host.ts";
 import { exclusively } from "../../host/lock.ts";
 import { run } from "../../host/run.ts";
 import { balancerFile } from "../../node/balancer.ts";
-import { runKubeadm } from "../../node/kubeadm-run.ts";
+import { pullMissingImages } from "../../node/images.ts";
 import { kernelModules, kernelSettingsPath, managedFiles, unitsOf } from "../../node/managed-files.ts";
 import { nodePaths, units } from "../../node/paths.ts";
 import { installPrograms, unstageVersion } from "../../node/programs.ts";
@@ -17,8 +17,7 @@ import { stageArtifacts } from "./stage-artifacts.ts";
 
 const kernelScript = `
 for module; do modprobe "$module"; done
-sysctl --quiet --load ${kernelSettingsPath}
-systemctl start containerd`;
+sysctl --quiet --load ${kernelSettingsPath}`;
 
 // The kubelet is left for kubeadm to start, once it has a configuration.
 const startScript = `
@@ -51,16 +50,11 @@ export async function prepareNode(context: ActionContext): Promise<void> {
   const running = facts.activeUnits.filter((unit) => affected.includes(unit));
   if (running.length > 0) await run(host, exclusively(["systemctl", "stop", ...running]));
 
-  const pulls = isNew && isControlPlane(node) && !facts.images;
+  const pulls = isNew && isControlPlane(node);
   await writeFiles(host, [...changed, ...seed, ...(pulls ? controlPlaneFiles(situation, node, []) : [])]);
   await run(host, exclusively(script(kernelScript, ...(facts.localHost ? [] : kernelModules))));
   // An API server gives up after 20 s with no etcd quorum, so no founder may still be pulling when another starts.
-  if (pulls)
-    await runKubeadm(
-      host,
-      ["config", "images", "pull", `--config=${nodePaths.kubeadmConfig}`],
-      session.kubeadmOptions(node),
-    );
+  if (pulls) await pullMissingImages(host, session.kubeadmOptions(node));
   await run(host, exclusively(script(startScript, ...unitsOf(node.role).filter((unit) => unit !== "kubelet.service"))));
 }
 

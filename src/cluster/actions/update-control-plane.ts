@@ -4,8 +4,7 @@ import { affectedComponents, changesCertificateNames, differences } from "../../
 import { establishedFlags } from "../../kubeadm/node-configuration.ts";
 import { components, type ComponentName } from "../../kubeadm/paths.ts";
 import { awaitHealthy } from "../../node/components.ts";
-import { runKubeadm } from "../../node/kubeadm-run.ts";
-import { nodePaths } from "../../node/paths.ts";
+import { pullMissingImages } from "../../node/images.ts";
 import { installPrograms } from "../../node/programs.ts";
 import { recordFile } from "../../node/records.ts";
 import { reissueServingCertificates } from "../../node/renew-certificates.ts";
@@ -20,7 +19,7 @@ import { controlPlaneFiles } from "./kubeadm-files.ts";
 export async function updateControlPlane(context: ActionContext): Promise<void> {
   const { session, situation } = context;
   const { configuration } = situation;
-  const { node, facts, host, record } = await recordedTargetOf(context);
+  const { node, host, record } = await recordedTargetOf(context);
   const running = record.controlPlane ?? configuration;
   const changes = differences(running, configuration);
   const candidates = needsMending(node) ? components : affectedComponents(changes);
@@ -37,13 +36,7 @@ export async function updateControlPlane(context: ActionContext): Promise<void> 
       await writeFiles(host, controlPlaneFiles(situation, node, establishedFlags));
       if (versionOf(running) !== versionOf(configuration))
         await installPrograms(host, versionOf(configuration), ["kubeadm", "kubectl"]);
-      if (candidates.length > 0 && !facts.images) {
-        await runKubeadm(
-          host,
-          ["config", "images", "pull", `--config=${nodePaths.kubeadmConfig}`],
-          session.kubeadmOptions(node),
-        );
-      }
+      if (candidates.length > 0) await pullMissingImages(host, session.kubeadmOptions(node));
       if (changes.some(changesCertificateNames)) await reissueServingCertificates(host);
       await stageManifests(host);
       await swapIn(stagedManifests, candidates);

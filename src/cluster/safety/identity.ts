@@ -1,4 +1,4 @@
-import { describeHost } from "../observed.ts";
+import { whereIs } from "../observed.ts";
 import type { Problem } from "../problem.ts";
 import type { KnownNode, Situation } from "../situation.ts";
 
@@ -7,8 +7,8 @@ export function identityProblems({ listed, cluster, uid }: Situation): Problem[]
   return listed.flatMap((node) => {
     const message = mismatch(node, cluster.name, uid);
     const hint =
-      "Check the file's addresses and name. A host is freed by `keeladm destroy` on its own cluster, or by `kubeadm reset`.";
-    return message === undefined ? [] : [{ host: describeHost(node), message, hint, unsafe: true }];
+      "Check the file's addresses and name. A host is freed by `keeladm destroy` on its own cluster, or by `kubeadm reset` and removing /var/lib/keeladm.";
+    return message === undefined ? [] : [{ ...whereIs(node), message, hint, unsafe: true }];
   });
 }
 
@@ -19,6 +19,7 @@ function mismatch({ facts, state }: KnownNode, name: string, uid: string | undef
       ? "it holds a Kubernetes cluster that keeladm did not make; `keeladm adopt` can take one over"
       : undefined;
   if (identity.clusterName !== name) return `it belongs to the cluster ${identity.clusterName}, not to ${name}`;
+  if (facts?.otherAuthority) return "it has this cluster's stamp, but now holds a cluster with another CA";
   if (uid !== undefined && identity.clusterUid !== uid)
     return `it belongs to another cluster that is also named ${name} (UID ${identity.clusterUid}, not ${uid})`;
   return undefined;

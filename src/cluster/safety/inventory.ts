@@ -1,17 +1,16 @@
 import { isControlPlane } from "../observed.ts";
-import type { InventoryEntry } from "../inventory.ts";
+import { storedTarget, type InventoryEntry } from "../inventory.ts";
 import type { Problem } from "../problem.ts";
 import { mustJoin, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
 
 export function entryFor({ name, role, pool, machine, address = "", facts }: ListedNode): InventoryEntry {
-  const { sudoPassword: _, ...ssh } = machine.ssh;
   return {
     name,
     role,
     pool: pool.name,
     address,
     machineId: facts?.machineId ?? "",
-    target: { address: machine.address, ssh },
+    target: storedTarget(machine),
   };
 }
 

@@ -13,6 +13,7 @@ import { allFinished, waitUntilClear } from "../../wait.ts";
 import { containerStatus, createContainer, removeContainer, startContainer } from "./container.ts";
 import { createDisk, generateKey, hasDisk, readHostKey, removeDisk, removeFolder, type HostImage } from "./disk.ts";
 import { addressOf, firstHostNumber, freeSubnet, Switch } from "./network.ts";
+import { requireBridgeFiltering } from "./requirements.ts";
 import { clusterFolder, localClusterNames, readState, saveState, type LocalHost, type LocalState } from "./state.ts";
 
 export interface HostStatus extends LocalHost, SshTarget {
@@ -65,6 +66,7 @@ export class LocalHosts {
 
   /** Makes the host if it is new, and returns when its sshd answers. */
   async boot(name: string, { pool, routeOut, image }: BootOptions): Promise<void> {
+    requireBridgeFiltering();
     const folder = this.#hostFolder(name);
     const newImage = hasDisk(folder) ? undefined : await image();
     const { state, host, network } = await this.#inTurn(() => this.#register(name, pool, routeOut));

@@ -1,4 +1,4 @@
-import { constants } from "node:fs";
+import { constants, existsSync } from "node:fs";
 import { access } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { KeeladmError } from "../../errors.ts";
@@ -71,4 +71,12 @@ export async function installLocalHostTools(machine: Host, report: (text: string
     "--no-install-recommends",
     ...wanted,
   ]);
+}
+
+/** A host cannot load a module, and keeladm loads none into the user's kernel. */
+export function requireBridgeFiltering(): void {
+  if (existsSync("/proc/sys/net/bridge")) return;
+  throw new KeeladmError("local hosts need the kernel module br_netfilter, and it is not loaded", {
+    hint: "To load it: modprobe br_netfilter",
+  });
 }
