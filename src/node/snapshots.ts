@@ -5,11 +5,17 @@ import { foundingFlags, peerUrl, type Member } from "../kubeadm/node-configurati
 import { kubeadmPaths, manifestPath, ports } from "../kubeadm/paths.ts";
 import { nodePaths } from "./paths.ts";
 
-const bind = (path: string): string => `--mount type=bind,src=${path},dst=${path},options=rbind:rw`;
-
-/** A shell function. etcd's tools come from its own image, so they are always the version that wrote the data. */
+/**
+ * A shell function: `in_image IMAGE PROGRAM ARGS…`. etcd's tools come from its own image, so they are always the version
+ * that wrote the data. They run straight from its files, since a container would need devices that a local host lacks.
+ */
 const inImage = `in_image() {
-  ctr --namespace k8s.io run --rm --net-host ${bind(kubeadmPaths.pki)} ${bind(nodePaths.state)} "$1" "keeladm-$$-$RANDOM" "\${@:2}" </dev/null
+  local root status=0
+  root=$(mktemp -d)
+  ctr --namespace k8s.io images mount "$1" "$root" >/dev/null && "$root/usr/local/bin/$2" "\${@:3}" </dev/null || status=$?
+  ctr --namespace k8s.io images unmount --rm "$root" &>/dev/null || true
+  rmdir "$root"
+  return $status
 }`;
 
 const etcdPki = `${kubeadmPaths.pki}/etcd`;

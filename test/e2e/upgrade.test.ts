@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startApiLoad } from "./support/api-load.ts";
-import { kubectlFor } from "./support/cli.ts";
+import { kubectlFor, succeeding } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
 import { previousVersion, version } from "./support/machine.ts";
 import { fetchAcrossNodes, guardedService } from "./support/workloads.ts";
@@ -36,10 +36,16 @@ test("an upgrade fails no request to the API or to a guarded Service", { timeout
   await kubectl.ok("rollout", "status", "deployment/web", "--timeout=240s");
   const serviceAddress = (await kubectl.json("get", "service", "web")).spec.clusterIP;
   await expect.poll(() => lab.sh("w1", `curl -sm 2 http://${serviceAddress}/`)).toBe("hello");
-  const stopLoad = await startApiLoad(lab, "w1", { ...(await keeladm.json("kubeconfig")), serviceAddress });
+  const kubeconfig = await keeladm.json("kubeconfig");
 
   write(version);
-  const { stdout, stderr } = await keeladm.ok("apply", "--yes", "-o", "json");
+  const upgrade = keeladm.launch(["apply", "--yes", "-o", "json"]);
+  // Staging changes nothing that runs, and beside the load it would take two cores a minute longer.
+  await upgrade.printed(/take-snapshot \(/);
+  upgrade.child.kill("SIGSTOP");
+  const stopLoad = await startApiLoad(lab, "w1", { ...kubeconfig, serviceAddress });
+  upgrade.child.kill("SIGCONT");
+  const { stdout, stderr } = await succeeding(upgrade.done);
   const { sent, failures } = await stopLoad();
   console.info(stderr, `${sent} requests of each kind; failed: ${JSON.stringify(failures)}`);
 
