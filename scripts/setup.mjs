@@ -4,16 +4,18 @@ import { existsSync, mkdirSync, realpathSync, statSync, unlinkSync } from "node:
 import { join } from "node:path";
 
 const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+// The npm that runs this hands down where it is installing, which is not where these packages belong.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^npm_config_(global|location|\w*prefix)$/i.test(name)),
+);
 // Standard output is left to the command that follows.
-const run = (program, ...args) => execFileSync(program, args, { stdio: ["ignore", process.stderr, "inherit"] });
+const run = (program, ...args) => execFileSync(program, args, { env, stdio: ["ignore", process.stderr, "inherit"] });
 
 if (modified("node_modules/.package-lock.json") < modified("package-lock.json")) {
   run(
     "npm",
     "ci",
-    "--global=false",
-    "--location=project",
-    `--prefix=${process.cwd()}`,
+
     "--include=dev",
     "--ignore-scripts",
     "--no-audit",

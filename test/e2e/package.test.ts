@@ -30,16 +30,18 @@ async function repository() {
   return folder;
 }
 
-async function expectUpToWork(folder, name) {
+async function expectUpToWork(program, name) {
   onTestFinished(() => keeladmWith().ok("down", "--name", name));
   const { nodes } = JSON.parse(
-    await run(folder, "node_modules/.bin/keeladm", "up", "--name", name, "--workers", "0", "-o", "json"),
+    await run(scratchFolder(), program, "up", "--name", name, "--workers", "0", "-o", "json"),
   );
   expect(nodes).toMatchObject([{ name: "control-1", ready: true }]);
 }
 
-test("installed from a git URL, `up` works", async () => {
-  await expectUpToWork(await installed(`git+${pathToFileURL(await repository()).href}`), "from-git");
+test("installed globally from a git URL, `up` works", async () => {
+  const prefix = scratchFolder();
+  await run(prefix, "npm", "install", "--global", "--prefix", prefix, `git+${pathToFileURL(await repository()).href}`);
+  await expectUpToWork(join(prefix, "bin/keeladm"), "from-git");
 });
 
 test("installed from `npm pack`, `up` and the typed library work", async () => {
@@ -49,7 +51,7 @@ test("installed from `npm pack`, `up` and the typed library work", async () => {
     .split("\n")
     .slice(-1);
   const folder = await installed(join(packed, tarball));
-  await expectUpToWork(folder, "from-pack");
+  await expectUpToWork(join(folder, "node_modules/.bin/keeladm"), "from-pack");
 
   const [example] = /(?<=```ts\n)[^]*?(?=```)/.exec(readFileSync(join(checkout, "docs/library.md"), "utf8"));
   writeFileSync(join(folder, "example.ts"), example);
