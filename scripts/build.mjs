@@ -6,10 +6,12 @@ import { build } from "esbuild";
 rmSync("dist", { recursive: true, force: true });
 execFileSync(join("node_modules", ".bin", "tsc"), { stdio: "inherit" });
 
-// Bundled, the command line starts in a third of the time. Some dependencies are CommonJS, and need these two names.
+// Bundled, the command line starts in a third of the time, and the package installs with no dependencies, offline too.
+// Some of what goes into it is CommonJS, and needs the two names in the banner.
 const options = {
   bundle: true,
-  minify: true,
+  minifySyntax: true,
+  minifyWhitespace: true,
   metafile: true,
   format: "esm",
   platform: "node",
@@ -20,7 +22,13 @@ const options = {
   },
 };
 const results = await Promise.all([
-  build({ ...options, entryPoints: ["src/cli/keeladm.ts"], outdir: "dist/cli", splitting: true }),
+  build({
+    ...options,
+    entryPoints: ["src/cli/keeladm.ts", "src/index.ts"],
+    outdir: "dist",
+    chunkNames: "chunks/[name]-[hash]",
+    splitting: true,
+  }),
   build({ ...options, entryPoints: ["src/cli/agent-main.ts"], outfile: "dist/agent.mjs" }),
 ]);
 chmodSync("dist/cli/keeladm.js", 0o755);

@@ -2,7 +2,7 @@ export { KeeladmError, RefusedError, UsageError } from "./errors.ts";
 export type { Cluster, Endpoint, FileProblem, Pool, Role, SshSettings } from "./spec/cluster.ts";
 export { ClusterFileError } from "./spec/file-error.ts";
 export { loadCluster, parseCluster, type ParseOptions } from "./spec/load.ts";
-export { clusterSchema } from "./spec/schema.ts";
+export { clusterSchema } from "./spec/json-schema.ts";
 export type { Argv } from "./host/host.ts";
 export type { Action } from "./cluster/action.ts";
 export { apply, type ApplyOptions, type ApplyResult } from "./cluster/apply.ts";

@@ -78,7 +78,7 @@ export class HttpClient {
     path,
     body,
     contentType = "application/json",
-    seconds = 20,
+    seconds = method === "GET" ? 10 : 20,
   }: Request): Promise<IncomingMessage> {
     const signal = AbortSignal.timeout(seconds * 1000);
     const payload = body === undefined ? "" : JSON.stringify(body);

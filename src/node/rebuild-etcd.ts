@@ -25,7 +25,8 @@ export async function rebuildAsOnlyMember(
 ): Promise<void> {
   const clients = components.filter((name) => name !== "etcd");
   await beginChange(host, "control-plane");
-  await stopStaticPods(host, components);
+  await stopStaticPods(host, clients, { force: true });
+  await stopStaticPods(host, ["etcd"]);
   await run(host, exclusively(script(keepScript)));
   // Only a snapshot that was streamed from etcd ends in a checksum.
   await restoreSnapshot(host, member, [member], token, "--skip-hash-check");

@@ -1,6 +1,6 @@
 import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
-import { lines, run } from "../host/run.ts";
+import { attempt, lines, run } from "../host/run.ts";
 import { components, kubeadmPaths, manifestPath, type ComponentName } from "../kubeadm/paths.ts";
 import { awaitExit, awaitHealthy, processIds } from "./components.ts";
 import { nodePaths } from "./paths.ts";
@@ -43,9 +43,15 @@ for name; do
   while pods=(/var/lib/kubelet/pods/${"?".repeat(32)}/containers/"$name"/) && ((\${#pods[@]} && SECONDS < 10)); do sleep 0.2; done
 done`;
 
-export async function stopStaticPods(host: Host, names: readonly ComponentName[]): Promise<void> {
+/** `force` is for an API server with no etcd, which serves nothing and would take half a minute to give up. */
+export async function stopStaticPods(
+  host: Host,
+  names: readonly ComponentName[],
+  { force = false } = {},
+): Promise<void> {
   const pids = await processIds(host, names);
   await run(host, exclusively(["rm", "-f", ...names.map(manifestPath)]));
+  if (force) await attempt(host, ["kill", "-KILL", ...pids]);
   await awaitExit(host, pids);
 }
 

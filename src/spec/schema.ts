@@ -112,8 +112,3 @@ export const fileSchema = mapping({
 
 export type ClusterFile = z.output<typeof fileSchema>;
 export type PoolEntry = ClusterFile["spec"]["pools"][number];
-
-/** The JSON Schema of a cluster file, for editors. */
-export function clusterSchema(): Record<string, unknown> {
-  return { title: "keeladm cluster file", ...z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) };
-}

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
-import { clusterSchema } from "../../src/spec/schema.ts";
+import { clusterSchema } from "../../src/spec/json-schema.ts";
 import { smallest, withHosts } from "../spec/files.ts";
 
 const program = fileURLToPath(new URL("../../dist/cli/keeladm.js", import.meta.url));

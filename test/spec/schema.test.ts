@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import * as z from "zod";
-import { clusterSchema } from "../../src/spec/schema.ts";
+import { clusterSchema } from "../../src/spec/json-schema.ts";
 import { complete, smallest, withHosts } from "./files.ts";
 
 // Built from the printed JSON Schema alone, as an editor's validator is.

@@ -3,7 +3,7 @@ import { hasCode, messageOf, UsageError } from "../../errors.ts";
 import type { Cluster, Role } from "../../spec/cluster.ts";
 import { ClusterFileError, withoutPositions } from "../../spec/file-error.ts";
 import { parseCluster } from "../../spec/load.ts";
-import { clusterSchema } from "../../spec/schema.ts";
+import { clusterSchema } from "../../spec/json-schema.ts";
 import { renderTemplate } from "../../spec/template.ts";
 import { clusterOf, showWarnings, type ClusterInvocation, type Invocation } from "../invocation.ts";
 import { counted, print, printResult, say } from "../output.ts";
