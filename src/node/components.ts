@@ -41,12 +41,11 @@ export async function awaitHealthy(host: Host, names: readonly Process[], signal
   });
 }
 
-const listenerScript = `
-ss -Hltnp "sport = :$1" | grep -oP -m1 'pid=\\K\\d+' || true`;
-
-/** A component is found by its port, since a user's pod may run a program of the same name. */
+/** Shell that prints a component's process id. It goes by the port, since a user's pod may run a namesake program. */
+export const printProcessId = (name: ComponentName): string =>
+  `ss -Hltnp "sport = :${healthChecks[name].port}" | grep -oP -m1 'pid=\\K\\d+'`;
 export async function processIds(host: Host, names: readonly ComponentName[]): Promise<string[]> {
-  const found = await Promise.all(names.map((name) => run(host, script(listenerScript, `${healthChecks[name].port}`))));
+  const found = await Promise.all(names.map((name) => run(host, script(`\n${printProcessId(name)} || true`))));
   return found.flatMap((output) => output.match(/\d+/) ?? []);
 }
 

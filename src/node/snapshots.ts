@@ -2,21 +2,9 @@ import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
 import { run } from "../host/run.ts";
 import { foundingFlags, peerUrl, type Member } from "../kubeadm/node-configuration.ts";
-import { kubeadmPaths, manifestPath, ports } from "../kubeadm/paths.ts";
+import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
+import { printProcessId } from "./components.ts";
 import { nodePaths } from "./paths.ts";
-
-/**
- * A shell function: `in_image IMAGE PROGRAM ARGS…`. etcd's tools come from its own image, so they are always the version
- * that wrote the data. They run straight from its files, since a container would need devices that a local host lacks.
- */
-const inImage = `in_image() {
-  local root status=0
-  root=$(mktemp -d)
-  ctr --namespace k8s.io images mount "$1" "$root" >/dev/null && "$root/usr/local/bin/$2" "\${@:3}" </dev/null || status=$?
-  ctr --namespace k8s.io images unmount --rm "$root" &>/dev/null || true
-  rmdir "$root"
-  return $status
-}`;
 
 const etcdPki = `${kubeadmPaths.pki}/etcd`;
 
@@ -25,11 +13,13 @@ export const snapshotScript = `#!/bin/bash
 # snapshot KIND KEEP: saves etcd as KIND-TIME.db, keeps the newest KEEP of that kind, and prints the new one's path.
 set -euo pipefail
 umask 077
-${inImage}
+# Any user can listen on the port while etcd is away, and must not get a program run as root for it.
+etcd=$(${printProcessId("etcd")}) && [[ -O /proc/$etcd ]] || { echo "etcd does not run here" >&2; exit 1; }
 mkdir -p ${nodePaths.snapshots} && cd ${nodePaths.snapshots}
 file=$PWD/$1-$(date -u +%Y%m%dT%H%M%SZ).db
 trap 'rm -f "$file.part"' EXIT
-in_image "$(grep -m1 -oP '^ +image: \\K.*' ${manifestPath("etcd")})" etcdctl --endpoints https://127.0.0.1:${ports.etcdClient} \\
+# The running member's own client is always of the right version, and needs nothing mounted or started.
+"/proc/$etcd/root/usr/local/bin/etcdctl" --endpoints https://127.0.0.1:${ports.etcdClient} \\
   --cacert ${etcdPki}/ca.crt --cert ${etcdPki}/healthcheck-client.crt --key ${etcdPki}/healthcheck-client.key \\
   snapshot save "$file" >&2
 printf '%s\\n' "$1"-*.db | head -n "-$2" | xargs -r rm --
@@ -44,6 +34,19 @@ export const restoredSnapshotPath = `${nodePaths.state}/restore.db`;
 
 // Clients remember revisions that the snapshot has not reached. The jump makes their watches fail, so they list anew.
 const revisionJump = 1_000_000_000;
+
+/**
+ * A shell function: `in_image IMAGE PROGRAM ARGS…`. etcd's tools come from its own image, so they are always the version
+ * that wrote the data. They run straight from its files, since a container would need devices that a local host lacks.
+ */
+const inImage = `in_image() {
+  local root status=0
+  root=$(mktemp -d)
+  ctr --namespace k8s.io images mount "$1" "$root" >/dev/null && "$root/usr/local/bin/$2" "\${@:3}" </dev/null || status=$?
+  ctr --namespace k8s.io images unmount --rm "$root" &>/dev/null || true
+  rmdir "$root"
+  return $status
+}`;
 
 // Some of the Kubernetes project's images lack etcdutl, and etcdctl could restore only until etcd 3.6.
 const findRestorerScript = `

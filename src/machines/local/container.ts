@@ -51,9 +51,13 @@ export async function containerStatus(machine: Host, id: string): Promise<string
 const thawScript = `
 find /sys/fs/cgroup/freezer -path "*/$1/*" -name freezer.state -exec sh -c 'for state; do echo THAWED >"$state"; done' - {} +`;
 
-/** A power cut. The kernel ends every other process of the host along with its first. */
+/**
+ * As good as a power cut for its pods: the kernel ends every other process of the host along with its first. What makes
+ * mounts, cgroups and namespaces is stopped before that, so that the shared kernel has none to clear away half made.
+ */
 export async function removeContainer(machine: Host, id: string, signal: AbortSignal): Promise<void> {
   if ((await containerStatus(machine, id)) === undefined) return;
+  await attempt(machine, ["runc", "exec", id, "timeout", "5", "systemctl", "stop", "kubelet", "containerd"]);
   await attempt(machine, ["runc", "kill", id, "KILL"]);
   const stillRunning = async (): Promise<string | undefined> => {
     if ((await containerStatus(machine, id)) !== "running") return undefined;

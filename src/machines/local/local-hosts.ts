@@ -13,7 +13,7 @@ import { allFinished, waitUntilClear } from "../../wait.ts";
 import { containerStatus, createContainer, removeContainer, startContainer } from "./container.ts";
 import { createDisk, generateKey, hasDisk, readHostKey, removeDisk, removeFolder, type HostImage } from "./disk.ts";
 import { addressOf, firstHostNumber, freeSubnet, Switch } from "./network.ts";
-import { requireBridgeFiltering } from "./requirements.ts";
+import { requireBridgeFiltering, requireRoom, roomIn } from "./requirements.ts";
 import { clusterFolder, localClusterNames, readState, saveState, type LocalHost, type LocalState } from "./state.ts";
 
 export interface HostStatus extends LocalHost, SshTarget {
@@ -33,7 +33,7 @@ export class LocalHosts {
   readonly #home: string;
   readonly #signal: AbortSignal;
   readonly #machine: Host;
-  /** Hosts boot together, but the state and the switch are shared. */
+  /** Hosts boot together, but share the state and the switch, and the kernel is given one at a time to clear away. */
   readonly #inTurn = pLimit(1);
 
   constructor(home: string, cluster: string, signal: AbortSignal) {
@@ -71,6 +71,7 @@ export class LocalHosts {
     const newImage = hasDisk(folder) ? undefined : await image();
     const { state, host, network } = await this.#inTurn(() => this.#register(name, pool, routeOut));
     const address = addressOf(state.subnet, host.number);
+    requireRoom(name, await roomIn(this.folder));
     if (newImage) {
       const authorizedKey = await readFile(join(this.folder, "id_ed25519.pub"), "utf8");
       await createDisk(this.#machine, folder, { image: newImage, hostName: name, address, authorizedKey });
@@ -100,7 +101,7 @@ export class LocalHosts {
     const host = state?.hosts.find((candidate) => candidate.name === name);
     if (!state || !host) return;
     await new Switch(this.#machine, this.folder, state).unplug(host.number);
-    await removeContainer(this.#machine, containerId(state, name), this.#signal);
+    await this.#inTurn(() => removeContainer(this.#machine, containerId(state, name), this.#signal));
   }
 
   async delete(name: string): Promise<void> {

@@ -1,5 +1,6 @@
 import { constants, existsSync } from "node:fs";
-import { access } from "node:fs/promises";
+import { access, statfs } from "node:fs/promises";
+import { freemem } from "node:os";
 import { delimiter, join } from "node:path";
 import { KeeladmError } from "../../errors.ts";
 import type { Host } from "../../host/host.ts";
@@ -79,4 +80,28 @@ export function requireBridgeFiltering(): void {
   throw new KeeladmError("local hosts need the kernel module br_netfilter, and it is not loaded", {
     hint: "To load it: modprobe br_netfilter",
   });
+}
+
+export interface Room {
+  readonly memory: number;
+  readonly disk: number;
+}
+
+const neededGibibytes: Room = { memory: 1, disk: 2 };
+
+export async function roomIn(folder: string): Promise<Room> {
+  const { bavail, bsize } = await statfs(folder);
+  return { memory: freemem(), disk: bavail * bsize };
+}
+
+/** Each host has its own limit, but together they could still take all that the machine has. */
+export function requireRoom(host: string, room: Room): void {
+  for (const resource of ["memory", "disk"] as const) {
+    const free = room[resource] / 1024 ** 3;
+    if (free >= neededGibibytes[resource]) continue;
+    throw new KeeladmError(
+      `local host ${host} needs ${neededGibibytes[resource]} GiB of free ${resource}, and this machine has ${free.toFixed(1)}`,
+      { hint: "Ask for fewer hosts, or remove a cluster with `keeladm down`." },
+    );
+  }
 }

@@ -8,7 +8,7 @@ import { packages, scratchFolder } from "./machine.ts";
 export const cliPath = fileURLToPath(new URL("../../../dist/cli/keeladm.js", import.meta.url));
 
 /** Starts a program. `done` never rejects, and `printed` settles once its output matches. */
-export function start(program, args, { env = {}, input = "", cwd = undefined } = {}) {
+export function start(program, args, { env = {}, input = "", cwd } = {}) {
   const child = spawn(program, args, { env: { ...process.env, ...env }, cwd });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) child[name].on("data", (chunk) => (output[name] += chunk));
