@@ -4,6 +4,8 @@ const minutes = 60_000;
 
 export default defineConfig({
   test: {
+    // Tests that share a cluster start from where the last one left it, so after a failure the rest would only wait.
+    bail: 1,
     projects: [
       { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"], testTimeout: 2 * minutes } },
       {

@@ -7,6 +7,7 @@ export const kubeadmPaths = {
   adminConfig: "/etc/kubernetes/admin.conf",
   kubeletKubeconfig: "/etc/kubernetes/kubelet.conf",
   kubeletConfig: "/var/lib/kubelet/config.yaml",
+  kubeletInstanceConfig: "/var/lib/kubelet/instance-config.yaml",
   kubeletFlags: "/var/lib/kubelet/kubeadm-flags.env",
   kubeletCertificate: "/var/lib/kubelet/pki/kubelet-client-current.pem",
   etcdData: "/var/lib/etcd",

@@ -122,7 +122,10 @@ describe("reconfiguring", () => {
         expect.stringMatching(/unknown flag: --no-such-flag[^]*old configuration is back/),
       ]);
     });
-    expect(Object.values(restarts).flat()).toEqual(["kube-apiserver"]);
+    // A scheduler or controller manager that led, and lost the API server beside it, ends itself.
+    expect(Object.values(restarts).filter((names) => names.length > 0)).toEqual([
+      expect.arrayContaining(["kube-apiserver"]),
+    ]);
     edit({ spec: good });
     await expect.poll(planned).toEqual([]);
     expect(await keeladm.sh("cp1", "cat /etc/kubernetes/manifests/* /var/lib/keeladm/kubeadm.yaml")).not.toContain(

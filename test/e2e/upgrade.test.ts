@@ -47,7 +47,7 @@ test("an upgrade fails no request to the API or to a guarded Service", { timeout
   upgrade.child.kill("SIGCONT");
   const { stdout, stderr } = await succeeding(upgrade.done);
   const { sent, failures } = await stopLoad();
-  console.info(stderr, `${sent} requests of each kind; failed: ${JSON.stringify(failures)}`);
+  console.info(stderr, `${sent} API requests; failed: ${JSON.stringify(failures)}`);
 
   const steps = JSON.parse(stdout).actions.map(({ kind }) => kind);
   expect([...new Set(steps)].slice(0, 5)).toEqual([

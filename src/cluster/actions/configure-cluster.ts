@@ -1,9 +1,13 @@
 import { agentRights } from "../../addons/agent-rights.ts";
 import { packagedCorefile } from "../../addons/packaged-dns.ts";
+import { script, type Host } from "../../host/host.ts";
+import { run } from "../../host/run.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { systemPath, type Pod } from "../../kube/objects.ts";
 import { versionOf, type ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { differences } from "../../kubeadm/differences.ts";
+import { containerdSocket } from "../../kubeadm/node-configuration.ts";
+import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { allFinished, waitUntilClear } from "../../wait.ts";
@@ -31,6 +35,7 @@ export async function configureCluster(context: ActionContext): Promise<void> {
   } else if (differences(previous, configuration).length > 0) {
     await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);
     if (versionOf(previous) !== versionOf(configuration)) {
+      await keepRuntimeEndpoint(await session.host(gateway));
       await awaitApiServerPods(api, configuration.kubernetesVersion, session.signal);
       await kubeadm(
         "upgrade",
@@ -47,6 +52,17 @@ export async function configureCluster(context: ActionContext): Promise<void> {
 
 function dnsDomainOf(configuration: ClusterConfiguration): string {
   return (configuration.networking as { dnsDomain?: string }).dnsDomain ?? "cluster.local";
+}
+
+const runtimeEndpointScript = `
+[[ -s $1 ]] || echo "containerRuntimeEndpoint: ${containerdSocket}" >"$1"`;
+
+/**
+ * From 1.34, `kubeadm upgrade apply` takes the runtime's address off its own Node, and leaves it to the kubelet's phase
+ * to put that in a file. Here the kubelet comes later, and kubeadm could no longer read the node's configuration.
+ */
+async function keepRuntimeEndpoint(host: Host): Promise<void> {
+  await run(host, script(runtimeEndpointScript, kubeadmPaths.kubeletInstanceConfig));
 }
 
 /** kubeadm passes over the add-ons, and says so only in passing, while any API server's pod still shows the old image. */

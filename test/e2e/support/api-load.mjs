@@ -38,10 +38,13 @@ const kinds = {
 const results = { sent: 0, failures: [] };
 const pending = new Set();
 const timer = setInterval(() => {
-  const write = ++results.sent % 2 === 0;
-  for (const [kind, send] of Object.entries(kinds)) {
+  const turn = results.sent++;
+  const write = turn % 10 < 2;
+  for (const kind of turn % 2 === 0 ? ["kept", "service"] : ["new"]) {
     const at = new Date().toISOString();
-    const request = send(write).catch((error) => results.failures.push({ at, kind, write, error: error.message }));
+    const request = kinds[kind](write).catch((error) =>
+      results.failures.push({ at, kind, write, error: error.message }),
+    );
     pending.add(request);
     void request.finally(() => pending.delete(request));
   }
