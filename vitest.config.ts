@@ -4,8 +4,6 @@ const minutes = 60_000;
 
 export default defineConfig({
   test: {
-    // Tests that share a cluster start from where the last one left it, so after a failure the rest would only wait.
-    bail: 1,
     projects: [
       { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"], testTimeout: 2 * minutes } },
       {
@@ -15,6 +13,8 @@ export default defineConfig({
           globalSetup: "test/e2e/support/prepare-machine.ts",
           // One cluster at a time, and not beside the unit tests: a busy machine is no fair test of an API's health.
           fileParallelism: false,
+          // Tests that share a cluster start from where the last one left it, so after a failure the rest would only wait.
+          bail: 1,
           sequence: { groupOrder: 1 },
           testTimeout: 8 * minutes,
           hookTimeout: 8 * minutes,

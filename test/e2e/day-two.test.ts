@@ -174,7 +174,7 @@ describe("reconfiguring", () => {
           serverName,
           "get",
           "--raw",
-          "/readyz",
+          "/livez/ping",
         );
       await expect.poll(async () => (await ask("api.lab.invalid")).stdout).toBe("ok");
       expect((await ask("other.lab.invalid")).stdout).toBe("ok");
