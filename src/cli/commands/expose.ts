@@ -38,6 +38,8 @@ const warn = (text: string): void => void process.stderr.write(`${warningLine(te
 
 export async function expose(flags: ExposeFlags): Promise<void> {
   const exposure = exposureOf(flags);
+  if (flags.proxyListener)
+    warn("keep the gateway's port 8443 private: whoever reaches it picks the API server, and any source address");
   if (!flags.dryRun) return show(flags, await library.expose(exposure, optionsOf(flags)));
   const items = library.exposureObjects(exposure);
   if (flags.proxyClusterIp !== undefined && flags.namespaceUid === undefined)
