@@ -165,10 +165,15 @@ describe("a TLSRoute", () => {
     const nothing = join(server.folder, "empty.kubeconfig");
     writeFileSync(nothing, "");
     return server.tryKubectl(
-      ...[`--kubeconfig=${nothing}`, `--server=https://127.0.0.1:${port}`, `--tls-server-name=${host}`],
-      ...[`--certificate-authority=${server.authority.certFile}`, "--request-timeout=10s"],
-      ...[`--client-certificate=${certFile}`, `--client-key=${keyFile}`],
-      ...["get", "--raw=/api/v1/namespaces/default"],
+      `--kubeconfig=${nothing}`,
+      `--server=https://127.0.0.1:${port}`,
+      `--tls-server-name=${host}`,
+      `--certificate-authority=${server.authority.certFile}`,
+      "--request-timeout=10s",
+      `--client-certificate=${certFile}`,
+      `--client-key=${keyFile}`,
+      "get",
+      "--raw=/api/v1/namespaces/default",
     );
   }
   async function expectToReach(host, server) {
@@ -266,7 +271,9 @@ async function startTraefik(port) {
     const download = join(draft, "download");
     await run(thisMachine(), [
       ..."micromamba create --yes --quiet --no-deps --override-channels --channel=conda-forge".split(" "),
-      ...[`--root-prefix=${download}`, `--prefix=${download}/environment`, `traefik==${traefikVersion}`],
+      `--root-prefix=${download}`,
+      `--prefix=${download}/environment`,
+      `traefik==${traefikVersion}`,
     ]);
     await run(thisMachine(), ["install", join(download, "environment/bin/traefik"), draft]);
     rmSync(download, { recursive: true });
