@@ -30,18 +30,20 @@ async function repository() {
   return folder;
 }
 
-async function expectUpToWork(program, name) {
+async function nodesAfterUp(program, name) {
   onTestFinished(() => keeladmWith().ok("down", "--name", name));
   const { nodes } = JSON.parse(
     await run(scratchFolder(), program, "up", "--name", name, "--workers", "0", "-o", "json"),
   );
-  expect(nodes).toMatchObject([{ name: "control-1", ready: true }]);
+  return nodes;
 }
+
+const oneReady = [{ name: "control-1", ready: true }];
 
 test("installed globally from a git URL, `up` works", async () => {
   const prefix = scratchFolder();
   await run(prefix, "npm", "install", "--global", "--prefix", prefix, `git+${pathToFileURL(await repository()).href}`);
-  await expectUpToWork(join(prefix, "bin/keeladm"), "from-git");
+  expect(await nodesAfterUp(join(prefix, "bin/keeladm"), "from-git")).toMatchObject(oneReady);
 });
 
 test("installed from `npm pack`, `up` and the typed library work", async () => {
@@ -51,7 +53,7 @@ test("installed from `npm pack`, `up` and the typed library work", async () => {
     .split("\n")
     .slice(-1);
   const folder = await installed(join(packed, tarball));
-  await expectUpToWork(join(folder, "node_modules/.bin/keeladm"), "from-pack");
+  expect(await nodesAfterUp(join(folder, "node_modules/.bin/keeladm"), "from-pack")).toMatchObject(oneReady);
 
   const [example] = /(?<=```ts\n)[^]*?(?=```)/.exec(readFileSync(join(checkout, "docs/library.md"), "utf8"));
   writeFileSync(join(folder, "example.ts"), example);
