@@ -48,11 +48,10 @@ describe("growing", () => {
   test("from one control plane to three needs no stored token or uploaded key, and slow members still get their votes", async () => {
     await (await kubectl()).ok("delete", "secrets", "--all", "--namespace=kube-system");
     // To etcd, a slow disk is a process that stalls.
-    const stall = "while sleep 0.2; do pkill -STOP -x etcd; sleep 0.2; pkill -CONT -x etcd; done";
+    const stall = "until pkill -STOP -x etcd; do sleep 0.3; done; sleep 5; pkill -CONT -x etcd";
     for (const name of ["cp2", "cp3"]) await lab.sh(name, `systemd-run --quiet --unit stall bash -c '${stall}'`);
     edit({ controlPlanes: ["cp1", "cp2", "cp3"] });
     await keeladm.ok("apply");
-    for (const name of ["cp2", "cp3"]) await lab.sh(name, "systemctl stop stall; pkill -CONT -x etcd");
     expect(await voters()).toEqual(["cp1", "cp2", "cp3"]);
     await expect.poll(() => lab.sh("w1", "grep -c '^  server' /etc/keeladm/haproxy.cfg")).toBe("3");
   });

@@ -67,7 +67,8 @@ export function runtimeConfig({ id, hostName, folder }: Container, heldCapabilit
       resources: {
         // runc adds its own short list to this: null, zero, random, tty and the like.
         devices: [{ allow: false, access: "rwm" }],
-        cpu: { shares: 128 },
+        // The least there is: weights add up, and however many hosts are busy, the rest of the machine comes first.
+        cpu: { shares: 2 },
         memory: { limit: 4 * gibibyte },
         pids: { limit: 4096 },
       },
