@@ -70,6 +70,9 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     (await file()).validate({ ...flags, signal }),
   );
   command("schema", "print the file's JSON Schema").action(async () => (await file()).schema());
+  onCluster("render", "write each node's kubeadm file and command, with no network")
+    .requiredOption("--out <folder>", "where to write them", flag.parsed(parsePath))
+    .action(async (flags) => (await import("./commands/render.ts")).render({ ...flags, signal }));
 
   program.commandsGroup("Changing a cluster:");
   onCluster("plan", "show what apply would do, and change nothing")
@@ -132,6 +135,14 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .action(async (name, args, flags) =>
       (await import("./commands/exec.ts")).exec({ ...flags, signal }, [name, ...args]),
     );
+  const joinInfo = program.command("join-info").description("print credentials for a plain kubeadm join, as JSON");
+  onCluster("create", "make fresh ones", joinInfo)
+    .option("--control-plane", "also upload the cluster's keys, encrypted, for two hours")
+    .option("--ttl <duration>", "how long the token lasts (default: 1h)", flag.parsed(parseDuration))
+    .action(async (flags) => (await import("./commands/join-info.ts")).create({ ...flags, signal }));
+  command("parse", "read them from kubeadm's output", joinInfo)
+    .argument("[file]", "or - for standard input", "-")
+    .action(async (path) => (await import("./commands/join-info.ts")).parse(path));
   onCluster("diagnose", "gather logs and state from every host, with secrets removed")
     .requiredOption("--out <file>", "the .tar.gz to write")
     .action(async (flags) => (await dayTwo()).diagnose({ ...flags, signal }));
@@ -162,6 +173,9 @@ export function createProgram(version: string, signal: AbortSignal): Command {
 
   program.commandsGroup("On a node:");
   const agent = program.command("agent").description("the node agent");
+  command("bootstrap", "turn a bootstrap token into the kubelet's bootstrap kubeconfig", agent)
+    .option("--root <folder>", "what every path is below", flag.parsed(parsePath), "/")
+    .action(async (flags) => (await import("./commands/agent.ts")).agentBootstrap({ ...flags, signal }));
   agent
     .command("run")
     .description("keep this node's API balancer, pod routes and certificates current")

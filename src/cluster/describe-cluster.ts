@@ -2,13 +2,8 @@ import { parse } from "yaml";
 import type { PackagedImages } from "../artifacts/packaged-images.ts";
 import { KeeladmError } from "../errors.ts";
 import type { NodeSummary } from "../kube/objects.ts";
-import {
-  clusterConfiguration,
-  configApi,
-  versionOf,
-  type Argument,
-  type ClusterConfiguration,
-} from "../kubeadm/cluster-configuration.ts";
+import { clusterConfiguration, versionOf, type ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import { dialectOf, type Argument } from "../kubeadm/dialect.ts";
 import { differences, unsupportedSettings } from "../kubeadm/differences.ts";
 import { toYaml } from "../kubeadm/node-configuration.ts";
 import { minorOf, oldestMinor } from "../kubeadm/versions.ts";
@@ -49,7 +44,7 @@ const at = (tree: unknown, path: string): unknown =>
 export function describeCluster(found: ForeignCluster): Adoption {
   const { configuration, ssh } = found;
   const version = versionOf(configuration);
-  if (configuration.apiVersion !== configApi || minorOf(version) < oldestMinor) {
+  if (configuration.apiVersion !== dialectOf(version).apiVersion || minorOf(version) < oldestMinor) {
     throw new KeeladmError(`this cluster runs ${version}, and keeladm manages 1.${oldestMinor} and later`, {
       hint: "Upgrade it with kubeadm first.",
     });

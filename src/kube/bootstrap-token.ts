@@ -5,14 +5,17 @@ import { pathOf, type Manifest } from "./objects.ts";
 const alphabet = "abcdefghijklmnopqrstuvwxyz0123456789";
 const randomText = (length: number): string =>
   Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("");
-const lifetimeMinutes = 15;
+const loanMinutes = 15;
 
-/** Lends a token for one join, and deletes it afterwards. If keeladm is killed first, the token soon expires. */
-export async function withBootstrapToken(
-  client: KubeClient,
-  clusterTime: number,
-  use: (token: string) => Promise<void>,
-): Promise<void> {
+export interface TokenPurpose {
+  readonly description: string;
+  /** In milliseconds since 1970, by the cluster's clock. */
+  readonly expires: number;
+  /** Has the controller manager sign `cluster-info` with it, which a join without a discovery file needs. */
+  readonly signs: boolean;
+}
+
+export function bootstrapToken({ description, expires, signs }: TokenPurpose): { token: string; manifest: Manifest } {
   const [id, secret] = [randomText(6), randomText(16)];
   const manifest: Manifest = {
     apiVersion: "v1",
@@ -20,17 +23,32 @@ export async function withBootstrapToken(
     type: "bootstrap.kubernetes.io/token",
     metadata: { name: `bootstrap-token-${id}`, namespace: "kube-system" },
     stringData: {
-      description: "Lets keeladm join one node",
+      description,
       "token-id": id,
       "token-secret": secret,
-      expiration: new Date(clusterTime + lifetimeMinutes * 60_000).toISOString().replace(/\.\d+/, ""),
+      expiration: new Date(expires).toISOString().replace(/\.\d+/, ""),
       "usage-bootstrap-authentication": "true",
+      ...(signs && { "usage-bootstrap-signing": "true" }),
       "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
     },
   };
+  return { token: `${id}.${secret}`, manifest };
+}
+
+/** Lends a token for one join, and deletes it afterwards. If keeladm is killed first, the token soon expires. */
+export async function withBootstrapToken(
+  client: KubeClient,
+  clusterTime: number,
+  use: (token: string) => Promise<void>,
+): Promise<void> {
+  const { token, manifest } = bootstrapToken({
+    description: "Lets keeladm join one node",
+    expires: clusterTime + loanMinutes * 60_000,
+    signs: false,
+  });
   await client.apply(manifest);
   try {
-    await use(`${id}.${secret}`);
+    await use(token);
   } finally {
     await client.delete(pathOf(manifest)).catch(() => {});
   }

@@ -1,9 +1,8 @@
 import { apply as mergePatch } from "tiny-merge-patch";
 import type { PackagedImages } from "../artifacts/packaged-images.ts";
 import type { Cluster, Flags } from "../spec/cluster.ts";
+import { dialectOf, type Dialect } from "./dialect.ts";
 import { nodeLocalEndpoint } from "./paths.ts";
-
-export const configApi = "kubeadm.k8s.io/v1beta4";
 
 /** kubeadm's own type. Only the fields that keeladm reads are named. */
 export interface ClusterConfiguration {
@@ -13,43 +12,37 @@ export interface ClusterConfiguration {
   readonly [field: string]: unknown;
 }
 
-export interface Argument {
-  readonly name: string;
-  readonly value: string;
-}
-
-export const toArguments = (flags: Flags): Argument[] =>
-  Object.entries(flags).map(([name, value]) => ({ name, value }));
-
-const gracefulShutdown: Flags = {
+const gracefulShutdown = ({ has }: Dialect): Flags => ({
   // Keeps serving while /readyz fails, until every balancer has taken the server out.
-  "shutdown-delay-duration": "5s",
+  ...(has("shutdownDelay") && { "shutdown-delay-duration": "5s" }),
   // Otherwise open watches hold the process until the kubelet kills it, 30 s later.
-  "shutdown-watch-termination-grace-period": "1s",
-};
+  ...(has("watchTermination") && { "shutdown-watch-termination-grace-period": "1s" }),
+});
 
 /** The same on every control plane. An adopted cluster gets none of keeladm's choices, so that nothing in it restarts. */
 export function clusterConfiguration(cluster: Cluster, images: PackagedImages | undefined): ClusterConfiguration {
   const { kubernetes, network, api, adopted } = cluster;
+  const dialect = dialectOf(kubernetes.version);
+  const { apiVersion, has, flags } = dialect;
   const choices = {
     clusterName: cluster.name,
     controlPlaneEndpoint: nodeLocalEndpoint,
-    encryptionAlgorithm: "ECDSA-P256",
+    ...(has("v1beta4") && { encryptionAlgorithm: "ECDSA-P256" }),
   };
   const generated = {
-    apiVersion: configApi,
+    apiVersion,
     kind: "ClusterConfiguration",
     kubernetesVersion: `v${kubernetes.version}`,
     ...(adopted ? {} : choices),
     networking: { podSubnet: network.podCIDRs.join(","), serviceSubnet: network.serviceCIDRs.join(",") },
     apiServer: {
       certSANs: [...new Set([...(api.endpoint ? [api.endpoint.host] : []), ...api.extraSANs])],
-      extraArgs: toArguments({ ...(adopted ? {} : gracefulShutdown), ...kubernetes.apiServer.extraArgs }),
+      extraArgs: flags({ ...(adopted ? {} : gracefulShutdown(dialect)), ...kubernetes.apiServer.extraArgs }),
     },
-    controllerManager: { extraArgs: toArguments(kubernetes.controllerManager.extraArgs) },
-    scheduler: { extraArgs: toArguments(kubernetes.scheduler.extraArgs) },
-    etcd: { local: { extraArgs: toArguments(kubernetes.etcd.extraArgs), ...(images && { imageTag: images.etcdTag }) } },
-    proxy: { disabled: !kubernetes.kubeProxy.enabled },
+    controllerManager: { extraArgs: flags(kubernetes.controllerManager.extraArgs) },
+    scheduler: { extraArgs: flags(kubernetes.scheduler.extraArgs) },
+    etcd: { local: { extraArgs: flags(kubernetes.etcd.extraArgs), ...(images && { imageTag: images.etcdTag }) } },
+    ...(has("v1beta4") && { proxy: { disabled: !kubernetes.kubeProxy.enabled } }),
     ...(images && { imageRepository: images.repository, dns: { imageTag: images.corednsTag } }),
   };
   return mergePatch(generated, cluster.kubeadm.clusterConfiguration) as ClusterConfiguration;

@@ -1,18 +1,22 @@
 import { stringify } from "yaml";
 import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster, Flags, Kubelet, Role, Taint } from "../spec/cluster.ts";
-import { configApi, toArguments, type ClusterConfiguration } from "./cluster-configuration.ts";
+import { controlPlaneRole } from "../spec/resolve.ts";
+import type { ClusterConfiguration } from "./cluster-configuration.ts";
+import { dialectOf, toArguments, type Dialect } from "./dialect.ts";
+import type { JoinInfo } from "./join-info.ts";
 import { ports } from "./paths.ts";
 
 export interface NodeRegistration {
-  readonly name: string;
+  /** kubeadm finds the name and the address by itself where they are not known. */
+  readonly name: string | undefined;
   readonly role: Role;
-  readonly address: string;
+  readonly address: string | undefined;
   readonly taints: readonly Taint[];
   readonly kubelet: Kubelet;
   /** A local host shares its kernel, disk and swap with a machine that keeladm must leave alone. */
   readonly localHost: boolean;
-  readonly patchesFolder: string;
+  readonly patchesFolder: string | undefined;
 }
 
 export interface Member {
@@ -22,6 +26,8 @@ export interface Member {
 
 export const containerdSocket = "unix:///run/containerd/containerd.sock";
 
+export const kubeletPatchName = "kubeletconfiguration+merge.json";
+
 /** Kubernetes reads YAML 1.1, in which a bare `on` or `1_000` is not text. */
 export function toYaml(...documents: readonly object[]): string {
   return documents
@@ -29,18 +35,27 @@ export function toYaml(...documents: readonly object[]): string {
     .join("---\n");
 }
 
-function common(node: NodeRegistration): object {
+function common(dialect: Dialect, node: NodeRegistration): object {
   return {
-    apiVersion: configApi,
+    apiVersion: dialect.apiVersion,
     nodeRegistration: {
       name: node.name,
       criSocket: containerdSocket,
-      taints: node.taints,
-      kubeletExtraArgs: toArguments({ "node-ip": node.address, ...node.kubelet.extraArgs }),
-      ignorePreflightErrors: node.localHost ? localHostPreflight : [],
+      taints: node.taints.flatMap((taint) => taintKeys(dialect, taint).map((key) => ({ ...taint, key }))),
+      kubeletExtraArgs: dialect.flags({ ...(node.address && { "node-ip": node.address }), ...node.kubelet.extraArgs }),
+      ...(node.localHost && { ignorePreflightErrors: localHostPreflight }),
     },
-    patches: { directory: node.patchesFolder },
+    ...(node.patchesFolder && { patches: { directory: node.patchesFolder } }),
   };
+}
+
+/** Older versions' own pods tolerate the control planes' taint only under its old name. 1.24 has both. */
+function taintKeys({ has }: Dialect, { key }: Taint): string[] {
+  if (key !== controlPlaneRole) return [key];
+  return [
+    ...(has("noMasterTaint") ? [] : ["node-role.kubernetes.io/master"]),
+    ...(has("controlPlaneTaint") ? [key] : []),
+  ];
 }
 
 const localEndpoint = ({ address }: NodeRegistration): object => ({
@@ -71,10 +86,17 @@ export function initConfiguration(
   cluster: Cluster,
   configuration: ClusterConfiguration,
   node: NodeRegistration,
+  tokenTtl: string,
 ): string {
+  const { version, kubeProxy } = cluster.kubernetes;
+  const dialect = dialectOf(version);
   return toYaml(
-    // kubeadm makes a token even if asked for none. This one is gone before anyone could read it.
-    { kind: "InitConfiguration", ...common(node), ...localEndpoint(node), bootstrapTokens: [{ ttl: "1s" }] },
+    {
+      kind: "InitConfiguration",
+      ...common(dialect, node),
+      ...localEndpoint(node),
+      bootstrapTokens: [{ ttl: tokenTtl }],
+    },
     configuration,
     {
       apiVersion: "kubelet.config.k8s.io/v1beta1",
@@ -84,19 +106,28 @@ export function initConfiguration(
     {
       apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
       kind: "KubeProxyConfiguration",
-      mode: cluster.kubernetes.kubeProxy.mode,
+      mode: dialect.has("nftables") ? kubeProxy.mode : "iptables",
       ...(node.localHost && localHostProxy),
     },
   );
 }
 
-/** Discovery by file skips the wait, in steps of 5 s, for the controller manager to sign the token. */
-export function joinConfiguration(node: NodeRegistration, discoveryFile: string): string {
+/** Discovery by a kubeconfig `file` skips the wait, in steps of 5 s, for the controller manager to sign the token. */
+export function joinConfiguration(
+  version: string,
+  node: NodeRegistration,
+  by: { readonly file: string } | JoinInfo,
+): string {
+  const dialect = dialectOf(version);
+  const certificateKey = "file" in by || !dialect.has("certificateKey") ? undefined : by.certificateKey;
   return toYaml({
     kind: "JoinConfiguration",
-    ...common(node),
-    discovery: { file: { kubeConfigPath: discoveryFile } },
-    ...(node.role === "control-plane" && { controlPlane: localEndpoint(node) }),
+    ...common(dialect, node),
+    discovery:
+      "file" in by
+        ? { file: { kubeConfigPath: by.file } }
+        : { bootstrapToken: { apiServerEndpoint: by.endpoint, token: by.token, caCertHashes: by.caCertHashes } },
+    ...(node.role === "control-plane" && { controlPlane: { ...localEndpoint(node), certificateKey } }),
   });
 }
 

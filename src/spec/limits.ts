@@ -9,4 +9,5 @@ export const limits = {
   /** Local hosts share one /24. */
   localHosts: 200,
   problemsShown: 50,
+  kubeadmOutputBytes: 16 * 1024 * 1024,
 } as const;

@@ -1,25 +1,10 @@
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
 import { clusterSchema } from "../../src/spec/json-schema.ts";
 import { smallest, withHosts } from "../spec/files.ts";
+import { inFreshFolder } from "./program.ts";
 
-const program = fileURLToPath(new URL("../../dist/cli/keeladm.js", import.meta.url));
-
-let folder: string;
-beforeEach(() => {
-  folder = mkdtempSync(join(tmpdir(), "keeladm-"));
-});
-afterEach(() => rmSync(folder, { recursive: true }));
-
-function keeladm(words: string, input = "") {
-  const argv = [program, ...words.split(" ")];
-  const { status, stdout, stderr } = spawnSync(process.execPath, argv, { cwd: folder, input, encoding: "utf8" });
-  return { status, stdout, stderr };
-}
+const { at, keeladm } = inFreshFolder();
 
 describe("init", () => {
   test("writes a file that validate finds by itself", () => {
@@ -36,11 +21,11 @@ describe("init", () => {
     expect(keeladm("validate -f -", stdout).stdout).toBe(
       "lab is valid: Kubernetes 1.33.1, 1 control plane, 0 workers\n",
     );
-    expect(readdirSync(folder)).toEqual([]);
+    expect(readdirSync(at())).toEqual([]);
   });
 
   test("replaces a file only with --force", () => {
-    const path = join(folder, "cluster.yaml");
+    const path = at("cluster.yaml");
     writeFileSync(path, "mine");
     expect(keeladm("init --control-plane a")).toMatchObject({ status: 2, stderr: expect.stringContaining("--force") });
     expect(readFileSync(path, "utf8")).toBe("mine");
@@ -54,7 +39,7 @@ describe("init", () => {
       stdout: "",
       stderr: "error: the host a is listed twice\n",
     });
-    expect(readdirSync(folder)).toEqual([]);
+    expect(readdirSync(at())).toEqual([]);
   });
 });
 

@@ -1,18 +1,17 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { carryOut } from "../../src/expose/carry-out.ts";
 import { checkExposure } from "../../src/expose/check.ts";
 import { stepsToDeploy } from "../../src/expose/deploy.ts";
 import { expose, exposer, exposureObjects, unexpose } from "../../src/expose/index.ts";
-import { run } from "../../src/host/run.ts";
-import { thisMachine } from "../../src/host/this-machine.ts";
 import { pathOf } from "../../src/kube/objects.ts";
 import { allFinished } from "../../src/wait.ts";
 import { expectedIstio, istioFlags } from "../expose/expected.ts";
 import { gateway, gatewayApi, istio, istioObject, passthrough } from "../expose/model.ts";
-import { cachedFolder, crdsMissing, freePorts, startBareApi, startDaemon } from "./support/bare-api.ts";
+import { crdsMissing, freePorts, startBareApi, startDaemon } from "./support/bare-api.ts";
 import { keeladmWith } from "./support/cli.ts";
+import { condaProgram } from "./support/conda.ts";
 import { never } from "./support/machine.ts";
 
 const traefikVersion = "3.7.1";
@@ -267,17 +266,6 @@ function serviceFor(namespace, port) {
 }
 
 async function startTraefik(port) {
-  const folder = await cachedFolder(`traefik-${traefikVersion}`, async (draft) => {
-    const download = join(draft, "download");
-    await run(thisMachine(), [
-      ..."micromamba create --yes --quiet --no-deps --override-channels --channel=conda-forge".split(" "),
-      `--root-prefix=${download}`,
-      `--prefix=${download}/environment`,
-      `traefik==${traefikVersion}`,
-    ]);
-    await run(thisMachine(), ["install", join(download, "environment/bin/traefik"), draft]);
-    rmSync(download, { recursive: true });
-  });
   const flags = [
     `--entrypoints.tls.address=127.0.0.1:${port}`,
     "--providers.kubernetesgateway",
@@ -287,5 +275,5 @@ async function startTraefik(port) {
   ];
   // In a pod, Traefik would choose that pod's cluster over the kubeconfig.
   const env = { KUBECONFIG: edge.kubeconfig, HOME: edge.folder, KUBERNETES_SERVICE_HOST: "" };
-  return startDaemon(join(folder, "traefik"), flags, { env, cwd: edge.folder });
+  return startDaemon(await condaProgram("traefik", traefikVersion), flags, { env, cwd: edge.folder });
 }

@@ -1,5 +1,9 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { bootstrapKubelet, parseJoinInfo } from "../../src/index.ts";
+import { nodeNameIn } from "../../src/kube/certificates.ts";
+import { kubeadmPaths } from "../../src/kubeadm/paths.ts";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
 import { addUser, newKey, sshProcesses, stillRunning } from "./support/logins.ts";
@@ -113,24 +117,46 @@ test("another cluster's file can neither change nor destroy these hosts", async 
   expect((await keeladm.json("status")).healthy).toBe(true);
 });
 
+test("a kubelet gets its certificate with the file that agent bootstrap writes", async () => {
+  const { endpoint: server, token } = await keeladm.json("join-info", "create", "--ttl", "5m");
+  const caBundle = await lab.sh("cp1", "base64 -w0 /etc/kubernetes/pki/ca.crt");
+  const state = join(lab.folder, "var/lib/keeladm");
+  mkdirSync(state, { recursive: true });
+  writeFileSync(join(state, "agent.yaml"), JSON.stringify({ apiServer: { server, caBundle }, tokenFile: "token" }));
+  writeFileSync(join(state, "token"), token);
+  const { path } = await bootstrapKubelet(lab.folder);
+  const flags =
+    "--bootstrap-kubeconfig=/run/bootstrap --kubeconfig=/run/real --register-node=false --fail-swap-on=false";
+  await lab.sh("bastion", `cat >/run/bootstrap; systemd-run --unit trial kubelet ${flags}`, readFileSync(path, "utf8"));
+  const issued = async () => nodeNameIn(await lab.sh("bastion", `cat ${kubeadmPaths.kubeletCertificate}`));
+  await expect.poll(issued).toBe("bastion");
+  await lab.sh("bastion", "systemctl stop trial");
+});
+
 test("a host that has a balancer joins by plain kubeadm, in either role, and the agents follow", async () => {
   await lab.boot("plain-cp", "plain-w");
   const files = await lab.sh(
     "w1",
     "tar -C / -cz etc/keeladm opt/keeladm/agent.mjs etc/sysctl.d/90-keeladm.conf etc/modules-load.d/keeladm.conf etc/systemd/system/keeladm-{balancer,agent}.service | base64",
   );
-  const certificateKey = (await lab.sh("cp2", "kubeadm init phase upload-certs --upload-certs")).split("\n").at(-1);
-  const command = await lab.sh("cp2", "kubeadm token create --print-join-command");
-  for (const [name, role] of [
-    ["plain-cp", `--control-plane --certificate-key ${certificateKey}`],
-    ["plain-w", ""],
+  const { endpoint, token, caCertHashes, certificateKey } = await keeladm.json(
+    "join-info",
+    "create",
+    "--control-plane",
+  );
+  const printed = await lab.sh("cp2", "kubeadm token create --print-join-command");
+  expect(parseJoinInfo(printed)).toMatchObject({ endpoint: "127.0.0.1:7445", caCertHashes });
+  const flags = `--token ${token} --discovery-token-ca-cert-hash ${caCertHashes[0]} --certificate-key ${certificateKey}`;
+  for (const [name, command] of [
+    ["plain-cp", `kubeadm join ${endpoint} --control-plane ${flags}`],
+    ["plain-w", printed],
   ]) {
     await lab.sh(
       name,
       "base64 -d | tar -C / -xz; sysctl -qp /etc/sysctl.d/90-keeladm.conf; systemctl enable --now keeladm-balancer keeladm-agent",
       files,
     );
-    await lab.sh(name, `${command} ${role} --ignore-preflight-errors=SystemVerification,Swap`);
+    await lab.sh(name, `${command} --ignore-preflight-errors=SystemVerification,Swap`);
   }
   await expect.poll(() => readyNodes(kubectl)).toEqual(expect.arrayContaining(["plain-cp", "plain-w"]));
   expect(votersIn(await lab.sh("cp1", listEtcdMembers))).toEqual([...controlPlanes, "plain-cp"]);

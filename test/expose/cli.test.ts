@@ -1,10 +1,8 @@
 import { execFile } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { program } from "../cli/program.ts";
 import { parseAllDocuments } from "yaml";
 import { expectedIstio, istioFlags } from "./expected.ts";
-
-const program = fileURLToPath(new URL("../../dist/cli/keeladm.js", import.meta.url));
 
 /** With no cluster to find. */
 const keeladm = (...args) =>

@@ -29,7 +29,7 @@ const read = (text: string) => parseAllDocuments(text, { version: "1.1" }).map((
 
 function initDocuments(text: string, registration = node) {
   const cluster = parseCluster(text);
-  return read(initConfiguration(cluster, clusterConfiguration(cluster, undefined), registration));
+  return read(initConfiguration(cluster, clusterConfiguration(cluster, undefined), registration, "1s"));
 }
 
 test.each(["on", "n", "1_000", "0755", "1:30", "1e3", "null", "", "a: b # c", "a\n---\nb\n", " a "])(
@@ -67,8 +67,8 @@ test("only a local host leaves swap and the connection table alone", () => {
 });
 
 test("only a control plane joins as one", () => {
-  const [controlPlane] = read(joinConfiguration(node, "/discovery"));
-  const [worker] = read(joinConfiguration({ ...node, role: "worker" }, "/discovery"));
+  const [controlPlane] = read(joinConfiguration("1.34.3", node, { file: "/discovery" }));
+  const [worker] = read(joinConfiguration("1.34.3", { ...node, role: "worker" }, { file: "/discovery" }));
   expect(controlPlane.controlPlane.localAPIEndpoint.advertiseAddress).toBe("192.0.2.11");
   expect(worker.discovery).toEqual({ file: { kubeConfigPath: "/discovery" } });
   expect(worker).not.toHaveProperty("controlPlane");

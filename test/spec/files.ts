@@ -63,6 +63,9 @@ spec:
   adopted: {caCertHash: "sha256:${"ab".repeat(32)}"}
 `;
 
+/** Without what only kubeadm 1.31 and later can take, and with keeladm's own choices. */
+export const forAnyVersion = complete.replace(/ {2}(kubeadm|adopted):.*\n/g, "").replace(", mode: iptables", "");
+
 /** The lines that a user would see; none for a valid file. Any other failure is a bug, and is thrown. */
 export function errorsIn(text: string) {
   try {

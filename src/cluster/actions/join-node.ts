@@ -50,7 +50,10 @@ export async function joinNode(context: ActionContext): Promise<void> {
       kubeletPatchFile(node),
       pendingRecordFile(situation, node),
       { path: discoveryPath, content: renderKubeconfig(login) },
-      { path: configPath, content: joinConfiguration(registrationOf(node), discoveryPath) },
+      {
+        path: configPath,
+        content: joinConfiguration(situation.cluster.kubernetes.version, registrationOf(node), { file: discoveryPath }),
+      },
     ]);
     await runToJoin(context, target, ["join", `--config=${configPath}`]);
   });

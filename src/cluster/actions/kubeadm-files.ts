@@ -1,6 +1,11 @@
 import { readFiles, type HostFile } from "../../host/files.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
-import { etcdFlagsPatch, initConfiguration, type NodeRegistration } from "../../kubeadm/node-configuration.ts";
+import {
+  etcdFlagsPatch,
+  initConfiguration,
+  kubeletPatchName,
+  type NodeRegistration,
+} from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
 import { pendingRecordPath } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
@@ -24,7 +29,7 @@ export function registrationOf({ name, role, address = "", pool, facts }: Listed
 
 export function kubeletPatchFile({ pool }: ListedNode): HostFile {
   return {
-    path: `${nodePaths.patches}/kubeletconfiguration+merge.json`,
+    path: `${nodePaths.patches}/${kubeletPatchName}`,
     content: JSON.stringify(pool.kubelet.configuration),
   };
 }
@@ -40,7 +45,8 @@ export function controlPlaneFiles(
     { path: `${nodePaths.patches}/etcd+json.json`, content: etcdFlagsPatch(etcdFlags) },
     {
       path: nodePaths.kubeadmConfig,
-      content: initConfiguration(situation.cluster, configuration, registrationOf(node)),
+      // kubeadm makes a token even if asked for none. This one is gone before anyone could read it.
+      content: initConfiguration(situation.cluster, configuration, registrationOf(node), "1s"),
     },
   ];
 }

@@ -1,3 +1,4 @@
+import { untestedVersionWarnings } from "../../kubeadm/versions.ts";
 import type { Stage } from "../action.ts";
 import { clockProblems, preflight } from "../preflight.ts";
 import { describeProblem, type Problem } from "../problem.ts";
@@ -44,6 +45,7 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
     problems,
     unreachable: situation.unfounded ? [] : situation.listed.filter(({ failure }) => failure).map(silence),
     warnings: [
+      ...untestedVersionWarnings(situation.cluster.kubernetes.version),
       ...kept.map(({ name }) => `${name} is no longer in the file; \`keeladm apply --prune\` removes it`),
       ...(situation.listed.some(mustJoin) ? [] : clockProblems(situation).map(describeProblem)),
     ],

@@ -1,5 +1,6 @@
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { cached } from "../../../src/artifacts/cache.ts";
 import { packagedKubernetes } from "../../../src/artifacts/packaged-kubernetes.ts";
 import { keeladmHome } from "../../../src/home.ts";
 import { thisMachine } from "../../../src/host/this-machine.ts";
@@ -12,6 +13,10 @@ export const previousVersion = "1.33.4";
 export const never = new AbortController().signal;
 
 const report = (text) => process.stderr.write(`${text}\n`);
+
+/** Builds a folder of the package cache once. */
+export const cachedFolder = (name, build) =>
+  cached({ machine: thisMachine(), home: keeladmHome(), report }, name, build);
 
 export const packages = (wanted = version) =>
   packagedKubernetes({ machine: thisMachine(), home: keeladmHome(), report }, wanted);

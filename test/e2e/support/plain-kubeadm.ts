@@ -1,6 +1,6 @@
 import { packagedCorefile } from "../../../src/addons/packaged-dns.ts";
 import { packagedImagesPath } from "../../../src/artifacts/packaged-images.ts";
-import { configApi } from "../../../src/kubeadm/cluster-configuration.ts";
+import { dialectOf } from "../../../src/kubeadm/dialect.ts";
 import {
   localHostKubelet,
   localHostPreflight,
@@ -33,7 +33,7 @@ export async function createWithPlainKubeadm(lab, { controlPlanes, workers, vers
   const images = JSON.parse(await lab.sh(first, `cat ${packagedImagesPath}`));
   const config = toYaml(
     {
-      apiVersion: configApi,
+      apiVersion: dialectOf(version).apiVersion,
       kind: "ClusterConfiguration",
       kubernetesVersion: version,
       controlPlaneEndpoint: `${lab.address(first)}:6443`,

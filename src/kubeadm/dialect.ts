@@ -1,0 +1,45 @@
+import type { Flags } from "../spec/cluster.ts";
+import { minorOf } from "./versions.ts";
+
+export interface Argument {
+  readonly name: string;
+  readonly value: string;
+}
+
+export const toArguments = (flags: Flags): Argument[] =>
+  Object.entries(flags).map(([name, value]) => ({ name, value }));
+
+/** The first minor version that has each. */
+const since = {
+  /** `--upload-certs` and `--control-plane` lost their `experimental-`, and a file can hold the certificate key. */
+  certificateKey: 15,
+  skipKubeProxy: 16,
+  shutdownDelay: 16,
+  patches: 22,
+  controlPlaneTaint: 24,
+  kubeletPatches: 25,
+  noMasterTaint: 25,
+  watchTermination: 27,
+  nftables: 31,
+  /** Flags as lists, `encryptionAlgorithm` and `proxy.disabled`. */
+  v1beta4: 31,
+} as const;
+
+/** How one version of kubeadm wants to be told things. */
+export interface Dialect {
+  /** The newest that this version reads. */
+  readonly apiVersion: string;
+  readonly has: (feature: keyof typeof since) => boolean;
+  readonly flags: (flags: Flags) => Flags | Argument[];
+}
+
+export function dialectOf(version: string): Dialect {
+  const minor = minorOf(version);
+  const has: Dialect["has"] = (feature) => minor >= since[feature];
+  const api = has("v1beta4") ? 4 : has("patches") ? 3 : has("certificateKey") ? 2 : 1;
+  return {
+    apiVersion: `kubeadm.k8s.io/v1beta${api}`,
+    has,
+    flags: (flags) => (has("v1beta4") ? toArguments(flags) : flags),
+  };
+}
