@@ -37,7 +37,7 @@ export const nameFlag = () =>
     .conflicts("file");
 export const localNameFlag = () =>
   new Option("--name <name>", "the cluster's name").argParser(parsed(parseName)).default("dev");
-export const pruneFlag = () => new Option("--prune", "remove the nodes that have left the file");
+export const pruneFlag = () => new Option("--prune", "remove the nodes and add-ons that have left the file");
 export const yesFlag = () => new Option("-y, --yes", "do not ask before restarting or removing something");
 export const confirmFlag = () => new Option("--confirm <name>", "the cluster's name, to allow a large removal");
 export const drainTimeoutFlag = () =>

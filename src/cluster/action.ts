@@ -34,12 +34,15 @@ export type ActionKind =
   | "remove-etcd-member"
   | "reset-host"
   | "delete-node"
-  | "await-ready";
+  | "await-ready"
+  | "install-addon"
+  | "remove-addon";
 
 export interface PlannedAction extends Action {
   readonly kind: ActionKind;
   /** The id of the etcd member that it concerns. */
   readonly member?: string;
+  readonly addon?: string;
 }
 
 /** Actions that run at the same time. */
@@ -56,4 +59,4 @@ export function action(
 
 export const inTurn = (actions: readonly PlannedAction[]): Stage[] => actions.map((step) => [step]);
 
-export const publicAction = ({ member: _member, ...step }: PlannedAction): Action => step;
+export const publicAction = ({ member: _member, addon: _addon, ...step }: PlannedAction): Action => step;

@@ -2,7 +2,7 @@ import { KeeladmError } from "../errors.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { publicAction, type Action, type PlannedAction } from "./action.ts";
 import { lookUnderLock } from "./look.ts";
-import { publicPlan, requireConfirmation, type ConfirmOptions, type PlanOptions } from "./plan.ts";
+import { intentOf, publicPlan, requireConfirmation, type ConfirmOptions, type PlanOptions } from "./plan.ts";
 import type { Intent } from "./planner/intent.ts";
 import { planCluster } from "./planner/plan-cluster.ts";
 import { ProblemsError, stopFor } from "./problem.ts";
@@ -24,12 +24,13 @@ export interface ApplyResult {
 const maxRuns = 3;
 export const defaultDrainSeconds = 300;
 
-const keyOf = ({ kind, node, member }: PlannedAction): string => `${kind} ${node} ${member}`;
+const keyOf = ({ kind, node, member, addon }: PlannedAction): string => `${kind} ${node} ${member} ${addon}`;
 
 /** Creates, grows, repairs, reconfigures or upgrades a cluster until it matches its file. */
-export function apply(cluster: Cluster, options: ApplyOptions = {}): Promise<ApplyResult> {
+export async function apply(cluster: Cluster, options: ApplyOptions = {}): Promise<ApplyResult> {
+  const intent = await intentOf(cluster, options);
   return inSession(cluster, options, (session) =>
-    withClusterLock(session, (lock) => converge(session, lock, options, options.prune ?? false)),
+    withClusterLock(session, (lock) => converge(session, lock, options, intent)),
   );
 }
 
@@ -38,7 +39,7 @@ export async function converge(
   session: Session,
   lock: ClusterLock,
   options: ApplyOptions,
-  prune: Intent["prune"],
+  intent: Omit<Intent, "agentSource">,
 ): Promise<ApplyResult> {
   const { drainSeconds = defaultDrainSeconds } = options;
   const agentSource = await readAgentSource();
@@ -46,7 +47,7 @@ export async function converge(
   const [runs, confirmed] = [new Map<string, number>(), new Set<string>()];
   for (;;) {
     const situation = await lookUnderLock(session, lock);
-    const plan = planCluster(situation, { agentSource, prune });
+    const plan = planCluster(situation, { ...intent, agentSource });
     if (plan.problems.length > 0) stopFor([...plan.problems, ...plan.unreachable]);
 
     const [stage] = plan.stages;
@@ -70,7 +71,7 @@ export async function converge(
       runs.set(keyOf(action), count);
     }
     if (stage.some(({ kind }) => kind !== "start-machine")) lock.requireMajority(situation.nodes);
-    await runStage(stage, { session, situation, agentSource, drainSeconds });
+    await runStage(stage, { session, situation, agentSource, addons: intent.addons?.wanted ?? [], drainSeconds });
     done.push(...stage);
   }
 }

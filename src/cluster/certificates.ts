@@ -57,7 +57,13 @@ export function renewCertificates(cluster: Cluster, options: ConfirmOptions = {}
         .map((node) => action("renew-certificates", node, reason, "restart"));
       const actions = renewals.map(publicAction);
       await requireConfirmation(options, { actions });
-      const context = { session, situation, agentSource: await readAgentSource(), drainSeconds: defaultDrainSeconds };
+      const context = {
+        session,
+        situation,
+        agentSource: await readAgentSource(),
+        addons: [],
+        drainSeconds: defaultDrainSeconds,
+      };
       for (const renewal of renewals) await runStage([renewal], context);
       return { actions };
     }),

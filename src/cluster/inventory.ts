@@ -1,10 +1,11 @@
+import type { ObjectName } from "../addons/manifests.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
 import type { SshTarget } from "../host/ssh-arguments.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { systemPath, type ConfigMap, type Manifest } from "../kube/objects.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { joinHostPort, parseDestination } from "../spec/addresses.ts";
-import type { Kubernetes, Network, Role } from "../spec/cluster.ts";
+import type { Cni, Kubernetes, Role } from "../spec/cluster.ts";
 import { parseNodeName, parsePath } from "../spec/values.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
 
@@ -12,7 +13,7 @@ import { decodeRecord, encodeRecord } from "../stored.ts";
 export interface ClusterRecord {
   readonly uid: string;
   readonly name: string;
-  readonly cni: Network["cni"];
+  readonly cni: Cni["name"];
   readonly kubeProxyMode: Kubernetes["kubeProxy"]["mode"];
   readonly configuration: ClusterConfiguration;
 }
@@ -54,7 +55,20 @@ function checked(entry: InventoryEntry): InventoryEntry {
   }
 }
 
+export interface AddonRecord {
+  readonly name: string;
+  /** Its place in the file when it was last installed. Add-ons are removed in the reverse order. */
+  readonly position: number;
+  /** Empty while it is being installed or changed. */
+  readonly digest: string;
+  /** Set for a Helm release. */
+  readonly helmNamespace?: string | undefined;
+  /** What its manifests have made. */
+  readonly objects: readonly ObjectName[];
+}
+
 export interface Inventory {
+  readonly addons: readonly AddonRecord[];
   readonly record: ClusterRecord | undefined;
   readonly entries: readonly InventoryEntry[];
 }
@@ -64,7 +78,7 @@ const dataKey = "record.json";
 // One ConfigMap for each node: they do not outgrow the size limit, and adding a node writes only its own.
 const entryName = (node: string): string => `keeladm-node-${node}`;
 
-function configMap(name: string, kind: "cluster" | "node", record: object): Manifest {
+function configMap(name: string, kind: "cluster" | "node" | "addon", record: object): Manifest {
   const metadata = { name, namespace: "kube-system", labels: { [recordLabel]: kind } };
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [dataKey]: encodeRecord(record) } };
 }
@@ -77,7 +91,11 @@ export async function readInventory(api: KubeClient): Promise<Inventory> {
       .map(({ metadata, data }) =>
         decodeRecord<T>(data?.[dataKey] ?? "", `the ConfigMap kube-system/${metadata.name}`),
       );
-  return { record: recordsOf<ClusterRecord>("cluster")[0], entries: recordsOf<InventoryEntry>("node").map(checked) };
+  return {
+    record: recordsOf<ClusterRecord>("cluster")[0],
+    entries: recordsOf<InventoryEntry>("node").map(checked),
+    addons: recordsOf<AddonRecord>("addon"),
+  };
 }
 
 export const saveClusterRecord = (api: KubeClient, record: ClusterRecord): Promise<void> =>
@@ -86,3 +104,7 @@ export const saveEntry = (api: KubeClient, entry: InventoryEntry): Promise<void>
   api.apply(configMap(entryName(entry.name), "node", entry));
 export const deleteEntry = (api: KubeClient, node: string): Promise<void> =>
   api.delete(systemPath(`configmaps/${entryName(node)}`));
+export const saveAddonRecord = (api: KubeClient, record: AddonRecord): Promise<void> =>
+  api.apply(configMap(`keeladm-addon-${record.name}`, "addon", record));
+export const deleteAddonRecord = (api: KubeClient, name: string): Promise<void> =>
+  api.delete(systemPath(`configmaps/keeladm-addon-${name}`));

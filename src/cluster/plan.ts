@@ -1,8 +1,11 @@
+import { readAddons } from "../addons/wanted.ts";
 import { RefusedError } from "../errors.ts";
+import { isInstalled } from "../machines/local/requirements.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { publicAction, type Action } from "./action.ts";
 import type { RunOptions } from "./events.ts";
 import { look } from "./look.ts";
+import type { Intent } from "./planner/intent.ts";
 import { planCluster, type ClusterPlan } from "./planner/plan-cluster.ts";
 import { stopFor, type Problem } from "./problem.ts";
 import { inSession, readAgentSource } from "./session.ts";
@@ -18,7 +21,7 @@ export interface Plan {
 }
 
 export interface PlanOptions extends RunOptions {
-  /** Removes the nodes that have left the file. */
+  /** Removes the nodes and add-ons that have left the file. */
   readonly prune?: boolean | undefined;
 }
 
@@ -42,13 +45,15 @@ export function publicPlan({ stages, warnings, unreachable, largeRemoval }: Clus
   return { actions: stages.flat().map(publicAction), warnings, unreachable, largeRemoval };
 }
 
+export async function intentOf(cluster: Cluster, { prune = false }: PlanOptions): Promise<Omit<Intent, "agentSource">> {
+  return { prune, addons: { wanted: await readAddons(cluster), hasHelm: await isInstalled("helm") } };
+}
+
 /** Reads the hosts and says what `apply` would do. It changes nothing, and throws where `apply` would refuse. */
 export function plan(cluster: Cluster, options: PlanOptions = {}): Promise<Plan> {
   return inSession(cluster, options, async (session) => {
-    const planned = planCluster(await look(session), {
-      agentSource: await readAgentSource(),
-      prune: options.prune ?? false,
-    });
+    const intent = { ...(await intentOf(cluster, options)), agentSource: await readAgentSource() };
+    const planned = planCluster(await look(session), intent);
     stopFor([...planned.problems, ...(planned.problems.length > 0 ? planned.unreachable : [])]);
     return publicPlan(planned);
   });

@@ -1,3 +1,4 @@
+import { runsCilium } from "../addons/cni.ts";
 import { labelOf } from "../host/connections.ts";
 import { unsupportedSettings } from "../kubeadm/differences.ts";
 import { ports } from "../kubeadm/paths.ts";
@@ -104,6 +105,8 @@ function* hostProblems(node: Reached, situation: Situation): Generator<string> {
   if (node.state === "adoptable" && node.record && isControlPlane(node) && !memberOf(node, situation.etcd))
     yield `no etcd member answers to its address ${node.address}; a control plane's node and member must share one`;
   yield* addressProblems(node, situation);
+  if (!hasJoined(node) && situation.cluster.network.cni.name === "cilium" && !runsCilium(facts.kernel))
+    yield `its kernel is ${facts.kernel}, and Cilium needs 5.10 or later`;
   if (!hasJoined(node)) yield* newNodeProblems(node, situation.cluster.kubernetes.version);
 }
 
@@ -118,7 +121,7 @@ function* addressProblems(node: Reached, { cluster, controlPlanes }: Situation):
   const range = [...cluster.network.podCIDRs, ...cluster.network.serviceCIDRs].find((cidr) => contains(cidr, address));
   if (range) yield `its address ${address} lies inside the cluster's own range ${range}; change spec.network`;
   const first = controlPlanes.find((candidate) => candidate.address !== undefined);
-  if (cluster.network.cni === "bridge" && first?.address && !contains(network.cidr, first.address)) {
+  if (cluster.network.cni.name === "bridge" && first?.address && !contains(network.cidr, first.address)) {
     yield `its network ${network.cidr} does not hold ${first.name} (${first.address}), and cni: bridge needs all nodes on one segment`;
   }
 }

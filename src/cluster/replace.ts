@@ -20,6 +20,6 @@ export function replace(cluster: Cluster, name: string, options: ConfirmOptions 
         hint: "`keeladm apply` mends a node that is merely unwell.",
       });
     }
-    return withClusterLock(session, (lock) => converge(session, lock, options, false));
+    return withClusterLock(session, (lock) => converge(session, lock, options, { prune: false }));
   });
 }

@@ -97,7 +97,7 @@ export function restore(cluster: Cluster, path: string, options: ConfirmOptions 
           session,
           lock,
           { confirm: confirm && ((plan) => confirm({ ...plan, largeRemoval: false })) },
-          gone,
+          { prune: gone },
         );
         return { actions: [...controlPlanes.map(restoring), ...actions] };
       }),

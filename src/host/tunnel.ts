@@ -1,5 +1,8 @@
+import { once } from "node:events";
+import { createServer, type AddressInfo } from "node:net";
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { KeeladmError } from "../errors.ts";
 import { script, type Host } from "./host.ts";
 import { lines } from "./run.ts";
@@ -38,4 +41,21 @@ export async function dialFrom(host: Host, address: string, port: number): Promi
     (error: Error) => stream.destroy(error),
   );
   return stream;
+}
+
+/** While `work` runs, a port on this machine's loopback leads to `remotePort` on the host's. */
+export async function withLocalPort<T>(host: Host, remotePort: number, work: (port: number) => Promise<T>): Promise<T> {
+  const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => {
+    // The client sees any failure as a closed connection, and reports that itself.
+    socket.on("error", () => {});
+    dialFrom(host, "127.0.0.1", remotePort)
+      .then((remote) => pipeline(socket, remote, socket))
+      .catch(() => socket.destroy());
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  try {
+    return await work((server.address() as AddressInfo).port);
+  } finally {
+    server.close();
+  }
 }

@@ -103,8 +103,8 @@ export class KubeClient {
   }
 
   /** Server-side apply: keeladm owns the fields that it names, and leaves the others. */
-  async apply(manifest: Manifest): Promise<void> {
-    const path = `${pathOf(manifest)}?fieldManager=keeladm&force=true`;
+  async apply(manifest: Manifest, at: string = pathOf(manifest)): Promise<void> {
+    const path = `${at}?fieldManager=keeladm&force=true`;
     await this.send({ method: "PATCH", path, body: manifest, contentType: "application/apply-patch+yaml" });
   }
 

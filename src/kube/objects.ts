@@ -9,7 +9,7 @@ export type TextMap = Readonly<Record<string, string>>;
 export interface KubeObject {
   readonly metadata: {
     readonly name: string;
-    readonly namespace?: string;
+    readonly namespace?: string | undefined;
     readonly uid?: string;
     readonly resourceVersion?: string;
     readonly labels?: TextMap;
@@ -84,8 +84,9 @@ export const nodesPath = "/api/v1/nodes";
 export const nodePath = (name: string): string => `${nodesPath}/${name}`;
 export const systemPath = (resource: string): string => `/api/v1/namespaces/kube-system/${resource}`;
 
+export const groupPath = (apiVersion: string): string => (apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`);
+
 /** Right for the kinds that keeladm writes, whose plurals all end in a plain `s`. */
 export function pathOf({ apiVersion, kind, metadata }: Manifest): string {
-  const group = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-  return `${group}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${kind.toLowerCase()}s/${metadata.name}`;
+  return `${groupPath(apiVersion)}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${kind.toLowerCase()}s/${metadata.name}`;
 }

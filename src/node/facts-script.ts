@@ -24,6 +24,7 @@ export const watchedUnits: readonly string[] = unitsOf("control-plane");
 
 const files = {
   hostName: "/proc/sys/kernel/hostname",
+  kernel: "/proc/sys/kernel/osrelease",
   machineId: "/etc/machine-id",
   container: "/run/systemd/container",
   memory: "/proc/meminfo",

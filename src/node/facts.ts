@@ -13,6 +13,7 @@ import type { ChangeSubject } from "./undo.ts";
 
 export interface Facts {
   readonly hostName: string;
+  readonly kernel: string;
   readonly machineId: string;
   /** The host's own clock, in milliseconds since 1970. */
   readonly time: number;
@@ -92,6 +93,7 @@ export function parseFacts(
   const time = Number(text("time"));
   return {
     hostName: text("hostName"),
+    kernel: text("kernel"),
     machineId: text("machineId"),
     time,
     clockOffset: time - Math.min(Math.max(time, asked), answered),

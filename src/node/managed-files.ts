@@ -97,7 +97,7 @@ export function managedFiles({ network, backups }: Cluster, role: Role, agentSou
     { path: unitPath(units.balancer), content: balancerUnit, mode: 0o644, unit: units.balancer },
     { path: unitPath(units.agent), content: agentUnit, mode: 0o644, unit: units.agent },
     { path: nodePaths.agent, content: agentSource, mode: 0o644, unit: units.agent },
-    { ...recordFile("agentConfig", { cni: network.cni, podCIDRs: network.podCIDRs }), unit: units.agent },
+    { ...recordFile("agentConfig", { cni: network.cni.name, podCIDRs: network.podCIDRs }), unit: units.agent },
     ...(role === "control-plane" ? snapshotFiles(backups) : []),
   ];
 }

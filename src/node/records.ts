@@ -1,7 +1,7 @@
 import type { HostFile } from "../host/files.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
-import type { Kubelet, Role } from "../spec/cluster.ts";
+import type { Cni, Kubelet, Role } from "../spec/cluster.ts";
 import { encodeRecord } from "../stored.ts";
 import { nodePaths } from "./paths.ts";
 
@@ -35,7 +35,7 @@ export interface NodeRecord {
 
 /** The agent's settings. */
 export interface AgentConfig {
-  readonly cni: "bridge" | "none";
+  readonly cni: Cni["name"];
   readonly podCIDRs: readonly string[];
 }
 

@@ -14,7 +14,7 @@ const poolsPath = ["spec", "pools"];
 export function findErrors({ spec }: ClusterFile): Finding[] {
   const tooLarge = checkSize(spec);
   if (tooLarge.length > 0) return tooLarge;
-  return [...checkPools(spec), ...checkHosts(spec), ...checkNetwork(spec)];
+  return [...checkPools(spec), ...checkHosts(spec), ...checkNetwork(spec), ...checkAddons(spec)];
 }
 
 export function findWarnings({ spec }: ClusterFile): Finding[] {
@@ -89,6 +89,14 @@ function* checkHosts(spec: Spec): Generator<Finding> {
     const range = ranges.find((cidr) => contains(cidr, address));
     if (range) yield { path, message: `${address} lies inside the cluster's own range ${range}; change spec.network` };
   }
+}
+
+/** The network plugin is an add-on too. */
+function checkAddons({ addons, network }: Spec): Generator<Finding> {
+  return repeats("the add-on", [
+    [network.cni.name, ["spec", "network", "cni"]],
+    ...addons.map(({ name }, index): Keyed => [name, ["spec", "addons", index, "name"]]),
+  ]);
 }
 
 /** Two entries are one host if ssh would dial the same place, whoever logs in. */

@@ -9,6 +9,7 @@ export interface Cluster {
   readonly network: Network;
   readonly api: Api;
   readonly kubeadm: { readonly clusterConfiguration: Readonly<Record<string, unknown>> };
+  readonly addons: readonly Addon[];
   /** `every` is in seconds. */
   readonly backups: { readonly every: number; readonly keep: number };
   /** Set for a cluster that plain kubeadm made. It lets keeladm take over the hosts that trust this CA. */
@@ -40,9 +41,28 @@ export interface Kubernetes {
 }
 
 export interface Network {
-  readonly cni: "bridge" | "none";
+  readonly cni: Cni;
   readonly podCIDRs: readonly string[];
   readonly serviceCIDRs: readonly string[];
+}
+
+export interface Cni {
+  readonly name: "bridge" | "flannel" | "calico" | "cilium" | "none";
+  readonly chart?: string | undefined;
+  readonly version?: string | undefined;
+  readonly mtu?: number | undefined;
+  readonly values: HelmChart["values"];
+}
+
+export type Addon = { readonly name: string } & ({ readonly helm: HelmChart } | { readonly manifests: string });
+
+export interface HelmChart {
+  readonly chart: string;
+  readonly repo?: string | undefined;
+  readonly version?: string | undefined;
+  readonly namespace: string;
+  readonly values: Readonly<Record<string, unknown>>;
+  readonly wait: boolean;
 }
 
 export interface Api {

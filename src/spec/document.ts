@@ -30,6 +30,7 @@ interface Place {
 function below(parent: Place, key: string): Place {
   const opensVerbatim =
     (parent.key === "kubelet" && key === "configuration") ||
+    ((parent.key === "helm" || parent.key === "cni") && key === "values") ||
     (parent.key === "kubeadm" && key === "clusterConfiguration");
   return { key, depth: parent.depth + 1, verbatim: parent.verbatim || opensVerbatim, aliased: parent.aliased };
 }

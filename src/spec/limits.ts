@@ -9,5 +9,6 @@ export const limits = {
   /** Local hosts share one /24. */
   localHosts: 200,
   problemsShown: 50,
+  manifestBytes: 16 * 1024 * 1024,
   kubeadmOutputBytes: 16 * 1024 * 1024,
 } as const;

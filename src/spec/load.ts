@@ -4,7 +4,7 @@ import { checkFile, readUserFile } from "./checked-file.ts";
 import type { Cluster } from "./cluster.ts";
 import { ClusterFileError } from "./file-error.ts";
 import { displayName } from "./read-input.ts";
-import { resolvePools } from "./resolve.ts";
+import { resolveKubernetes, resolvePools } from "./resolve.ts";
 import { fileSchema } from "./schema.ts";
 
 export interface ParseOptions {
@@ -24,6 +24,7 @@ export function parseCluster(text: string, options: ParseOptions = {}): Cluster 
     name: value.metadata.name,
     directory: resolve(directory),
     ...value.spec,
+    kubernetes: resolveKubernetes(value),
     pools: resolvePools(value),
     warnings: findWarnings(value).map(locate),
   };

@@ -1,5 +1,5 @@
 import { addressesIn } from "./addresses.ts";
-import type { ListedHost, Pool, SshSettings, Taint } from "./cluster.ts";
+import type { Kubernetes, ListedHost, Pool, SshSettings, Taint } from "./cluster.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
 
 type HostEntry = NonNullable<PoolEntry["hosts"]>[number];
@@ -9,6 +9,11 @@ const controlPlaneTaint: Taint = { key: controlPlaneRole, effect: "NoSchedule" }
 
 export function sizeOf(pool: PoolEntry): number {
   return (pool.local?.count ?? 0) + (pool.hosts ?? []).reduce((sum, { address }) => sum + address.count, 0);
+}
+
+export function resolveKubernetes({ spec: { kubernetes, network } }: ClusterFile): Kubernetes {
+  const { enabled = network.cni.name !== "cilium", mode } = kubernetes.kubeProxy;
+  return { ...kubernetes, kubeProxy: { enabled, mode } };
 }
 
 /** Expands ranges, and hands the file's defaults down to each pool and host. */

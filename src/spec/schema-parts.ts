@@ -23,6 +23,9 @@ export function scalar<T>(parse: (text: string) => T): z.ZodType<T> {
 /** Text for another program, in which even the outer white space may count. */
 export const exactText: z.ZodType<string> = singleValue.transform(String);
 
+/** Fields of another program's format. */
+export const verbatim = z.record(z.string(), z.unknown()).default({});
+
 /** A mapping that refuses unknown keys. Their issue's message lists the known ones, from which a suggestion is made. */
 export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z

@@ -1,13 +1,12 @@
 import * as z from "zod";
+import { addonSchema, cniSchema } from "./addons.ts";
 import * as addresses from "./addresses.ts";
 import { parseCidr } from "./cidr.ts";
-import { exactText, mapping, scalar, textMap } from "./schema-parts.ts";
+import { exactText, mapping, scalar, textMap, verbatim } from "./schema-parts.ts";
 import * as values from "./values.ts";
 
 const path = scalar(values.parsePath);
 const boolean = scalar(values.parseBoolean);
-
-const verbatim = z.record(z.string(), z.unknown()).default({});
 
 const secret = z.union([
   mapping({ fromEnv: z.string().min(1).describe("The environment variable that holds the secret") }),
@@ -80,14 +79,14 @@ export const fileSchema = mapping({
       scheduler: component,
       etcd: component,
       kubeProxy: mapping({
-        enabled: boolean.default(true),
+        enabled: boolean.optional().describe("By default true, except with Cilium"),
         mode: z.enum(["nftables", "iptables"]).default("nftables"),
       }).prefault({}),
     }),
     ssh: ssh.default({}),
     pools: z.array(pool),
     network: mapping({
-      cni: z.enum(["bridge", "none"]).default("bridge").describe("bridge needs all nodes on one network segment"),
+      cni: cniSchema,
       podCIDRs: cidrs("10.244.0.0/16"),
       serviceCIDRs: cidrs("10.96.0.0/16"),
     }).prefault({}),
@@ -98,6 +97,7 @@ export const fileSchema = mapping({
     kubeadm: mapping({
       clusterConfiguration: verbatim.describe("Applied last to kubeadm's ClusterConfiguration, as a JSON Merge Patch"),
     }).prefault({}),
+    addons: z.array(addonSchema).default([]).describe("Installed in this order"),
     backups: mapping({
       every: scalar(values.parseDuration)
         .prefault("6h")

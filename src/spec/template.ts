@@ -18,7 +18,7 @@ const comments: Record<string, readonly string[]> = {
     "  jumpHost: ops@bastion.example.com",
     "Three control planes survive the loss of one. A host is [user@]host[:port], an ssh_config alias or a range.",
   ],
-  cni: ["bridge needs all nodes on one network segment. With none, you install a network plugin yourself."],
+  cni: ["bridge needs all nodes on one network segment. Others: flannel, calico, cilium, none."],
   podCIDRs: ["These ranges must not overlap your own networks, and cannot be changed later."],
 };
 

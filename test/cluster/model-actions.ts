@@ -171,7 +171,7 @@ export const perform = {
     );
     if (world.record && world.record.configuration.kubernetesVersion !== configuration.kubernetesVersion)
       assert.deepEqual(without(versions, undefined, configuration.kubernetesVersion), [], "an API server is behind");
-    const settings = { cni: cluster.network.cni, kubeProxyMode: cluster.kubernetes.kubeProxy.mode };
+    const settings = { cni: cluster.network.cni.name, kubeProxyMode: cluster.kubernetes.kubeProxy.mode };
     world.record = { uid, name: cluster.name, ...settings, configuration };
   },
   "clear-node": clear,

@@ -79,6 +79,7 @@ export class World {
   nodes = new Map();
   entries = new Map();
   record;
+  addons = [];
   #serial = 0;
 
   constructor(controlPlanes, workers) {
@@ -203,7 +204,7 @@ export class World {
       ...node,
       notReady: this.isReady(node) ? undefined : "Kubelet stopped posting node status.",
     }));
-    return { via, nodes, record: this.record, entries: [...this.entries.values()] };
+    return { via, nodes, record: this.record, entries: [...this.entries.values()], addons: this.addons };
   }
 
   #etcd() {

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { parseCluster, render } from "../../src/index.ts";
 import { inFreshFolder } from "../cli/program.ts";
-import { forAnyVersion, withHosts, withKubernetes } from "../spec/files.ts";
+import { forAnyVersion, smallest, withHosts } from "../spec/files.ts";
 
 const secrets = { token: "T", caCertHashes: ["H"], certificateKey: "K" };
 const rendered = (version, file = forAnyVersion) => render(parseCluster(file.replace("1.34.3", version)), { secrets });
@@ -50,8 +50,8 @@ test.each([
   ["1.14.0", "--config=kubeadm.yaml --experimental-upload-certs", true],
   ["1.15.12", "--config=kubeadm.yaml --upload-certs", true],
   ["1.16.0", "--skip-phases=addon/kube-proxy --config=kubeadm.yaml --upload-certs", false],
-])("with no kube-proxy, %s runs init %s", (version, flags, warned) => {
-  const rendering = rendered(version, withKubernetes("kubeProxy: {enabled: false}"));
+])("with Cilium, %s runs init %s", (version, flags, warned) => {
+  const rendering = rendered(version, `${smallest}  network: {cni: cilium}`);
   expect(commandsOf(rendering)[0]).toBe(`kubeadm init ${flags} -v 0`);
   expect(rendering.warnings.join().includes("delete its DaemonSet")).toBe(warned);
 });

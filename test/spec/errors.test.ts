@@ -16,7 +16,7 @@ describe("keys", () => {
     [`${smallest}  ssh: {prot: }`, "10:9", 'did you mean "port"?'],
     [`${smallest}  ssh: {port:2222}`, "10:9", "write a colon and a space"],
     [`${smallest}  ssh: {sudoPassword: {fromenv: X}}`, "10:24", 'did you mean "fromEnv"?'],
-    [`${smallest}  addons: []`, "10:3", "use one of: kubernetes, ssh, pools"],
+    [`${smallest}  plugins: []`, "10:3", "use one of: kubernetes, ssh, pools"],
     [`${smallest}\u00A0\u00A0ssh: {}`, "10:1", "special space character"],
     [`${smallest}kind: Cluster`, "10:1", 'the key "kind" appears twice'],
     [replaced("{name: prod}", "{}"), "3:1", "metadata.name is missing"],

@@ -59,6 +59,9 @@ spec:
   network: {cni: none, podCIDRs: [10.32.0.0/16], serviceCIDRs: [10.33.0.0/20]}
   api: {endpoint: api.example.com, extraSANs: ["*.example.com"]}
   kubeadm: {clusterConfiguration: {certificateValidityPeriod: 720h}}
+  addons:
+    - {name: metrics, helm: {chart: metrics-server, repo: "https://charts.example.com", version: 3.13.0, namespace: kube-system, values: {replicas: 2}, wait: false}}
+    - {name: rbac, manifests: ./manifests}
   backups: {every: 1h30m, keep: 4}
   adopted: {caCertHash: "sha256:${"ab".repeat(32)}"}
 `;

@@ -15,7 +15,7 @@ test("the smallest file gets the defaults", () => {
     name: "prod",
     directory: "/srv/prod",
     kubernetes: { version: "1.34.3", kubeProxy: { enabled: true, mode: "nftables" } },
-    network: { cni: "bridge", podCIDRs: ["10.244.0.0/16"], serviceCIDRs: ["10.96.0.0/16"] },
+    network: { cni: { name: "bridge" }, podCIDRs: ["10.244.0.0/16"], serviceCIDRs: ["10.96.0.0/16"] },
     backups: { every: 21_600, keep: 8 },
     pools: [{ name: "control", taints: [], hosts: [{ address: "192.0.2.11", ssh: {} }] }],
     warnings: [],

@@ -29,11 +29,10 @@ test.each([
 });
 
 test("offers editors the choices, the default and a description", () => {
-  expect(clusterSchema()).toHaveProperty("properties.spec.properties.network.properties.cni", {
+  expect(clusterSchema()).toHaveProperty("properties.spec.properties.kubernetes.properties.kubeProxy.properties.mode", {
     type: "string",
-    enum: ["bridge", "none"],
-    default: "bridge",
-    description: "bridge needs all nodes on one network segment",
+    enum: ["nftables", "iptables"],
+    default: "nftables",
   });
   expect(clusterSchema()).toHaveProperty(
     "properties.spec.properties.ssh.description",

@@ -46,7 +46,7 @@ export async function configureCluster(context: ActionContext): Promise<void> {
       );
     }
   }
-  const settings = { cni: cluster.network.cni, kubeProxyMode: cluster.kubernetes.kubeProxy.mode };
+  const settings = { cni: cluster.network.cni.name, kubeProxyMode: cluster.kubernetes.kubeProxy.mode };
   await saveClusterRecord(api, { uid: situation.uid ?? "", name: cluster.name, ...settings, configuration });
 }
 

@@ -1,3 +1,4 @@
+import type { WantedAddon } from "../../addons/wanted.ts";
 import { KeeladmError } from "../../errors.ts";
 import type { Host } from "../../host/host.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -14,6 +15,7 @@ export interface ActionContext {
   readonly situation: Situation;
   readonly action: PlannedAction;
   readonly agentSource: string;
+  readonly addons: readonly WantedAddon[];
   readonly drainSeconds: number;
 }
 

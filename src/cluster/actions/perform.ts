@@ -6,6 +6,7 @@ import type { ActionContext } from "./context.ts";
 import { createKeys } from "./create-keys.ts";
 import { joinNode } from "./join-node.ts";
 import { labelNode } from "./label-node.ts";
+import { installAddon, removeAddon } from "./manage-addon.ts";
 import { prepareNode } from "./prepare-node.ts";
 import { recordNode } from "./record-node.ts";
 import { redirectAgent } from "./redirect-agent.ts";
@@ -50,4 +51,6 @@ export const perform: Record<ActionKind, (context: ActionContext) => Promise<voi
   "reset-host": resetHost,
   "delete-node": deleteNode,
   "await-ready": awaitReady,
+  "install-addon": installAddon,
+  "remove-addon": removeAddon,
 };

@@ -30,7 +30,7 @@ export function fixedSettingProblems({ api, cluster, configuration, nodes }: Sit
     ...(api?.record
       ? differences(
           { cni: api.record.cni, kubeProxy: { mode: api.record.kubeProxyMode } },
-          { cni: cluster.network.cni, kubeProxy: { mode: cluster.kubernetes.kubeProxy.mode } },
+          { cni: cluster.network.cni.name, kubeProxy: { mode: cluster.kubernetes.kubeProxy.mode } },
         )
       : []),
   ];

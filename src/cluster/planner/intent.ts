@@ -1,3 +1,4 @@
+import type { WantedAddon } from "../../addons/wanted.ts";
 import type { Stage } from "../action.ts";
 import type { Problem } from "../problem.ts";
 
@@ -5,8 +6,10 @@ import type { Problem } from "../problem.ts";
 export interface Intent {
   /** The agent that nodes should run. */
   readonly agentSource: string;
-  /** Whether nodes that have left the file are removed, or the names of those that are. */
+  /** Whether nodes and add-ons that have left the file are removed, or the names of the nodes that are. */
   readonly prune: boolean | readonly string[];
+  /** Left out by a rescue, which must not depend on a chart or a manifest being at hand. */
+  readonly addons?: { readonly wanted: readonly WantedAddon[]; readonly hasHelm: boolean };
 }
 
 /** One part of a plan. */

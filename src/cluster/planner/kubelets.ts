@@ -50,7 +50,7 @@ const isCordoned = ({ kube }: ListedNode): boolean =>
 
 /** With no CNI of keeladm's, a node turns Ready only when the user installs one. */
 export function awaitReady({ listed, cluster }: Situation): Stage {
-  if (cluster.network.cni === "none") return [];
+  if (cluster.network.cni.name === "none") return [];
   return listed
     .filter((node) => node.state !== "unknown" && (mustJoin(node) || !node.kube || node.kube.notReady !== undefined))
     .map((node) =>

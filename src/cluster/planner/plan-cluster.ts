@@ -7,6 +7,7 @@ import { foundersAmong, foundingProblems } from "../safety/founders.ts";
 import { identityProblems } from "../safety/identity.ts";
 import { isLargeRemoval, pruneProblems, takeoverProblems } from "../safety/inventory.ts";
 import { mustJoin, type KnownNode, type Situation } from "../situation.ts";
+import { planAddons, type AddonPlan } from "./addons.ts";
 import { bringUpApi } from "./bring-up.ts";
 import { configureCluster, fixedSettingProblems } from "./cluster-settings.ts";
 import { controlPlanesToMend, updateControlPlanes } from "./control-plane.ts";
@@ -35,10 +36,11 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
   const pruned = nodesToPrune(situation, intent);
   const prunedNames = new Set(pruned.map(({ name }) => name));
   const kept = situation.departed.filter(({ name }) => !prunedNames.has(name));
+  const addons = planAddons(situation, intent);
   // A stopped machine may hold anything, so nothing else can be decided until it runs.
   const parts: Part[] = situation.listed.some(({ machine }) => machine.state === "stopped")
     ? [{ stages: [startMachines(situation)] }]
-    : partsOf(situation, intent, pruned);
+    : partsOf(situation, intent, pruned, addons);
   const problems = parts.flatMap((part) => part.problems ?? []);
   return {
     stages: problems.length > 0 ? [] : parts.flatMap(({ stages }) => stages).filter((stage) => stage.length > 0),
@@ -47,13 +49,14 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
     warnings: [
       ...untestedVersionWarnings(situation.cluster.kubernetes.version),
       ...kept.map(({ name }) => `${name} is no longer in the file; \`keeladm apply --prune\` removes it`),
+      ...addons.warnings,
       ...(situation.listed.some(mustJoin) ? [] : clockProblems(situation).map(describeProblem)),
     ],
     largeRemoval: isLargeRemoval(situation, pruned),
   };
 }
 
-function partsOf(situation: Situation, intent: Intent, pruned: readonly KnownNode[]): Part[] {
+function partsOf(situation: Situation, intent: Intent, pruned: readonly KnownNode[], addons: AddonPlan): Part[] {
   const dead = pruned.filter((node) => isDeadControlPlane(node, situation));
   const onHosts: Part = {
     problems: [
@@ -65,6 +68,7 @@ function partsOf(situation: Situation, intent: Intent, pruned: readonly KnownNod
       ...upgradeProblems(situation, dead),
       ...takeoverProblems(situation),
       ...pruneProblems(situation, pruned),
+      ...addons.problems,
     ],
     stages: [startMachines(situation), ...prepareHosts(situation, intent), ...repairHosts(situation)],
   };
@@ -72,12 +76,17 @@ function partsOf(situation: Situation, intent: Intent, pruned: readonly KnownNod
   const living = pruned.filter((node) => !isDeadControlPlane(node, situation));
   // What etcd looks like before all founders run says nothing of what it will allow afterwards.
   if (foundersAmong(situation).length > 0)
-    return [...parts, ...throughApi(situation, dead, living).map(({ stages }) => ({ stages }))];
-  return situation.api ? [...parts, ...throughApi(situation, dead, living)] : parts;
+    return [...parts, ...throughApi(situation, dead, living, addons).map(({ stages }) => ({ stages }))];
+  return situation.api ? [...parts, ...throughApi(situation, dead, living, addons)] : parts;
 }
 
 /** Each part is judged by etcd's members as the parts before it will leave them. */
-function throughApi(situation: Situation, dead: readonly KnownNode[], living: readonly KnownNode[]): Part[] {
+function throughApi(
+  situation: Situation,
+  dead: readonly KnownNode[],
+  living: readonly KnownNode[],
+  addons: AddonPlan,
+): Part[] {
   const repaired = afterRepairOf(situation.controlPlanes.filter(isRevivedByRepair), situation.etcd ?? []);
   const withoutDead = pruneNodes(situation, dead, repaired);
   const withoutStale = removeStaleMembers(situation, withoutDead.members);
@@ -89,8 +98,10 @@ function throughApi(situation: Situation, dead: readonly KnownNode[], living: re
     { stages: prepareUpgrade(situation) },
     updateControlPlanes({ ...situation, etcd: situation.etcd && withoutStale.members }),
     { stages: [registerAgain(situation), configureCluster(situation)] },
+    addons.network,
     joinNodes(situation, mended),
     { stages: [...updateKubelets(situation), ...renewDueCertificates(situation), awaitReady(situation)] },
+    addons.others,
     pruneNodes(situation, living, afterJoinOf(situation.controlPlanes.filter(mustJoin), mended)),
   ];
 }

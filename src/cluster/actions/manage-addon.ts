@@ -1,0 +1,86 @@
+import { installRelease, uninstallRelease, type HelmAccess } from "../../addons/helm.ts";
+import { applyManifests, deleteObjects, nameOf, notAmong } from "../../addons/manifests.ts";
+import type { WantedAddon } from "../../addons/wanted.ts";
+import { KeeladmError } from "../../errors.ts";
+import { withLocalPort } from "../../host/tunnel.ts";
+import { apiServerName } from "../../kube/client.ts";
+import { renderKubeconfig } from "../../kube/kubeconfig.ts";
+import { ports } from "../../kubeadm/paths.ts";
+import { issueLogin } from "../../node/issue-login.ts";
+import { deleteAddonRecord, saveAddonRecord, type AddonRecord } from "../inventory.ts";
+import { leftOver } from "../planner/addons.ts";
+import { apiOf, keyHolder, type ActionContext } from "./context.ts";
+
+interface Subject {
+  readonly position: number;
+  readonly wanted: WantedAddon | undefined;
+  readonly record: AddonRecord | undefined;
+}
+
+function addonOf({ addons, situation, action }: ActionContext): Subject {
+  const position = addons.findIndex(({ name }) => name === action.addon);
+  return {
+    position,
+    wanted: addons[position],
+    record: situation.api?.addons.find(({ name }) => name === action.addon),
+  };
+}
+
+export async function installAddon(context: ActionContext): Promise<void> {
+  const { wanted, record, position } = addonOf(context);
+  if (!wanted) throw new Error(`install-addon was planned for ${context.action.addon}, which is not wanted`);
+  const { name, digest } = wanted;
+  const api = await apiOf(context);
+  const next = {
+    name,
+    position,
+    helmNamespace: "helm" in wanted ? wanted.helm.namespace : undefined,
+    objects: [...(record ? leftOver(record, wanted) : []), ...("objects" in wanted ? wanted.objects.map(nameOf) : [])],
+  };
+  // First, so that what a failed run has made can still be pruned.
+  await saveAddonRecord(api, { ...next, digest: "" });
+  await naming(
+    name,
+    "helm" in wanted
+      ? withHelm(context, (access) => installRelease(access, name, wanted.helm))
+      : applyManifests(api, wanted.objects, context.session.signal),
+  );
+  await saveAddonRecord(api, { ...next, digest });
+}
+
+export async function removeAddon(context: ActionContext): Promise<void> {
+  const { wanted, record } = addonOf(context);
+  if (!record) throw new Error(`remove-addon was planned for ${context.action.addon}, which has no record`);
+  const { name, helmNamespace } = record;
+  const api = await apiOf(context);
+  if (helmNamespace)
+    await naming(
+      name,
+      withHelm(context, (access) => uninstallRelease(access, name, helmNamespace)),
+    );
+  // An object may have moved to another add-on.
+  const kept = context.addons.flatMap((addon) => ("objects" in addon ? addon.objects : []));
+  await naming(name, deleteObjects(api, notAmong(record.objects, kept.map(nameOf))));
+  if (wanted && "objects" in wanted) await saveAddonRecord(api, { ...record, objects: wanted.objects.map(nameOf) });
+  else await deleteAddonRecord(api, name);
+}
+
+function naming(addon: string, work: Promise<void>): Promise<void> {
+  return work.catch((cause: unknown) => {
+    throw cause instanceof KeeladmError ? new KeeladmError(`the add-on ${addon}: ${cause.message}`, { cause }) : cause;
+  });
+}
+
+/** Helm reads its login from a file. So it gets one that soon expires, in case a killed run leaves that file behind. */
+async function withHelm(context: ActionContext, work: (access: HelmAccess) => Promise<void>): Promise<void> {
+  const { session, situation } = context;
+  const host = await session.host(keyHolder(situation));
+  const name = "keeladm-helm";
+  const { ca, ...user } = await issueLogin(host, { user: name, groups: ["kubeadm:cluster-admins"], seconds: 1800 });
+  const api = await apiOf(context);
+  await withLocalPort(host, ports.balancer, (port) => {
+    const server = `https://127.0.0.1:${port}`;
+    const kubeconfig = renderKubeconfig({ name, userName: name, server, tlsServerName: apiServerName, ca, user });
+    return work({ api, kubeconfig, signal: session.signal });
+  });
+}

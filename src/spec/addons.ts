@@ -1,0 +1,66 @@
+import * as z from "zod";
+import { BadValue } from "./addresses.ts";
+import type { Addon } from "./cluster.ts";
+import { quoted } from "./file-error.ts";
+import { mapping, scalar, verbatim } from "./schema-parts.ts";
+import { parseBoolean, parseCount, parseName, parsePath } from "./values.ts";
+
+/** A range would let a chart change under a file that has not. */
+function parseChartVersion(text: string): string {
+  if (/^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$/.test(text)) return text;
+  throw new BadValue(`${quoted(text)} is not one exact chart version; write all three numbers, as 3.13.0`);
+}
+
+function parseRepository(text: string): string {
+  // It is not quoted, since it may hold a password.
+  if (/^https?:\/\/[^\s@]+$/.test(text) && URL.canParse(text)) return text;
+  throw new BadValue("write an http or https URL with no login in it; an oci:// address goes in chart");
+}
+
+function parseChart(text: string): string {
+  if (/^(?!oci:)\w+:\/\/|^oci:\/\/[^/]*@/.test(text))
+    throw new BadValue("write a path, an oci:// address with no login in it, or a chart's name beside repo");
+  return parsePath(text);
+}
+
+export const isOci = (chart: string): boolean => chart.startsWith("oci://");
+
+const helm = mapping({
+  chart: scalar(parseChart).describe("A chart's name in repo, an oci:// address, or a path"),
+  repo: scalar(parseRepository).optional(),
+  version: scalar(parseChartVersion).optional().describe("Required unless the chart is a path"),
+  namespace: scalar(parseName).default("default"),
+  values: verbatim,
+  wait: scalar(parseBoolean).default(true).describe("Whether the next add-on waits until this one is ready"),
+}).refine(({ chart, repo, version }) => version !== undefined || !(repo ?? isOci(chart)), {
+  message: "a chart from a repository or a registry needs a version",
+});
+
+export const addonSchema = mapping({
+  name: scalar(parseName),
+  helm: helm.optional(),
+  manifests: scalar(parsePath).optional().describe("A YAML or JSON file, or a folder of them"),
+}).transform(({ name, helm: chart, manifests }, context): Addon => {
+  if (chart && !manifests) return { name, helm: chart };
+  if (manifests && !chart) return { name, manifests };
+  context.addIssue({ code: "custom", message: "an add-on needs exactly one of helm and manifests" });
+  return z.NEVER;
+});
+
+const chartedCnis = ["flannel", "calico", "cilium"] as const;
+
+export const cniSchema = z
+  .union([
+    z.enum(["bridge", "none", ...chartedCnis]).transform((name) => ({ name, values: {} })),
+    mapping({
+      name: z.enum(chartedCnis),
+      version: scalar(parseChartVersion).optional().describe("Of its Helm chart"),
+      chart: scalar(parseChart)
+        .optional()
+        .describe("A path or an oci:// address, in place of the project's repository"),
+      mtu: scalar(parseCount).optional(),
+      values: verbatim.describe("Applied last to the values that keeladm derives, as a JSON Merge Patch"),
+    }),
+  ])
+  .prefault("bridge")
+  .describe("bridge needs all nodes on one network segment");
