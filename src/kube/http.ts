@@ -1,11 +1,21 @@
 import { once } from "node:events";
-import { Agent, request, type IncomingMessage } from "node:http";
+import { Agent, request, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { connect, type ConnectionOptions } from "node:tls";
 import { KeeladmError, messageOf } from "../errors.ts";
 
 export type Dial = () => Promise<Duplex>;
+
+/** A function is asked for each new connection, for certificates that expire. */
+export type Tls = ConnectionOptions | (() => Promise<ConnectionOptions>);
+
+/** What every request to one server carries. */
+export interface Envelope {
+  readonly pathPrefix: string;
+  /** Asked for each request, for tokens that expire. */
+  headers(): Promise<OutgoingHttpHeaders>;
+}
 
 export interface Request {
   readonly method?: string;
@@ -40,21 +50,21 @@ export function asObstacle(error: unknown): string {
 const maxSockets = 3;
 
 class DialingAgent extends Agent {
-  constructor(dial: Dial, tls: ConnectionOptions | undefined) {
+  constructor(dial: Dial, tls: Tls | undefined) {
     // Keeping a connection takes a real socket, which a tunnel becomes only inside TLS.
     super({ keepAlive: tls !== undefined, maxSockets });
     const createConnection = (_options: unknown, done: (error: unknown, socket?: Duplex) => void): void => {
-      dial()
-        .then((socket) => (tls ? secure(socket, tls) : socket))
-        .then((socket) => done(null, socket), done);
+      (tls ? dialSecurely(dial, tls) : dial()).then((socket) => done(null, socket), done);
     };
     Object.assign(this, { createConnection });
   }
 }
 
-function secure(socket: Duplex, tls: ConnectionOptions): Duplex {
+async function dialSecurely(dial: Dial, tls: Tls): Promise<Duplex> {
+  const options = typeof tls === "function" ? await tls() : tls;
+  const socket = await dial();
   try {
-    return connect({ ...tls, socket });
+    return connect({ ...options, socket });
   } catch (error) {
     socket.destroy();
     throw error;
@@ -65,10 +75,12 @@ function secure(socket: Duplex, tls: ConnectionOptions): Duplex {
 export class HttpClient {
   readonly #agent: Agent;
   readonly #peer: string;
+  readonly #envelope: Envelope | undefined;
 
   /** `peer` names the server in errors. */
-  constructor(peer: string, dial: Dial, tls?: ConnectionOptions) {
+  constructor(peer: string, dial: Dial, tls?: Tls, envelope?: Envelope) {
     this.#peer = peer;
+    this.#envelope = envelope;
     this.#agent = new DialingAgent(dial, tls);
   }
 
@@ -80,14 +92,18 @@ export class HttpClient {
     contentType = "application/json",
     seconds = method === "GET" ? 10 : 20,
   }: Request): Promise<IncomingMessage> {
+    // Before the clock starts, since a login may wait for a person.
+    const common = await this.#envelope?.headers();
     const signal = AbortSignal.timeout(seconds * 1000);
     const payload = body === undefined ? "" : JSON.stringify(body);
     const headers = {
+      ...common,
       "user-agent": "keeladm",
       "content-type": contentType,
       "content-length": Buffer.byteLength(payload),
     };
-    const outgoing = request({ agent: this.#agent, method, path, headers, signal }).end(payload);
+    const target = `${this.#envelope?.pathPrefix ?? ""}${path}`;
+    const outgoing = request({ agent: this.#agent, method, path: target, headers, signal }).end(payload);
     const [response] = (await once(outgoing, "response", { signal }).catch((error: unknown) => {
       outgoing.on("error", () => {}).destroy();
       throw new HttpError(
