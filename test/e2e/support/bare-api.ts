@@ -1,0 +1,142 @@
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { cached } from "../../../src/artifacts/cache.ts";
+import { keeladmHome } from "../../../src/home.ts";
+import { script } from "../../../src/host/host.ts";
+import { run } from "../../../src/host/run.ts";
+import { thisMachine } from "../../../src/host/this-machine.ts";
+import { connect } from "../../../src/kube/connect.ts";
+import { asObstacle } from "../../../src/kube/http.ts";
+import { renderKubeconfig } from "../../../src/kube/kubeconfig.ts";
+import { waitUntilClear } from "../../../src/wait.ts";
+import { newAuthority } from "../../kube/pki.ts";
+import { start, succeeding } from "./cli.ts";
+import { never, packages, version } from "./machine.ts";
+
+/** Upstream's definitions lie beside the checkout. Without them a test skips, except in CI. */
+export const crdFolder = fileURLToPath(new URL("../../../../shared/crds", import.meta.url));
+export const crdsMissing = existsSync(crdFolder) ? undefined : `there are no CRDs in ${crdFolder}`;
+if (crdsMissing && process.env.CI === "true") throw new Error(crdsMissing);
+
+/** Builds a folder of the package cache once. */
+export const cachedFolder = (name, build) =>
+  cached({ machine: thisMachine(), home: keeladmHome(), report: () => {} }, name, build);
+
+const unpack = `
+for name in etcd kube-apiserver; do
+  tar -xOf "$1/$name.tar" layer.tar | tar -x -C "$2" --strip-components=4 "./usr/local/bin/$name"
+done`;
+
+/** Ports that were free a moment ago, and differ from each other. */
+export async function freePorts(count) {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const ports = servers.map((server) => server.address().port);
+  await Promise.all(servers.map((server) => once(server.close(), "close")));
+  return ports;
+}
+
+/** Starts a server that ends with this process, however that ends. `ended` rejects with the last of its log. */
+export function startDaemon(program, args, options) {
+  const { child, done } = start("setpriv", ["--pdeathsig", "KILL", program, ...args], options);
+  const ended = done.then(({ stdout, stderr }) => {
+    throw new Error(`${program} ended:\n${(stdout + stderr).slice(-3000)}`);
+  });
+  ended.catch(() => {});
+  const stop = async () => {
+    child.kill("SIGKILL");
+    await done;
+  };
+  return { ended, stop };
+}
+
+/**
+ * A real etcd and a real API server on 127.0.0.1, with no nodes and no controllers. Call `stop` when done.
+ * `names` go into its certificate, `flags` to the API server, and `crds` are files in `crdFolder`.
+ */
+export async function startBareApi({ names = [], flags = [], crds = [] } = {}) {
+  const { images, programs } = await packages();
+  const servers = await cachedFolder(`bare-api-${version}`, (draft) =>
+    run(thisMachine(), script(unpack, images, draft)),
+  );
+  const folder = mkdtempSync(join(tmpdir(), "keeladm-api-"));
+  const authority = newAuthority(folder);
+  const serving = authority.issue("server", "/CN=kube-apiserver", ["127.0.0.1", ...names]);
+  const [port, etcdPort, peerPort] = await freePorts(3);
+  const [server, etcdUrl] = [`https://127.0.0.1:${port}`, `http://127.0.0.1:${etcdPort}`];
+
+  const daemons = [
+    startDaemon(join(servers, "etcd"), [
+      `--data-dir=${join(folder, "etcd")}`,
+      `--listen-client-urls=${etcdUrl}`,
+      `--advertise-client-urls=${etcdUrl}`,
+      `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
+      "--unsafe-no-fsync",
+    ]),
+    startDaemon(join(servers, "kube-apiserver"), [
+      `--etcd-servers=${etcdUrl}`,
+      "--bind-address=127.0.0.1",
+      "--advertise-address=127.0.0.1",
+      // It would refuse to publish a loopback address.
+      "--endpoint-reconciler-type=none",
+      `--secure-port=${port}`,
+      `--tls-cert-file=${serving.certFile}`,
+      `--tls-private-key-file=${serving.keyFile}`,
+      `--client-ca-file=${authority.certFile}`,
+      "--authorization-mode=RBAC",
+      "--service-cluster-ip-range=10.96.0.0/16",
+      "--service-account-issuer=https://kubernetes.default.svc",
+      `--service-account-key-file=${serving.certFile}`,
+      `--service-account-signing-key-file=${serving.keyFile}`,
+      // No controller makes the account that this would ask of each pod.
+      "--disable-admission-plugins=ServiceAccount",
+      ...flags,
+    ]),
+  ];
+
+  /** Writes a kubeconfig with a new client certificate, and returns its path. */
+  const login = (userName, group) => {
+    const { cert, key } = authority.issue(`user-${userName}`, `/O=${group}/CN=${userName}`);
+    const path = join(folder, `${userName}.kubeconfig`);
+    writeFileSync(path, renderKubeconfig({ name: "bare", userName, server, ca: authority.cert, user: { cert, key } }));
+    return path;
+  };
+  const kubeconfig = login("admin", "system:masters");
+  const stopping = new AbortController();
+  const { client } = await connect({ kubeconfig, signal: stopping.signal });
+  const stop = async () => {
+    stopping.abort();
+    await Promise.all(daemons.map((daemon) => daemon.stop()));
+    rmSync(folder, { recursive: true, force: true });
+  };
+  const tryKubectl = (...args) =>
+    start(join(programs, "kubectl"), [`--kubeconfig=${kubeconfig}`, `--cache-dir=${folder}`, ...args]).done;
+  const kubectl = async (...args) => (await succeeding(tryKubectl(...args))).stdout.trim();
+  const installCrds = async (...files) => {
+    const sources = files.flatMap((name) => ["-f", join(crdFolder, name)]);
+    await kubectl("apply", "--server-side", "--validate=false", ...sources);
+    const notEstablished = async () => {
+      const { items } = await client.list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", (crd) => crd);
+      const established = ({ type, status }) => type === "Established" && status === "True";
+      return items.find(({ status }) => !status.conditions?.some(established))?.metadata.name;
+    };
+    await waitUntilClear(notEstablished, { what: "the CRDs", seconds: 120, signal: never });
+  };
+
+  try {
+    const notReady = async () =>
+      (await client.send({ path: "/api/v1/namespaces/default" }).then(() => undefined, asObstacle)) ??
+      ((await tryKubectl("get", "--raw=/readyz")).stderr || undefined);
+    const waiting = { what: "the API server", seconds: 180, signal: stopping.signal };
+    await Promise.race([waitUntilClear(notReady, waiting), ...daemons.map(({ ended }) => ended)]);
+    if (crds.length > 0) await installCrds(...crds);
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { kubeconfig, server, port, folder, authority, client, login, kubectl, tryKubectl, installCrds, stop };
+}
