@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
+import { buildNative } from "./build-native.mjs";
 
 rmSync("dist", { recursive: true, force: true });
 execFileSync(join("node_modules", ".bin", "tsc"), { stdio: "inherit" });
@@ -30,7 +31,9 @@ const results = await Promise.all([
     splitting: true,
   }),
   build({ ...options, entryPoints: ["src/cli/agent-main.ts"], outfile: "dist/agent.mjs" }),
+  build({ ...options, entryPoints: ["src/cli/webhook-main.ts"], outfile: "dist/faketime/webhook.mjs" }),
 ]);
+buildNative("dist/faketime");
 chmodSync("dist/cli/keeladm.js", 0o755);
 
 const inputs = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));

@@ -21,3 +21,4 @@ export { proxy, type ProxyOptions } from "./cluster/proxy.ts";
 export { recover } from "./cluster/recover.ts";
 export { replace } from "./cluster/replace.ts";
 export { restore } from "./cluster/restore.ts";
+export * from "./admission/index.ts";

@@ -8,6 +8,7 @@ import {
   parsePath,
   parseVersion,
 } from "../spec/values.ts";
+import { addFaketimeCommands } from "./faketime-commands.ts";
 import * as flag from "./flags.ts";
 
 // Each command's code is loaded when it runs, so that `validate` and `--help` start at once.
@@ -156,6 +157,8 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   onCluster("renew", "renew them, one control plane at a time", certs)
     .addOption(flag.yesFlag())
     .action(async (flags) => (await dayTwo()).certsRenew({ ...flags, signal }));
+
+  addFaketimeCommands(program, signal);
 
   program.commandsGroup("On a node:");
   const agent = program.command("agent").description("the node agent");

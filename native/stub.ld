@@ -1,0 +1,4 @@
+SECTIONS {
+  .stub 0 : { KEEP(*(.start)) *(.text*) *(.rodata*) }
+  /DISCARD/ : { *(*) }
+}

@@ -1,0 +1,9 @@
+// The entry point of the small bundle that `faketime install` runs in a cluster.
+import { serveInstalled } from "../admission/faketime/serve-installed.ts";
+import { keepHeapSmall } from "./small-heap.ts";
+import { say } from "./output.ts";
+
+keepHeapSmall();
+const server = await serveInstalled(import.meta.dirname, process.env, say);
+say(`Serving on port ${server.port}.`);
+process.once("SIGTERM", () => void server.close().then(() => process.exit(0)));
