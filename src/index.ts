@@ -26,3 +26,4 @@ export { bootstrapKubelet, type BootstrapResult } from "./agent/bootstrap.ts";
 export { replace } from "./cluster/replace.ts";
 export { restore } from "./cluster/restore.ts";
 export * from "./expose/index.ts";
+export * from "./admission/index.ts";

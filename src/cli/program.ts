@@ -9,6 +9,7 @@ import {
   parseVersion,
 } from "../spec/values.ts";
 import { addExposeCommands } from "./expose-commands.ts";
+import { addFaketimeCommands } from "./faketime-commands.ts";
 import * as flag from "./flags.ts";
 
 // Each command's code is loaded when it runs, so that `validate` and `--help` start at once.
@@ -170,6 +171,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .action(async (flags) => (await dayTwo()).certsRenew({ ...flags, signal }));
 
   addExposeCommands(program, signal);
+  addFaketimeCommands(program, signal);
 
   program.commandsGroup("On a node:");
   const agent = program.command("agent").description("the node agent");
