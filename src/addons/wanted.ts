@@ -11,7 +11,7 @@ import { readManifests } from "./read-manifests.ts";
 
 /** An add-on with its local files read. `digest` changes when anything does that it is made from. */
 export type WantedAddon = { readonly name: string; readonly digest: string } & (
-  { readonly helm: HelmChart } | { readonly objects: readonly Manifest[] }
+  { readonly helm: HelmChart } | { readonly objects: readonly Manifest[] } | { readonly fakeTime: true }
 );
 
 /** The network plugin first, and then the file's add-ons in their order. */

@@ -1,4 +1,3 @@
-import { readAddons } from "../addons/wanted.ts";
 import { RefusedError } from "../errors.ts";
 import { isInstalled } from "../machines/local/requirements.ts";
 import type { Cluster } from "../spec/cluster.ts";
@@ -9,6 +8,7 @@ import type { Intent } from "./planner/intent.ts";
 import { planCluster, type ClusterPlan } from "./planner/plan-cluster.ts";
 import { stopFor, type Problem } from "./problem.ts";
 import { inSession, readAgentSource } from "./session.ts";
+import { wantedAddons } from "./wanted-addons.ts";
 
 export interface Plan {
   /** In the order in which they would start. */
@@ -46,7 +46,7 @@ export function publicPlan({ stages, warnings, unreachable, largeRemoval }: Clus
 }
 
 export async function intentOf(cluster: Cluster, { prune = false }: PlanOptions): Promise<Omit<Intent, "agentSource">> {
-  return { prune, addons: { wanted: await readAddons(cluster), hasHelm: await isInstalled("helm") } };
+  return { prune, addons: { wanted: await wantedAddons(cluster), hasHelm: await isInstalled("helm") } };
 }
 
 /** Reads the hosts and says what `apply` would do. It changes nothing, and throws where `apply` would refuse. */

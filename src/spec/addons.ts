@@ -5,6 +5,11 @@ import { quoted } from "./file-error.ts";
 import { mapping, scalar, verbatim } from "./schema-parts.ts";
 import { parseBoolean, parseCount, parseName, parsePath } from "./values.ts";
 
+function parseAddonName(text: string): string {
+  if (text.startsWith("keeladm-")) throw new BadValue("names that start with keeladm- are for keeladm's own add-ons");
+  return parseName(text);
+}
+
 /** A range would let a chart change under a file that has not. */
 function parseChartVersion(text: string): string {
   if (/^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$/.test(text)) return text;
@@ -37,7 +42,7 @@ const helm = mapping({
 });
 
 export const addonSchema = mapping({
-  name: scalar(parseName),
+  name: scalar(parseAddonName),
   helm: helm.optional(),
   manifests: scalar(parsePath).optional().describe("A YAML or JSON file, or a folder of them"),
 }).transform(({ name, helm: chart, manifests }, context): Addon => {

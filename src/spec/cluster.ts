@@ -12,6 +12,7 @@ export interface Cluster {
   readonly addons: readonly Addon[];
   /** `every` is in seconds. */
   readonly backups: { readonly every: number; readonly keep: number };
+  readonly fakeTime: { readonly enabled: boolean };
   /** Set for a cluster that plain kubeadm made. It lets keeladm take over the hosts that trust this CA. */
   readonly adopted?: { readonly caCertHash: string } | undefined;
   readonly warnings: readonly FileProblem[];

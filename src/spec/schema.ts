@@ -104,6 +104,7 @@ export const fileSchema = mapping({
         .describe("The time between etcd snapshots on each control plane"),
       keep: scalar(values.parseCount).default(8).describe("How many each control plane keeps; 0 turns them off"),
     }).prefault({}),
+    fakeTime: mapping({ enabled: boolean.default(false).describe("Installs the fake-time webhook") }).prefault({}),
     adopted: mapping({ caCertHash: scalar(values.parseCaCertHash) })
       .optional()
       .describe("Written by `keeladm adopt`"),

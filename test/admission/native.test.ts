@@ -209,7 +209,10 @@ describe.skipIf(cannotShift)("shifted processes", () => {
     );
     const env = environment(clockOf("-10m"));
     const nginx = start(program("usr/sbin/nginx"), ["-p", folder, "-e", "stderr", "-c", "nginx.conf"], { env });
-    onTestFinished(async () => void (nginx.child.kill() && (await nginx.done)));
+    onTestFinished(async () => {
+      nginx.child.kill();
+      await nginx.done;
+    });
     const before = Date.now();
     const ask = () => spawnSync("curl", ["-sf", "--unix-socket", program("socket"), "http://localhost"]).status;
     await expect.poll(ask, patience).toBe(0);
@@ -273,7 +276,7 @@ describe.skipIf(cannotShift)("shifted processes", () => {
   // In a process namespace of its own, as in a pod, it sees nothing but what the test started.
   describe("shift watch", () => {
     const beside = (...command) => [
-      ...["unshare", "--pid", "--mount-proc", "--kill-child", "sh", "-c"],
+      ..."unshare --pid --mount-proc --kill-child sh -c".split(" "),
       '"$0" watch & "$@"',
       shift,
       ...command,

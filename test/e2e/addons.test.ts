@@ -101,3 +101,13 @@ test("what has left the file stays until --prune", async () => {
   expect(await kubectl.ok("get", "deployments,configmaps", "--all-namespaces")).not.toMatch(/greeter|from-/);
   expect(await keeladm.json("plan", "--prune")).toMatchObject({ actions: [], warnings: [] });
 });
+
+test("fakeTime.enabled installs the webhook, and --prune removes it", async () => {
+  const registered = () => kubectl.ok("get", "mutatingwebhookconfigurations", "--output=name");
+  lab.write({ controlPlanes: ["cp1"], spec: { addons: [base], fakeTime: { enabled: true } } });
+  await keeladm.ok("apply");
+  expect([await registered(), await reasons()]).toEqual([expect.stringContaining("keeladm-faketime"), []]);
+  write(base);
+  await keeladm.ok("apply", "--prune", "--yes");
+  expect(await registered()).toBe("");
+});

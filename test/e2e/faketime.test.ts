@@ -108,7 +108,9 @@ describe("with a bare API server", () => {
     });
 
     test("a bad value is refused with the forms that work", async () => {
-      await expect(tryOut("shop", "bad", { [timeKey]: "+banana" })).rejects.toThrow(/"\+banana" is not a time.*-7h20m40s/);
+      await expect(tryOut("shop", "bad", { [timeKey]: "+banana" })).rejects.toThrow(
+        /"\+banana" is not a time.*-7h20m40s/,
+      );
     });
 
     test("in CLUSTER_MODE, replicas share a date's start, which a dry run does not set", async () => {
@@ -129,7 +131,8 @@ describe("with a bare API server", () => {
       expect(variablesOf(first.spec.containers[0]).KEELADM_FAKETIME).toBe("/keeladm-clock/clock");
 
       await Promise.all(["1d", "2d"].map((offset) => faketime.ok("advance", "-n", "shop", offset)));
-      const offsetOf = async (name) => readClock(clockOf(await api.client.get(`/api/v1/namespaces/shop/pods/${name}`)), 0);
+      const offsetOf = async (name) =>
+        readClock(clockOf(await api.client.get(`/api/v1/namespaces/shop/pods/${name}`)), 0);
       expect(await offsetOf("one")).toBe(3 * day - 26_440_000);
       const [{ pods }] = (await faketime.json("status")).namespaces;
       expect(Object.fromEntries(pods.map(({ name, clock }) => [name, clock]))).toEqual({
@@ -192,7 +195,8 @@ describe("with a bare API server", () => {
       const user = { token: await api.kubectl("create", "token", "-n", own, own) };
       const kubeconfig = join(api.folder, "replica");
       writeFileSync(kubeconfig, renderKubeconfig({ name: "a", userName: "a", ...api, ca: api.authority.cert, user }));
-      const { client, close } = await connect({ kubeconfig });
+      const connection = await connect({ kubeconfig });
+      const { client } = connection;
       const replicasAt = (days) => Promise.all([1, 2].map(() => keepCertificates(client, Date.now() + days * day)));
 
       const [first] = await replicasAt(0);
@@ -206,12 +210,13 @@ describe("with a bare API server", () => {
 
       for (const path of ["/api/v1/secrets", `/api/v1/namespaces/${own}/secrets/other`, "/api/v1/namespaces/shop/pods"])
         await expect(client.get(path)).rejects.toThrow(/403/);
-      close();
+      connection.close();
     });
 
     test("uninstall removes every object and every namespace's clock", async () => {
       expect(await faketime.json("uninstall", "--no-wait")).toEqual({ removed: true });
-      const kinds = "deploy,svc,cm,secret,sa,role,rolebinding,clusterrole,clusterrolebinding,mutatingwebhookconfiguration";
+      const kinds =
+        "deploy,svc,cm,secret,sa,role,rolebinding,clusterrole,clusterrolebinding,mutatingwebhookconfiguration";
       expect(await api.kubectl("get", "-A", "-o", "name", kinds)).not.toContain(own);
       expect(await faketime.json("status")).toEqual({ installed: false, readyReplicas: 0, namespaces: [] });
     });
@@ -258,7 +263,12 @@ describe("in real pods", () => {
     submitted = Date.now();
     await kubectl.apply(
       job("strict", "languages", { [timeKey]: date, [excludeKey]: "excluded" }, languages),
-      job("strict", "go", { [timeKey]: date, [processKey]: "sample-go" }, { containers: [container("go", "sample-go")] }),
+      job(
+        "strict",
+        "go",
+        { [timeKey]: date, [processKey]: "sample-go" },
+        { containers: [container("go", "sample-go")] },
+      ),
       job("open", "go", { [timeKey]: date, [processKey]: "sample-go" }, { containers: [container("go")] }),
     );
   });
@@ -268,10 +278,11 @@ describe("in real pods", () => {
     const status = async () => (await kubectl.json("get", "-n", where, "job", name)).status;
     await expect.poll(status).toSatisfy(({ succeeded, failed }) => succeeded || failed);
     const output = await kubectl.ok("logs", "-n", where, `job/${name}`, "-c", from);
-    expect(await status(), output).toMatchObject({ succeeded: 1 });
+    expect({ ...(await status()), output }).toMatchObject({ succeeded: 1 });
     return output.split(/\s+/).map(Number);
   }
-  const since = (start) => (seconds) => seconds >= start / 1000 - 1 && seconds <= (start + Date.now() - submitted) / 1000;
+  const since = (start) => (seconds) =>
+    seconds >= start / 1000 - 1 && seconds <= (start + Date.now() - submitted) / 1000;
   const isFake = since(Date.parse(date));
 
   // These come first, so that their waits overlap with the Jobs'.
@@ -281,10 +292,16 @@ describe("in real pods", () => {
       restarted: ["deployment/web"],
     });
     const crashOnce = "[[ -e /state/ran ]] && exec sleep 3600; : >/state/ran; exit 1";
-    const crashing = { ...container("main", "bash", "-c", crashOnce), volumeMounts: [{ name: "state", mountPath: "/state" }] };
-    await kubectl.apply(pod("shared", "late", {}, { containers: [crashing], volumes: [{ name: "state", emptyDir: {} }] }));
+    const crashing = {
+      ...container("main", "bash", "-c", crashOnce),
+      volumeMounts: [{ name: "state", mountPath: "/state" }],
+    };
+    await kubectl.apply(
+      pod("shared", "late", {}, { containers: [crashing], volumes: [{ name: "state", emptyDir: {} }] }),
+    );
     await kubectl.ok("rollout", "status", "-n", "shared", "deployment/web");
-    const stateOfLate = async () => (await kubectl.json("get", "-n", "shared", "pod", "late")).status.containerStatuses?.[0];
+    const stateOfLate = async () =>
+      (await kubectl.json("get", "-n", "shared", "pod", "late")).status.containerStatuses?.[0];
     await expect.poll(stateOfLate).toMatchObject({ restartCount: 1, ready: true });
 
     // Hosts share this machine's clock, so a pod's reading must lie between two of the namespace's.
@@ -292,16 +309,18 @@ describe("in real pods", () => {
       const before = Date.now();
       const read = Number(await kubectl.ok("exec", "-n", "shared", target, "-c", "main", "--", "date", "+%s%3N"));
       const after = Date.now();
-      const clock = clockOf(await kubectl.json("get", "namespace", "shared")) ?? { realMs: 0, fakeMs: 0, rateMillionths: 1e6 };
+      const clock = clockOf(await kubectl.json("get", "namespace", "shared")) ?? {
+        realMs: 0,
+        fakeMs: 0,
+        rateMillionths: 1e6,
+      };
       return read >= readClock(clock, before) - 1 && read <= readClock(clock, after);
     };
     const bothAgree = () => Promise.all(["late", "deployment/web"].map(agrees));
     await expect.poll(bothAgree, soon).toEqual([true, true]);
 
-    const asked = Date.now();
     expect((await faketime.json("advance", "-n", "shared", "1y")).time).toMatch(/^2041-02-28T12/);
     await expect.poll(bothAgree, soon).toEqual([true, true]);
-    console.error("ADVANCE", Date.now() - asked);
     expect(await stateOfLate()).toMatchObject({ restartCount: 1 });
     expect((await faketime.ok("status")).stdout).toMatch(/2 installed replicas ready[^]*shared +2041-02-28/);
   });
@@ -328,7 +347,8 @@ describe("in real pods", () => {
 
   test("uninstall puts running pods back on the real time", async () => {
     await faketime.ok("uninstall", "--no-wait");
-    const read = async () => Number(await kubectl.ok("exec", "-n", "shared", "late", "-c", "main", "--", "date", "+%s"));
+    const read = async () =>
+      Number(await kubectl.ok("exec", "-n", "shared", "late", "-c", "main", "--", "date", "+%s"));
     await expect.poll(read, soon).toSatisfy(since(submitted));
   });
 });

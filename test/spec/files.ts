@@ -62,6 +62,7 @@ spec:
   addons:
     - {name: metrics, helm: {chart: metrics-server, repo: "https://charts.example.com", version: 3.13.0, namespace: kube-system, values: {replicas: 2}, wait: false}}
     - {name: rbac, manifests: ./manifests}
+  fakeTime: {enabled: true}
   backups: {every: 1h30m, keep: 4}
   adopted: {caCertHash: "sha256:${"ab".repeat(32)}"}
 `;

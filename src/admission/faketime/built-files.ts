@@ -5,7 +5,8 @@ import { gzipSync } from "node:zlib";
 import { hasCode, KeeladmError } from "../../errors.ts";
 
 /** What the build leaves in dist/faketime/. The last two are compiled from native/. */
-export type BuiltFile = "webhook.mjs" | "preload.so" | "shift";
+export const builtFiles = ["webhook.mjs", "preload.so", "shift"] as const;
+export type BuiltFile = (typeof builtFiles)[number];
 
 /** Gzipped and in base64, as they travel in a pod's spec. */
 export interface PodPrograms {

@@ -1,9 +1,11 @@
 import { installRelease, uninstallRelease, type HelmAccess } from "../../addons/helm.ts";
 import { applyManifests, deleteObjects, nameOf, notAmong } from "../../addons/manifests.ts";
 import type { WantedAddon } from "../../addons/wanted.ts";
+import { installWebhook, uninstallWebhook } from "../../admission/faketime/install.ts";
+import { appName } from "../../admission/faketime/names.ts";
 import { KeeladmError } from "../../errors.ts";
 import { withLocalPort } from "../../host/tunnel.ts";
-import { apiServerName } from "../../kube/client.ts";
+import { apiServerName, type KubeClient } from "../../kube/client.ts";
 import { renderKubeconfig } from "../../kube/kubeconfig.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { issueLogin } from "../../node/issue-login.ts";
@@ -39,13 +41,16 @@ export async function installAddon(context: ActionContext): Promise<void> {
   };
   // First, so that what a failed run has made can still be pruned.
   await saveAddonRecord(api, { ...next, digest: "" });
-  await naming(
-    name,
-    "helm" in wanted
-      ? withHelm(context, (access) => installRelease(access, name, wanted.helm))
-      : applyManifests(api, wanted.objects, context.session.signal),
-  );
+  await naming(name, install(context, api, wanted));
   await saveAddonRecord(api, { ...next, digest });
+}
+
+async function install(context: ActionContext, api: KubeClient, wanted: WantedAddon): Promise<void> {
+  const { session } = context;
+  if ("helm" in wanted) return withHelm(context, (access) => installRelease(access, wanted.name, wanted.helm));
+  if ("objects" in wanted) return applyManifests(api, wanted.objects, session.signal);
+  const { warnings } = await installWebhook(api, {}, session.signal);
+  for (const text of warnings) session.emit({ type: "warning", text });
 }
 
 export async function removeAddon(context: ActionContext): Promise<void> {
@@ -58,6 +63,7 @@ export async function removeAddon(context: ActionContext): Promise<void> {
       name,
       withHelm(context, (access) => uninstallRelease(access, name, helmNamespace)),
     );
+  if (name === appName) await uninstallWebhook(api, {}, context.session.signal);
   // An object may have moved to another add-on.
   const kept = context.addons.flatMap((addon) => ("objects" in addon ? addon.objects : []));
   await naming(name, deleteObjects(api, notAmong(record.objects, kept.map(nameOf))));

@@ -3,9 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { basename, delimiter, dirname, join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { script } from "../../../src/host/host.ts";
-import { run } from "../../../src/host/run.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
+import { unpackPackage } from "../../admission/support/debian.ts";
 import { newAuthority } from "../../kube/pki.ts";
 import { freePorts, startDaemon } from "./bare-api.ts";
 import { start, succeeding } from "./cli.ts";
@@ -49,13 +47,7 @@ export async function publishChart(chart) {
   return { repo: `http://127.0.0.1:${files.address().port}`, oci };
 }
 
-// Unpacked, since installing the package would start a registry on every interface.
-const unpack = `
-cd "$1"
-apt-get download docker-registry || { apt-get update -qq; apt-get download docker-registry; }
-dpkg-deb --extract docker-registry*.deb .`;
-
 async function registryProgram() {
-  const folder = await cachedFolder("docker-registry", (draft) => run(thisMachine(), script(unpack, draft)));
+  const folder = await cachedFolder("docker-registry", async (draft) => unpackPackage("docker-registry", draft));
   return join(folder, "usr/bin/docker-registry");
 }
