@@ -112,7 +112,8 @@ const sections: Record<string, readonly ComponentName[]> = {
   apiServer: ["kube-apiserver"],
   controllerManager: ["kube-controller-manager"],
   scheduler: ["kube-scheduler"],
-  kubernetesVersion: components,
+  // etcd follows with the kubelet, whose upgrade restarts it in any case.
+  kubernetesVersion: ["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
   imageRepository: components,
   featureGates: components,
 };

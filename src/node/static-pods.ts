@@ -77,13 +77,15 @@ export async function startStaticPods(
 
 /**
  * Replaces static pods with the manifests in `folder`. An API server talks only to the etcd beside it, so it leaves the
- * balancers before that stops, and comes back after: no request finds it without its store.
+ * balancers before that stops, and comes back after: no request finds it without its store. `meanwhile` runs
+ * while none of them does.
  */
 export async function replaceStaticPods(
   host: Host,
   names: readonly ComponentName[],
   folder: string,
   signal: AbortSignal,
+  meanwhile?: () => Promise<void>,
 ): Promise<void> {
   const withEtcd = names.includes("etcd");
   const clients = components.filter(
@@ -91,5 +93,6 @@ export async function replaceStaticPods(
   );
   const groups = [withEtcd ? (["etcd"] as const) : [], clients].filter((group) => group.length > 0);
   for (const group of groups.toReversed()) await stopStaticPods(host, group);
+  if (meanwhile) await run(host, script(clearedScript, ...names)).then(meanwhile);
   for (const group of groups) await startStaticPods(host, group, folder, signal);
 }

@@ -49,6 +49,18 @@ function startStaticPods(host, member) {
   host.certificates = [...host.certificates, certificate("control-plane")];
 }
 
+function* swapStaticPods({ world, host }, swapped) {
+  host.manifests = without(host.manifests, ...without(swapped, "etcd"), swapped.includes("etcd") && "kube-apiserver");
+  yield;
+  host.manifests = without(host.manifests, ...swapped);
+  yield;
+  host.manifests = including(host.manifests, "etcd");
+  yield;
+  assert(world.hasQuorum, "its etcd does not become healthy");
+  host.manifests = components;
+  yield;
+}
+
 function register({ world, node, host }) {
   assert(world.reachesApi(host), "its balancer reaches no API server");
   if (world.nodes.has(node.name)) return;
@@ -222,16 +234,7 @@ export const perform = {
       assert(host.stagedVersions.includes(cluster.kubernetes.version), "the new version is not staged");
     const changed = affectedComponents(differences(host.record.controlPlane, configuration));
     const missing = needsMending(node) ? without(components, ...host.manifests) : [];
-    const swapped = [...changed, ...missing];
-    host.manifests = without(host.manifests, ...without(swapped, "etcd"), swapped.includes("etcd") && "kube-apiserver");
-    yield;
-    host.manifests = without(host.manifests, ...swapped);
-    yield;
-    host.manifests = including(host.manifests, "etcd");
-    yield;
-    assert(world.hasQuorum, "its etcd does not become healthy");
-    host.manifests = components;
-    yield;
+    yield* swapStaticPods({ world, host }, [...changed, ...missing]);
     host.record = { ...host.record, controlPlane: configuration };
     yield;
     host.interrupted = undefined;
@@ -246,7 +249,9 @@ export const perform = {
     }
     host.interrupted ??= "kubelet";
     yield;
+    const upgrade = wanted.version !== host.record.kubelet.version;
     host.versions = { ...host.versions, kubeadm: wanted.version, kubelet: wanted.version };
+    if (upgrade && node.role === "control-plane") yield* swapStaticPods(context, components);
     api(context).nodes.get(node.name).version = wanted.version;
     host.record = { ...host.record, kubelet: wanted };
     yield;

@@ -91,7 +91,7 @@ function takeStep(world, { action, steps }) {
     throw new Error(`${describeAction(action)} failed: ${cause.message}`, { cause });
   }
   // With one or two voters, no restart of etcd can avoid a pause.
-  const excused = action.kind === "update-control-plane" && world.voters.length <= 2;
+  const excused = ["update-control-plane", "update-kubelet"].includes(action.kind) && world.voters.length <= 2;
   const founding = action.kind === "start-control-plane";
   assert(!hadQuorum || world.hasQuorum || excused || founding, `${describeAction(action)} loses etcd's quorum`);
   world.settle();

@@ -10,7 +10,7 @@ function upgrading(controlPlanes, workers, version = "1.34.3") {
 
 const runsNewVersion = (world, name) => world.host(name).record.controlPlane.kubernetesVersion === "v1.34.3";
 
-test("staging and a snapshot come first, then the control planes with etcd's leader last, then the kubelets", () => {
+test("staging and a snapshot come first, then the control planes and then the kubelets, each with etcd's leader last", () => {
   const world = upgrading(3, 1);
   world.leader = world.memberAt(addressOf("cp-2")).id;
   expect(plan(world).outline).toEqual([
@@ -21,8 +21,8 @@ test("staging and a snapshot come first, then the control planes with etcd's lea
     "update-control-plane cp-2",
     "configure-cluster",
     "update-kubelet cp-1",
-    "update-kubelet cp-2",
     "update-kubelet cp-3",
+    "update-kubelet cp-2",
     "update-kubelet worker-1",
   ]);
 });
@@ -69,6 +69,15 @@ test("no kubelet gets ahead of a control plane that fell silent before its turn"
   );
   world.host("cp-1").up = false;
   expect(plan(world).refusals).toEqual([expect.stringContaining("while cp-1 cannot be reached")]);
+});
+
+test("a control plane's kubelet, which restarts its etcd, is not upgraded while another member is down", () => {
+  const world = killedWhen(
+    () => upgrading(3, 0),
+    (each) => each.record.configuration.kubernetesVersion === "v1.34.3",
+  );
+  world.host("cp-3").up = false;
+  expect(plan(world).refusals).toEqual([expect.stringContaining("while cp-3 cannot be reached")]);
 });
 
 test("a control plane that has left the file is not left behind, even if its Node is gone", () => {

@@ -61,7 +61,7 @@ test.each([
     ["scheduler.extraArgs.v", "etcd.local.imageTag"],
     ["etcd", "kube-scheduler"],
   ],
-  [["kubernetesVersion"], ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"]],
+  [["kubernetesVersion"], ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]],
   [["apiServer.certSANs", "dns.imageTag"], []],
 ])("%j restart %j", (paths, components) => {
   expect(affectedComponents(paths.map(at))).toEqual(components);

@@ -5,17 +5,20 @@ import { run } from "../../host/run.ts";
 import { drain, uncordon } from "../../kube/drain.ts";
 import type { NodeSummary } from "../../kube/objects.ts";
 import { replaceKubeletFlags } from "../../kubeadm/node-configuration.ts";
-import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import { components, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { awaitHealthy } from "../../node/components.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { installPrograms, unstageVersion } from "../../node/programs.ts";
 import { recordFile, type KubeletSettings, type NodeRecord } from "../../node/records.ts";
-import { changeOrUndo, previousKubeletFlags } from "../../node/undo.ts";
+import { replaceStaticPods, stagedManifests, stageManifests } from "../../node/static-pods.ts";
+import { changeOrUndo, previousKubeletFlags, previousManifests } from "../../node/undo.ts";
 import type { Flags } from "../../spec/cluster.ts";
+import { isControlPlane } from "../observed.ts";
 import { wantedKubelet } from "../situation.ts";
 import { awaitNode } from "./await-ready.ts";
 import { apiOf, recordedTargetOf, type ActionContext } from "./context.ts";
+import { handOverLead } from "./hand-over-lead.ts";
 import { kubeletPatchFile } from "./kubeadm-files.ts";
 
 /** Pods run on while a kubelet restarts, so only a new version needs the node drained. */
@@ -25,9 +28,16 @@ export async function updateKubelet(context: ActionContext): Promise<void> {
   const [api, { node, host, record }] = [await apiOf(context), await recordedTargetOf(context)];
   const wanted = wantedKubelet(situation, node);
   const upgrade = wanted.version !== record.kubelet.version;
-  const restart = async (): Promise<void> => {
+  const restartKubelet = async (): Promise<void> => {
     await run(host, exclusively(["systemctl", "restart", "kubelet"]));
     await awaitHealthy(host, ["kubelet"], signal);
+  };
+  // Another version of the kubelet gives static pods other ids, and so would kill all four at once, etcd among them.
+  const withStaticPods = upgrade && isControlPlane(node);
+  const restart = async (manifests: string): Promise<void> => {
+    if (!withStaticPods) return restartKubelet();
+    await handOverLead(context, node);
+    await replaceStaticPods(host, components, manifests, signal, restartKubelet);
   };
   // A node that was not Ready before, for want of a CNI say, is not held to it.
   const obstacle = ({ version, notReady }: NodeSummary): string | undefined =>
@@ -57,11 +67,12 @@ export async function updateKubelet(context: ActionContext): Promise<void> {
         ["upgrade", "node", "--skip-phases=preflight,control-plane,addon", `--patches=${nodePaths.patches}`],
         session.kubeadmOptions(node),
       );
-      await restart();
+      if (withStaticPods) await stageManifests(host);
+      await restart(stagedManifests);
       await awaitNode(api, node.name, obstacle, signal);
       await writeFiles(host, [recordFile("record", { ...record, kubelet: wanted })]);
     },
-    revert: restart,
+    revert: () => restart(previousManifests),
   });
   await uncordon(api, node.name);
   await unstageVersion(host, wanted.version);

@@ -1,4 +1,5 @@
 import { canRestart, hasQuorum } from "../../kube/quorum.ts";
+import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { affectedComponents, describeDifferences, differences } from "../../kubeadm/differences.ts";
 import { components } from "../../kubeadm/paths.ts";
 import { action, inTurn, type PlannedAction } from "../action.ts";
@@ -46,8 +47,12 @@ function updateOf(node: ListedNode, { configuration }: Situation): Update | unde
   return {
     node,
     action: action("update-control-plane", node, reasons.join("; "), impact),
-    // A change that was cut short, and then taken out of the file, may have replaced any manifest.
-    mayRestartEtcd: affected.includes("etcd") || (wasInterrupted(node) && changes.length === 0),
+    // Mending renews every manifest that differs. etcd's may, during an upgrade, or after a change that was cut short and
+    // then taken out of the file.
+    mayRestartEtcd:
+      affected.includes("etcd") ||
+      node.record?.kubelet.version !== versionOf(configuration) ||
+      (wasInterrupted(node) && changes.length === 0),
   };
 }
 

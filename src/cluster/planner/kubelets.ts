@@ -1,17 +1,24 @@
 import { cordonAnnotation, drainedAnnotation } from "../../kube/drain.ts";
 import { describeDifferences, differences } from "../../kubeadm/differences.ts";
 import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
+import { isControlPlane, memberOf } from "../observed.ts";
 import { hasJoined, mustJoin, wantedKubelet, type ListedNode, type Situation } from "../situation.ts";
+import { restartProblems } from "./control-plane.ts";
+import { deadFirst } from "./etcd-members.ts";
+import type { Part } from "./intent.ts";
 
 /** At most this share of the workers is out of service at once. */
 const batchShare = 0.2;
+
+const isOutdated = (node: ListedNode, { cluster }: Situation): boolean =>
+  hasJoined(node) && node.record !== undefined && node.record.kubelet.version !== cluster.kubernetes.version;
 
 function updateOf(node: ListedNode, situation: Situation): PlannedAction[] {
   if (!hasJoined(node) || !node.record) return [];
   const changes = differences(node.record.kubelet, wantedKubelet(situation, node));
   if (changes.length === 0 && node.facts?.interrupted !== "kubelet") return [];
-  const effect = changes.some(({ path }) => path === "version")
-    ? "drains the node and restarts its kubelet"
+  const effect = isOutdated(node, situation)
+    ? `drains the node and restarts its kubelet${isControlPlane(node) ? " and its control plane" : ""}`
     : "restarts the kubelet";
   return [
     action(
@@ -23,13 +30,19 @@ function updateOf(node: ListedNode, situation: Situation): PlannedAction[] {
   ];
 }
 
-/** Control planes one by one, then workers in batches. A node that an earlier run left drained goes first. */
-export function updateKubelets(situation: Situation): Stage[] {
-  const updates = (nodes: readonly ListedNode[]): PlannedAction[] =>
-    [...nodes.filter(isCordoned), ...nodes.filter((node) => !isCordoned(node))].flatMap((node) =>
-      updateOf(node, situation),
-    );
-  const workers = updates(situation.workers);
+/**
+ * Control planes one by one, etcd's leader last, and then workers in batches. A node that an earlier run left drained
+ * goes first.
+ */
+export function updateKubelets(situation: Situation): Part {
+  const drainedFirst = (nodes: readonly ListedNode[]): ListedNode[] => [
+    ...nodes.filter(isCordoned),
+    ...nodes.filter((node) => !isCordoned(node)),
+  ];
+  const updates = (nodes: readonly ListedNode[]): PlannedAction[] => nodes.flatMap((node) => updateOf(node, situation));
+  const controlPlanes = drainedFirst(deadFirst(situation.controlPlanes, (node) => memberOf(node, situation.etcd)));
+  const next = controlPlanes.find((node) => isOutdated(node, situation));
+  const workers = updates(drainedFirst(situation.workers));
   const size = Math.max(1, Math.floor(situation.workers.length * batchShare));
   const batches = Array.from({ length: Math.ceil(workers.length / size) }, (_, index) =>
     workers.slice(index * size, (index + 1) * size),
@@ -38,11 +51,14 @@ export function updateKubelets(situation: Situation): Stage[] {
   const forgotten = situation.listed.filter(
     (node) => hasJoined(node) && isCordoned(node) && updateOf(node, situation).length === 0,
   );
-  return [
-    forgotten.map((node) => action("uncordon-node", node, "an earlier run left it cordoned")),
-    ...inTurn(updates(situation.controlPlanes)),
-    ...batches,
-  ];
+  return {
+    stages: [
+      forgotten.map((node) => action("uncordon-node", node, "an earlier run left it cordoned")),
+      ...inTurn(updates(controlPlanes)),
+      ...batches,
+    ],
+    problems: next ? restartProblems(situation, next) : [],
+  };
 }
 
 const isCordoned = ({ kube }: ListedNode): boolean =>

@@ -41,7 +41,9 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
   const parts: Part[] = situation.listed.some(({ machine }) => machine.state === "stopped")
     ? [{ stages: [startMachines(situation)] }]
     : partsOf(situation, intent, pruned, addons);
-  const problems = parts.flatMap((part) => part.problems ?? []);
+  // Two parts may meet the same obstacle.
+  const found = parts.flatMap((part) => part.problems ?? []);
+  const problems = [...new Map(found.map((problem) => [describeProblem(problem), problem])).values()];
   return {
     stages: problems.length > 0 ? [] : parts.flatMap(({ stages }) => stages).filter((stage) => stage.length > 0),
     problems,
@@ -91,6 +93,7 @@ function throughApi(
   const withoutDead = pruneNodes(situation, dead, repaired);
   const withoutStale = removeStaleMembers(situation, withoutDead.members);
   const mended = afterRepairOf(controlPlanesToMend(situation), withoutStale.members);
+  const grown = afterJoinOf(situation.controlPlanes.filter(mustJoin), mended);
   return [
     { stages: [recordBeforeRejoining(situation)] },
     withoutDead,
@@ -100,8 +103,9 @@ function throughApi(
     { stages: [registerAgain(situation), configureCluster(situation)] },
     addons.network,
     joinNodes(situation, mended),
-    { stages: [...updateKubelets(situation), ...renewDueCertificates(situation), awaitReady(situation)] },
+    updateKubelets({ ...situation, etcd: situation.etcd && grown }),
+    { stages: [...renewDueCertificates(situation), awaitReady(situation)] },
     addons.others,
-    pruneNodes(situation, living, afterJoinOf(situation.controlPlanes.filter(mustJoin), mended)),
+    pruneNodes(situation, living, grown),
   ];
 }

@@ -21,8 +21,10 @@ async function ask(session, write) {
   const headers = write ? { ":method": "PATCH", "content-type": "application/merge-patch+json" } : {};
   const stream = session.request({ ":path": path, ...headers }, { endStream: !write, signal: patience() });
   if (write) stream.end(JSON.stringify({ data: { at: `${performance.now()}` } }));
-  const [[response], body] = await Promise.all([once(stream, "response"), text(stream)]);
-  if (response[":status"] !== 200) throw new Error(`${response[":status"]} ${body}`);
+  // A stream can end with neither a response nor an error.
+  let status = "no response";
+  const body = await text(stream.on("response", (response) => (status = response[":status"])));
+  if (status !== 200) throw new Error(`${status} ${body}`);
 }
 
 let kept = open();
