@@ -1,15 +1,25 @@
 import { defineConfig } from "vitest/config";
 
 const minutes = 60_000;
+const tags = [{ name: "slow", description: "Left out of `npm test`, which has half an hour on two cores" }];
 
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"], testTimeout: 2 * minutes } },
+      {
+        test: {
+          name: "unit",
+          tags,
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/e2e/**"],
+          testTimeout: 2 * minutes,
+        },
+      },
       {
         test: {
           name: "e2e",
           include: ["test/e2e/**/*.test.ts"],
+          tags,
           globalSetup: "test/e2e/support/prepare-machine.ts",
           // One cluster at a time, and not beside the unit tests: a busy machine is no fair test of an API's health.
           fileParallelism: false,

@@ -26,6 +26,8 @@ root=$1 layer=$2 && shift 2
 umask 022
 mkdir -p "$layer"/{usr/local/bin,etc} && install -d -m 1777 "$layer/tmp"
 install -t "$layer/usr/local/bin" -- "$@"
+# Without it nft lists tcp as 6, and a kube-proxy that restarts deletes every Service's entry as left over.
+install -m 644 -t "$layer/etc" "$root/etc/protocols"
 mount --bind "$layer" "$root/mnt"
 chroot "$root" bash -c '
   for library in $(ldd /usr/bin/true /mnt/usr/local/bin/* 2>/dev/null | grep -oP "\\s\\K/\\S+" | sort -u); do

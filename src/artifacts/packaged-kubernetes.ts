@@ -12,7 +12,7 @@ import { buildImages, corednsVersion, packagedImagesPath } from "./packaged-imag
 import { rootFileSystem, rootRecipe } from "./root-file-system.ts";
 
 /** Raise this when what is built here changes, so that caches are built again. */
-const revision = 1;
+const revision = 2;
 
 export const nodePrograms = ["kubeadm", "kubelet", "kubectl"] as const;
 

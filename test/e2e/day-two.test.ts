@@ -5,6 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { kubectlFor, kubectlWith } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
+import { slow } from "./support/machine.ts";
 import {
   listEtcdMembers,
   pod,
@@ -111,7 +112,7 @@ describe("reconfiguring", () => {
     ).toContain("profiling");
   });
 
-  test("a bad flag is taken back on the first control plane, and reaches no other", async () => {
+  test("a bad flag is taken back on the first control plane, and reaches no other", slow, async () => {
     const good = file.spec;
     edit({ spec: { kubernetes: { ...good.kubernetes, apiServer: { extraArgs: { "no-such-flag": "1" } } } } });
     const restarts = await restartsDuring(async () => {
@@ -132,7 +133,7 @@ describe("reconfiguring", () => {
     );
   });
 
-  test("a pool's kubelet settings restart its kubelets alone, and a bad one is taken back", async () => {
+  test("a pool's kubelet settings restart its kubelets alone, and a bad one is taken back", slow, async () => {
     const worker = {
       ...file.worker,
       kubelet: { configuration: { maxPods: 50 }, extraArgs: { "node-status-max-images": 5 } },
@@ -263,43 +264,51 @@ describe("repairing", () => {
     expect(JSON.parse(await lab.sh("cp1", listEtcdMembers)).members).toHaveLength(3);
   });
 
-  test("a worker that does not answer is reported and passed over, and rejoins unaided when it boots", async () => {
-    await lab.powerOff("w2");
-    edit({ worker: { ...file.worker, labels: { disk: "nvme" } } });
-    expect(await keeladm.attempt("apply")).toMatchObject({
-      status: 1,
-      stderr: expect.stringMatching(/could not be reached:\n {2}w2/),
-    });
-    const client = await kubectl();
-    expect((await client.json("get", "node", "w1")).metadata.labels.disk).toBe("nvme");
-    await lab.boot("w2");
-    await startPods(client, pod("after-boot", { nodeName: "w2" }));
-    await client.ok("delete", "pod", "after-boot");
-  });
+  test(
+    "a worker that does not answer is reported and passed over, and rejoins unaided when it boots",
+    slow,
+    async () => {
+      await lab.powerOff("w2");
+      edit({ worker: { ...file.worker, labels: { disk: "nvme" } } });
+      expect(await keeladm.attempt("apply")).toMatchObject({
+        status: 1,
+        stderr: expect.stringMatching(/could not be reached:\n {2}w2/),
+      });
+      const client = await kubectl();
+      expect((await client.json("get", "node", "w1")).metadata.labels.disk).toBe("nvme");
+      await lab.boot("w2");
+      await startPods(client, pod("after-boot", { nodeName: "w2" }));
+      await client.ok("delete", "pod", "after-boot");
+    },
+  );
 
-  test("a reinstalled control plane is refused until `replace`, and a failed join says why and is finished later", async () => {
-    await lab.reinstall("cp3");
-    expect(await keeladm.attempt("apply")).toMatchObject({
-      status: 4,
-      stderr: expect.stringContaining("keeladm replace"),
-    });
+  test(
+    "a reinstalled control plane is refused until `replace`, and a failed join says why and is finished later",
+    slow,
+    async () => {
+      await lab.reinstall("cp3");
+      expect(await keeladm.attempt("apply")).toMatchObject({
+        status: 4,
+        stderr: expect.stringContaining("keeladm replace"),
+      });
 
-    const images = "ctr -n k8s.io images";
-    const etcdImage = await lab.sh("cp3", `${images} ls -q | grep /etcd:`);
-    await lab.sh(
-      "cp3",
-      `${images} export /root/etcd.tar ${etcdImage}; ${images} rm $(${images} ls | grep "$(${images} ls | awk '/etcd:/ { print $3 }')" | cut -d ' ' -f 1)`,
-    );
-    expect(await keeladm.attempt("replace", "cp3", "--yes")).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining(`it lacks ${etcdImage}`),
-    });
+      const images = "ctr -n k8s.io images";
+      const etcdImage = await lab.sh("cp3", `${images} ls -q | grep /etcd:`);
+      await lab.sh(
+        "cp3",
+        `${images} export /root/etcd.tar ${etcdImage}; ${images} rm $(${images} ls | grep "$(${images} ls | awk '/etcd:/ { print $3 }')" | cut -d ' ' -f 1)`,
+      );
+      expect(await keeladm.attempt("replace", "cp3", "--yes")).toMatchObject({
+        status: 1,
+        stderr: expect.stringContaining(`it lacks ${etcdImage}`),
+      });
 
-    await lab.sh("cp3", `${images} import /root/etcd.tar`);
-    await keeladm.ok("apply", "--yes");
-    expect(await voters()).toEqual(["cp1", "cp2", "cp3"]);
-    expect((await keeladm.json("status")).healthy).toBe(true);
-  });
+      await lab.sh("cp3", `${images} import /root/etcd.tar`);
+      await keeladm.ok("apply", "--yes");
+      expect(await voters()).toEqual(["cp1", "cp2", "cp3"]);
+      expect((await keeladm.json("status")).healthy).toBe(true);
+    },
+  );
 });
 
 describe("shrinking", () => {
@@ -324,7 +333,7 @@ describe("shrinking", () => {
     expect(await lab.sh("w2", "ls -d /var/lib/keeladm /etc/kubernetes/kubelet.conf 2>/dev/null || true")).toBe("");
   });
 
-  test("with the first control plane dead, status, adding and removing all work through another", async () => {
+  test("with the first control plane dead, status, adding and removing all work through another", slow, async () => {
     await lab.powerOff("cp1");
     expect(await keeladm.json("status")).toMatchObject({ healthy: false, etcd: { failuresTolerated: 0 } });
 
@@ -347,7 +356,7 @@ describe("shrinking", () => {
     });
   });
 
-  test("from three control planes to one", async () => {
+  test("from three control planes to one", slow, async () => {
     edit({ controlPlanes: ["w2"] });
     await keeladm.ok("apply", "--prune", "--yes", "--confirm", "lab");
     expect(await voters()).toEqual(["w2"]);

@@ -86,7 +86,10 @@ describe("with a bare API server", () => {
       servers.push(launch([...common, ...tls, `--port=${ports[1]}`, "--no-register"]));
       await Promise.all(servers.map(({ printed }) => printed(/Serving on/)));
     });
-    afterAll(() => Promise.all(servers.map(({ child, done }) => (child.kill(), done))));
+    afterAll(async () => {
+      await Promise.all(servers.map(({ child, done }) => (child.kill(), done)));
+      await api.kubectl("delete", "-n", "hooks", "configmap", `${own}-starts`);
+    });
 
     const atSecondReplica = async (body, request = {}) => {
       const review = reviewOf(body, { namespace: body.metadata.namespace, ...request });

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { expect, onTestFinished, test } from "vitest";
 import { cliPath, start, succeeding } from "./support/cli.ts";
 

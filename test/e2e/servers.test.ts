@@ -6,6 +6,7 @@ import { nodeNameIn } from "../../src/kube/certificates.ts";
 import { kubeadmPaths } from "../../src/kubeadm/paths.ts";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
+import { slow } from "./support/machine.ts";
 import { addUser, newKey, sshProcesses, stillRunning } from "./support/logins.ts";
 import { fetchAcrossNodes, listEtcdMembers, readyNodes, votersIn } from "./support/workloads.ts";
 
@@ -166,12 +167,14 @@ test("a host that has a balancer joins by plain kubeadm, in either role, and the
   await lab.powerOff("plain-cp", "plain-w");
 });
 
-test("destroy leaves hosts on which a new cluster can be made", async () => {
+test("destroy leaves nothing of the cluster", async () => {
   expect((await keeladm.json("destroy", "--confirm", "prod")).nodes.toSorted()).toEqual(nodes);
   const leftovers =
     "find /var/lib/keeladm /etc/keeladm /etc/kubernetes /var/lib/etcd /etc/cni -type f 2>/dev/null; ps -o comm= -C kubelet,etcd,haproxy,node,kube-proxy; ip route show proto 213; nft list tables | grep -E 'keeladm|kube-proxy' || true";
   for (const name of ["cp1", "w1"]) expect(await lab.sh(name, `set +e; ${leftovers}`)).toBe("");
+});
 
+test("a new cluster can be made on the same hosts", slow, async () => {
   write({ name: "next", controlPlanes: ["w1"], workers: ["cp1"] });
   await keeladm.ok("apply");
   expect((await fetchAcrossNodes(await kubectlFor(keeladm), "w1", "cp1")).page).toBe("hello");

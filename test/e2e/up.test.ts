@@ -6,7 +6,7 @@ import { parse } from "yaml";
 import { keeladmHome } from "../../src/home.ts";
 import { LocalHosts } from "../../src/machines/local/local-hosts.ts";
 import { cliPath, keeladmWith, kubectlFor, kubectlWith, start, succeeding } from "./support/cli.ts";
-import { never, scratchFolder, version } from "./support/machine.ts";
+import { never, scratchFolder, slow, version } from "./support/machine.ts";
 import { fetchAcrossNodes, listEtcdMembers, pod, readyNodes, startPods, votersIn } from "./support/workloads.ts";
 
 const keeladm = keeladmWith(["--name", "five"]);
@@ -59,6 +59,14 @@ test("a pod reaches one on another node by its Service's name, from its own addr
   const { page, serverLog, clientAddress } = await fetchAcrossNodes(kubectl, "worker-1", "worker-2");
   expect(page).toBe("hello");
   expect(serverLog).toContain(clientAddress);
+});
+
+test("a Service still answers once kube-proxy has restarted", async () => {
+  const synced =
+    "curl -s http://127.0.0.1:10249/metrics | grep -c '^kubeproxy_sync_full_proxy_rules_duration_seconds_count.*IPv4.* [1-9]'";
+  await keeladm.sh("worker-1", "pid=$(pgrep -x kube-proxy); kill $pid; tail --pid $pid -f /dev/null");
+  await expect.poll(() => keeladm.sh("worker-1", synced)).toBe("1");
+  expect(await keeladm.sh("worker-1", "curl -sk https://10.96.0.1/livez")).toBe("ok");
 });
 
 test("a second run changes nothing, and says so", async () => {
@@ -117,7 +125,7 @@ test("without root, up says at once what it needs", async () => {
   });
 });
 
-test("a second cluster runs beside it, with keys of its own", async () => {
+test("a second cluster runs beside it, with keys of its own", slow, async () => {
   const second = keeladmWith(["--name", "one"]);
   await second.ok("up", "--workers", "0");
   expect((await keeladmWith().json("list")).clusters).toEqual([
