@@ -7,6 +7,7 @@ import { messageOf, UsageError } from "../errors.ts";
 import type { Manifest } from "../kube/objects.ts";
 import { limits } from "../spec/limits.ts";
 import { readAtMost } from "../spec/read-input.ts";
+import { pastingFault } from "../spec/syntax.ts";
 
 const shape = z.looseObject({
   apiVersion: z.string().regex(/^([\w.-]+\/)?v\w+$/),
@@ -45,9 +46,13 @@ export function* parseManifests(text: string, file: string): Generator<Manifest>
     return new UsageError(`${file}:${line}:${col}: ${why}`);
   };
   const options = { version: "1.1", customTags: likeKubectl, lineCounter, prettyErrors: false } as const;
-  for (const document of parseAllDocuments(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), options)) {
+  const source = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+  for (const document of parseAllDocuments(source, options)) {
     const [error] = document.errors;
-    if (error) throw invalid(error.pos[0], `this is not YAML: ${error.code.toLowerCase().replaceAll("_", " ")}`);
+    if (error) {
+      const fault = `not valid YAML: ${error.code.toLowerCase().replaceAll("_", " ")}`;
+      throw invalid(error.pos[0], pastingFault(source, error.pos[0]) ?? fault);
+    }
     const start = document.contents?.range[0] ?? 0;
     let value: { kind?: unknown; items?: unknown } | null;
     try {

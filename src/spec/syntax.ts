@@ -24,7 +24,7 @@ export function parseSyntax(text: string, lineCounter: LineCounter, fail: Fail):
     if (root) fail(contents.range[0], "a second YAML document starts here, but a file describes one cluster");
     root = contents;
   }
-  return root ?? fail(0, "the file is empty; `keeladm init` writes one to start from");
+  return root ?? fail(0, "the file is empty");
 }
 
 /** Drives the parser step by step, so that a megabyte of brackets is given up on after the first few. */
@@ -51,11 +51,15 @@ function describe({ code, message, pos: [offset] }: YAMLError, text: string): st
   if (code === "TAG_RESOLVE_FAILED") return "YAML tags are not supported; put text that starts with ! in quotes";
   if (code === "BAD_DQ_ESCAPE") return "not valid YAML: a backslash starts an escape here; use single quotes";
   if (/\[[\da-f]*:[\da-f]*:[\da-f:.]*\]:?$/i.test(textBefore(text, offset))) return quoteBrackets;
+  return pastingFault(text, offset) ?? `not valid YAML: ${message.slice(0, 120)}`;
+}
+
+/** What copying from a page or a chat has left on the line of an error, if anything. */
+export function pastingFault(text: string, offset: number): string | undefined {
   const [line = ""] = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1);
   if (line.startsWith("```")) return "not valid YAML: remove the Markdown fence around the file";
   if (/^\s*\/[/*]/.test(line)) return "not valid YAML or JSON: a comment starts with #";
-  if (/[^\S \t]/.test(line)) return `not valid YAML: the line ${specialSpace}`;
-  return `not valid YAML: ${message.slice(0, 120)}`;
+  return /[^\S \t]/.test(line) ? `not valid YAML: the line ${specialSpace}` : undefined;
 }
 
 /** Pasted from a web page, text can hold characters that look like spaces and are not. */

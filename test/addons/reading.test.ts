@@ -22,7 +22,8 @@ test("manifests are read as kubectl reads them", () => {
 
 test.each([
   [`${object("a")}---\nkind: Secret\n`, "f:5:1: this is not a Kubernetes object: check its apiVersion"],
-  [`${object("a")}data: {password: "hunter2}\n`, /^f:\d+:\d+: this is not YAML: [a-z ]+$/],
+  [`${object("a")}data: {password: "hunter2}\n`, /^f:\d+:\d+: not valid YAML: [a-z ]+$/],
+  [`\`\`\`yaml\n${object("a")}`, "remove the Markdown fence"],
   [`${object("a")}data: {password: *hunter2}\n`, /^f:1:1: Unresolved alias[^:]*$/],
 ])("%j is refused with its position", (text, message) => {
   expect(() => [...parseManifests(text, "f")]).toThrow(message);
