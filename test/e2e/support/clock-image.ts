@@ -19,7 +19,9 @@ install -s "$2" usr/local/bin/node
 cp /bin/bash /bin/date /bin/sleep /usr/bin/python3 usr/local/bin/
 jlink --add-modules java.base --output java
 copy() { tar -chP --no-recursion -T - | tar -x 2>/dev/null; }
-dpkg -L "lib$(basename "$(realpath /usr/bin/python3)")-minimal" | grep '^/usr/lib/.*[.]py$' | copy
+python=$(basename "$(realpath /usr/bin/python3)")
+dpkg -L "lib$python-minimal" | grep '^/usr/lib/.*[.]py$' | copy
+mkdir -p "usr/lib/$python/lib-dynload"
 { ldd usr/local/bin/{node,bash,date,python3} java/lib/server/libjvm.so | grep -oP '\\s\\K/\\S+'; echo /lib/ld-musl-x86_64.so.1; } | sort -u | copy
 install -d -m 1777 tmp
 chmod -R a+rX .`;
