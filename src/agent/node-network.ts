@@ -4,7 +4,7 @@ import { writeFiles } from "../host/files.ts";
 import type { Host } from "../host/host.ts";
 import { run } from "../host/run.ts";
 import type { NodeSummary } from "../kube/objects.ts";
-import { balancerFile } from "../node/balancer.ts";
+import { backendsIn, balancerFile } from "../node/balancer.ts";
 import { nodePaths, units } from "../node/paths.ts";
 import { setUpBridge, syncRoutes, type Routes } from "../node/pod-network.ts";
 import type { AgentConfig, Redirect } from "../node/records.ts";
@@ -23,6 +23,15 @@ export function wantedRoutes(peers: readonly Peer[], self: string, clusterRanges
       name !== self && address && podCIDR && isClusters(podCIDR) ? [[podCIDR, address] as const] : [],
     ),
   );
+}
+
+/**
+ * The Nodes were read through one of the `current` backends. So a list that has none of them is behind, as it is just
+ * after a restore on new addresses, and to follow it would cut the node off.
+ */
+export function wantedBackends(peers: readonly Peer[], current: readonly string[]): readonly string[] {
+  const listed = peers.flatMap(({ controlPlane, address }) => (controlPlane && address) || []);
+  return current.length === 0 || listed.some((address) => current.includes(address)) ? listed : current;
 }
 
 function covers(outer: string, inner: string): boolean {
@@ -45,7 +54,8 @@ export class NodeNetwork {
   }
 
   async sync(peers: readonly Peer[], self: string): Promise<void> {
-    const backends = peers.flatMap(({ controlPlane, address }) => (controlPlane && address) || []);
+    const config = await unlessMissing(readFile(nodePaths.balancerConfig, "utf8"));
+    const backends = wantedBackends(peers, backendsIn(config ?? ""));
     const bridged =
       this.#config.cni === "bridge"
         ? [this.#syncRoutes(peers, self), this.#syncBridge(peers.find(({ name }) => name === self))]

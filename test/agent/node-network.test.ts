@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { wantedRoutes } from "../../src/agent/node-network.ts";
+import { wantedBackends, wantedRoutes } from "../../src/agent/node-network.ts";
 
 const peer = (name: string, address?: string, podCIDR?: string) => ({ name, controlPlane: false, address, podCIDR });
 const routesTo = (...peers: ReturnType<typeof peer>[]) => [...wantedRoutes(peers, "self", ["10.244.0.0/16"])];
@@ -21,3 +21,13 @@ test.each(["0.0.0.0/0", "10.244.0.0/15", "192.0.2.0/24", "fd00::/64", "10.244.1.
     expect(routesTo(peer("other", "192.0.2.2", range))).toEqual([]);
   },
 );
+
+test.each([
+  ["follows control planes that come and go", ["a", "b"], ["b", "c"], ["b", "c"]],
+  ["is not given up for Nodes that lack the one that answered", ["new"], ["old"], ["new"]],
+  ["is kept while no control plane has a Node", ["a"], [], ["a"]],
+  ["is written anew if it was lost", [], ["a"], ["a"]],
+])("the balancer %s", (_, current, listed, wanted) => {
+  const controlPlanes = listed.map((address) => ({ ...peer(address, address), controlPlane: true }));
+  expect(wantedBackends([peer("worker", "w"), ...controlPlanes], current)).toEqual(wanted);
+});

@@ -79,9 +79,9 @@ test("afterwards every part runs the new version, and there is nothing left to d
   expect(await kubectl.ok("get", "nodes")).not.toContain("SchedulingDisabled");
   expect((await fetchAcrossNodes(kubectl, "w1", "w2")).page).toBe("hello");
   expect(await keeladm.json("plan")).toMatchObject({ actions: [] });
-  // Plain kubeadm still understands the cluster.
+  // Plain kubeadm still understands the cluster. Its trial Job needs upstream's pause image.
   expect(
-    await lab.sh("cp2", `kubeadm upgrade plan v${version} --ignore-preflight-errors=SystemVerification`),
+    await lab.sh("cp2", `kubeadm upgrade plan v${version} --ignore-preflight-errors=SystemVerification,CreateJob`),
   ).toContain(`Cluster version: ${version}`);
 });
 
