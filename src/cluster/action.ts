@@ -16,6 +16,7 @@ export type ActionKind =
   | "prepare-node"
   | "start-services"
   | "redirect-agent"
+  | "start-etcd"
   | "start-control-plane"
   | "await-api"
   | "configure-cluster"

@@ -45,6 +45,9 @@ const existing = {
   restartDue: nodePaths.restartDue,
 };
 
+// A run reads each host many times, and starting a process is most of what that costs.
+const listing = (folder: string): string => `for path in ${folder}/*; do [[ -e $path ]] && echo "\${path##*/}"; done`;
+
 const commands = {
   // First, since all that follows may be out of date by the time that a change which was under way has ended.
   busy: `[[ ! -e ${changeLockPath} ]] || flock -n ${changeLockPath} true || echo yes`,
@@ -55,13 +58,14 @@ const commands = {
   listening: "ss -Hltn",
   programs: `for name in ${requiredPrograms.join(" ")}; do hash $name && echo $name; done`,
   units: `systemctl is-active ${watchedUnits.join(" ")}`,
-  manifests: `ls ${kubeadmPaths.manifests}`,
-  staged: `ls ${nodePaths.versions}`,
-  snapshots: `stat -c '%Y %n' ${nodePaths.snapshots}/*.db`,
+  manifests: listing(kubeadmPaths.manifests),
+  staged: listing(nodePaths.versions),
+  snapshots: `[[ -d ${nodePaths.snapshots} ]] && stat -c '%Y %n' ${nodePaths.snapshots}/*.db`,
   hashes: `sha256sum ${managedPaths.join(" ")}`,
   certificates: `(${listCertificatesScript})`,
   otherAuthority: `body() { sed -n '/END CERT/q; /BEGIN CERT/,$p' $1 | tr -d '\\r\\n'; }
-    [[ -e ${nodePaths.ca} && -e ${kubeadmPaths.ca} && $(body ${nodePaths.ca}) != "$(body ${kubeadmPaths.ca})" ]] && echo yes`,
+    [[ -e ${nodePaths.ca} && -e ${kubeadmPaths.ca} && $(<${nodePaths.ca}) != "$(<${kubeadmPaths.ca})" &&
+      $(body ${nodePaths.ca}) != "$(body ${kubeadmPaths.ca})" ]] && echo yes`,
   programFiles: `files=$(stat -L --printf '%i-%Y,' $(command -v kubeadm kubelet node haproxy)); echo "$files"`,
   // Starting these is the slowest part. So it is left out for a node that has joined, and for programs that were asked before.
   versions: `[[ $files == "$1" || -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubeconfig} ]] ||

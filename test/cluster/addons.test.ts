@@ -19,10 +19,10 @@ test("the network plugin comes before nodes are waited for, and the others after
   const world = new World(1, 1);
   world.file.network = { cni: "flannel" };
   expect(plan(world, [chart("flannel"), chart("b"), chart("a")]).steps.slice(-7)).toEqual([
-    "install-addon flannel",
     "join-node",
     "record-node",
     "label-node",
+    "install-addon flannel",
     "await-ready",
     "install-addon b",
     "install-addon a",

@@ -61,6 +61,15 @@ function* swapStaticPods({ world, host }, swapped) {
   yield;
 }
 
+function startFounder(context) {
+  const { world, node, host } = context;
+  if (world.keys !== host.keys || !world.members.some((member) => world.holdsData(member))) foundEtcd(context);
+  const member = world.memberAt(node.address);
+  assert(member && (!member.name || world.holdsData(member)), "etcd does not take it as a founder");
+  startStaticPods(host, member);
+  startKubelet(host);
+}
+
 function register({ world, node, host }) {
   assert(world.reachesApi(host), "its balancer reaches no API server");
   if (world.nodes.has(node.name)) return;
@@ -160,13 +169,12 @@ export const perform = {
   "redirect-agent"({ situation, host }) {
     host.backends = backendAddresses(situation);
   },
+  "start-etcd"(context) {
+    startFounder(context);
+    context.host.manifests = ["etcd"];
+  },
   *"start-control-plane"(context) {
-    const { world, node, host } = context;
-    if (world.keys !== host.keys || !world.members.some((member) => world.holdsData(member))) foundEtcd(context);
-    const member = world.memberAt(node.address);
-    assert(member && (!member.name || world.holdsData(member)), "etcd does not take it as a founder");
-    startStaticPods(host, member);
-    startKubelet(host);
+    startFounder(context);
     yield;
     register(context);
     yield;
@@ -189,7 +197,7 @@ export const perform = {
   "clear-node": clear,
   *"join-node"(context) {
     const { world, node, host } = context;
-    assert(api(context).record, "the cluster is not configured");
+    assert(api(context).record || node.role === "worker", "the cluster is not configured");
     world.entries.set(node.name, entryFor(node));
     yield;
     world.nodes.delete(node.name);

@@ -92,7 +92,7 @@ function takeStep(world, { action, steps }) {
   }
   // With one or two voters, no restart of etcd can avoid a pause.
   const excused = ["update-control-plane", "update-kubelet"].includes(action.kind) && world.voters.length <= 2;
-  const founding = action.kind === "start-control-plane";
+  const founding = ["start-etcd", "start-control-plane"].includes(action.kind);
   assert(!hadQuorum || world.hasQuorum || excused || founding, `${describeAction(action)} loses etcd's quorum`);
   world.settle();
   return finished;

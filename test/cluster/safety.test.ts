@@ -106,7 +106,7 @@ describe("rule 3: founders", () => {
   test("they start together, once all have the keys", () => {
     const [, , sharing, starting] = plan(new World(3, 0)).outline;
     expect(sharing).toContain("share-keys cp-2, share-keys cp-3");
-    expect(starting).toBe("start-control-plane cp-1, start-control-plane cp-2, start-control-plane cp-3");
+    expect(starting).toBe("start-control-plane cp-1, start-etcd cp-2, start-etcd cp-3");
   });
 
   test("a control plane that is added to a resumed creation joins afterwards", () => {

@@ -17,7 +17,7 @@ import { renewKubeletCertificate } from "./renew-kubelet-certificate.ts";
 import { shareKeys } from "./share-keys.ts";
 import { stageArtifacts } from "./stage-artifacts.ts";
 import { stampHost } from "./stamp-host.ts";
-import { startControlPlane } from "./start-control-plane.ts";
+import { startControlPlane, startEtcd } from "./start-control-plane.ts";
 import { startMachine } from "./start-machine.ts";
 import { startServices } from "./start-services.ts";
 import { takeSnapshot } from "./take-snapshot.ts";
@@ -32,6 +32,7 @@ export const perform: Record<ActionKind, (context: ActionContext) => Promise<voi
   "prepare-node": prepareNode,
   "start-services": startServices,
   "redirect-agent": redirectAgent,
+  "start-etcd": startEtcd,
   "start-control-plane": startControlPlane,
   "await-api": awaitApi,
   "configure-cluster": configureCluster,

@@ -2,18 +2,43 @@ import { writeFiles } from "../../host/files.ts";
 import { run } from "../../host/run.ts";
 import { foundingFlags } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import { runKubeadm } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
-import { targetOf, type ActionContext } from "./context.ts";
+import { targetOf, type ActionContext, type Target } from "./context.ts";
 import { controlPlaneFiles, kubeletPatchFile, pendingRecordFile } from "./kubeadm-files.ts";
 import { runToJoin } from "./run-to-join.ts";
 
 /** These concern the whole cluster, and `configure-cluster` does what is needed of them once. */
-const skippedPhases = ["upload-certs", "bootstrap-token", "addon", "show-join-command"];
+const clusterPhases = ["upload-certs", "addon", "show-join-command"];
+const phasesAfterEtcd = [
+  "control-plane",
+  "wait-control-plane",
+  "upload-config",
+  "mark-control-plane",
+  "bootstrap-token",
+  "kubelet-finalize",
+];
 
 export async function startControlPlane(context: ActionContext): Promise<void> {
-  const { situation } = context;
   const target = await targetOf(context);
-  const { node, facts, host } = target;
+  // The first founder grants joining nodes their rights, so that workers need not wait for `configure-cluster`.
+  const skipped = context.situation.unfounded ? [] : ["bootstrap-token"];
+  await runToJoin(context, target, await prepareInit(context, target, skipped));
+}
+
+/** The first half of `kubeadm init`. `start-control-plane` later runs all of it. */
+export async function startEtcd(context: ActionContext): Promise<void> {
+  const target = await targetOf(context);
+  const args = await prepareInit(context, target, phasesAfterEtcd);
+  await runKubeadm(target.host, args, context.session.kubeadmOptions(target.node));
+}
+
+/** Writes what `kubeadm init` reads, and returns its arguments. */
+async function prepareInit(
+  { situation }: ActionContext,
+  { node, facts, host }: Target,
+  laterPhases: readonly string[],
+): Promise<string[]> {
   const etcdFlags = foundingFlags(situation.founders, situation.uid ?? "");
   await writeFiles(host, [
     ...controlPlaneFiles(situation, node, etcdFlags),
@@ -24,10 +49,6 @@ export async function startControlPlane(context: ActionContext): Promise<void> {
   const resumed = facts.hasAdminConfig || facts.hasEtcdData;
   if (resumed)
     await run(host, ["rm", "-f", ...["crt", "key"].map((ending) => `${kubeadmPaths.pki}/apiserver.${ending}`)]);
-  const skipped = [...(resumed ? ["preflight"] : []), ...skippedPhases];
-  await runToJoin(context, target, [
-    "init",
-    `--config=${nodePaths.kubeadmConfig}`,
-    `--skip-phases=${skipped.join(",")}`,
-  ]);
+  const skipped = [...(resumed ? ["preflight"] : []), ...laterPhases, ...clusterPhases];
+  return ["init", `--config=${nodePaths.kubeadmConfig}`, "--skip-token-print", `--skip-phases=${skipped.join(",")}`];
 }

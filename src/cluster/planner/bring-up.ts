@@ -12,7 +12,7 @@ import { prepareUpgrade } from "./upgrade.ts";
 export function bringUpApi(situation: Situation): Part {
   const { api, etcd = [], apiFailure = "no control plane serves it" } = situation;
   const founding = foundersAmong(situation).map((node) => action("start-control-plane", node, "it founds the cluster"));
-  if (api || situation.unfounded) return { stages: [founding] };
+  if (api || situation.unfounded) return { stages: withOneApiFirst(situation, founding) };
 
   const unmended = controlPlanesToMend(situation);
   const staging = unmended.length > 0 ? prepareUpgrade(situation) : [];
@@ -22,6 +22,16 @@ export function bringUpApi(situation: Situation): Part {
   if (hasQuorum(etcd)) return { stages: [...staging, ...mending, founding, waiting], problems };
   // With no quorum, none of them can become healthy without the others.
   return { stages: [...staging, [...mending.flat(), ...founding], waiting], problems: lostQuorumProblems(situation) };
+}
+
+/**
+ * etcd starts on all founders at once, but while it is empty only one API server does. Several would fight over each of
+ * the hundreds of default objects, and take longer than one and then the rest.
+ */
+function withOneApiFirst(situation: Situation, founding: Stage): Stage[] {
+  const isEmpty = situation.unfounded && !foundersAmong(situation).some(({ facts }) => facts?.hasEtcdData);
+  if (!isEmpty) return [founding];
+  return [founding.map((step, index) => (index === 0 ? step : { ...step, kind: "start-etcd" })), founding.slice(1)];
 }
 
 function lostQuorumProblems(situation: Situation): Problem[] {

@@ -10,8 +10,8 @@ import type { Members } from "./etcd-members.ts";
 import type { Part } from "./intent.ts";
 import { markChanges } from "./node-marks.ts";
 
-/** Workers join together. Control planes join one at a time, because etcd takes one learner at a time. */
-export function joinNodes(situation: Situation, members: Members): Part {
+/** Workers join together, and `meanwhile` runs. Control planes join one at a time, because etcd takes one learner at a time. */
+export function joinNodes(situation: Situation, members: Members, meanwhile: Stage): Part {
   const founders = foundersAmong(situation);
   const joining = situation.listed.filter((node) => mustJoin(node) && !founders.includes(node));
   const broken = joining.filter(({ state }) => state === "broken");
@@ -30,7 +30,7 @@ export function joinNodes(situation: Situation, members: Members): Part {
         ),
       ),
       broken.map((node) => action("prepare-node", node, "it needs its API balancer and its agent")),
-      [...joining.filter((node) => !isControlPlane(node)).map(join), ...settled.flatMap(keepRecords)],
+      [...meanwhile, ...joining.filter((node) => !isControlPlane(node)).map(join), ...settled.flatMap(keepRecords)],
       ...inTurn(controlPlanes.map(join)),
     ],
     problems: controlPlanes.length > 0 && !situation.unfounded ? growthProblems(situation, members) : [],

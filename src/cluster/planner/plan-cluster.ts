@@ -94,15 +94,17 @@ function throughApi(
   const withoutStale = removeStaleMembers(situation, withoutDead.members);
   const mended = afterRepairOf(controlPlanesToMend(situation), withoutStale.members);
   const grown = afterJoinOf(situation.controlPlanes.filter(mustJoin), mended);
+  // A worker needs none of a new cluster's add-ons to join.
+  const isNew = !situation.api?.record && !situation.cluster.adopted;
   return [
     { stages: [recordBeforeRejoining(situation)] },
     withoutDead,
     withoutStale,
     { stages: prepareUpgrade(situation) },
     updateControlPlanes({ ...situation, etcd: situation.etcd && withoutStale.members }),
-    { stages: [registerAgain(situation), configureCluster(situation)] },
+    { stages: [registerAgain(situation), isNew ? [] : configureCluster(situation)] },
+    joinNodes(situation, mended, isNew ? configureCluster(situation) : []),
     addons.network,
-    joinNodes(situation, mended),
     updateKubelets({ ...situation, etcd: situation.etcd && grown }),
     { stages: [...renewDueCertificates(situation), awaitReady(situation)] },
     addons.others,
