@@ -1,5 +1,5 @@
 import { writeFiles } from "../../host/files.ts";
-import { run } from "../../host/run.ts";
+import { attempt, run } from "../../host/run.ts";
 import { foundingFlags } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
@@ -22,11 +22,19 @@ const phasesAfterEtcd = [
 export async function startControlPlane(context: ActionContext): Promise<void> {
   const target = await targetOf(context);
   // The first founder grants joining nodes their rights, so that workers need not wait for `configure-cluster`.
-  const skipped = context.situation.unfounded ? [] : ["bootstrap-token"];
-  await runToJoin(context, target, await prepareInit(context, target, skipped));
+  const granted = context.situation.unfounded ? [] : ["bootstrap-token"];
+  const started = (await runsKubeletAsWanted(context, target)) ? ["kubelet-start"] : [];
+  await runToJoin(context, target, await prepareInit(context, target, [...granted, ...started]));
 }
 
-/** The first half of `kubeadm init`. `start-control-plane` later runs all of it. */
+/** True after `start-etcd`, unless the file has changed since. */
+async function runsKubeletAsWanted({ situation }: ActionContext, { node, facts, host }: Target): Promise<boolean> {
+  if (facts.manifests.join() !== "etcd" || !facts.activeUnits.includes("kubelet.service")) return false;
+  const { path, content } = pendingRecordFile(situation, node);
+  return (await attempt(host, ["cmp", "--silent", path, "-"], { input: content })).status === 0;
+}
+
+/** The first half of `kubeadm init`. `start-control-plane` later runs the rest. */
 export async function startEtcd(context: ActionContext): Promise<void> {
   const target = await targetOf(context);
   const args = await prepareInit(context, target, phasesAfterEtcd);
@@ -37,7 +45,7 @@ export async function startEtcd(context: ActionContext): Promise<void> {
 async function prepareInit(
   { situation }: ActionContext,
   { node, facts, host }: Target,
-  laterPhases: readonly string[],
+  leftOut: readonly string[],
 ): Promise<string[]> {
   const etcdFlags = foundingFlags(situation.founders, situation.uid ?? "");
   await writeFiles(host, [
@@ -49,6 +57,6 @@ async function prepareInit(
   const resumed = facts.hasAdminConfig || facts.hasEtcdData;
   if (resumed)
     await run(host, ["rm", "-f", ...["crt", "key"].map((ending) => `${kubeadmPaths.pki}/apiserver.${ending}`)]);
-  const skipped = [...(resumed ? ["preflight"] : []), ...laterPhases, ...clusterPhases];
+  const skipped = [...(resumed ? ["preflight"] : []), ...leftOut, ...clusterPhases];
   return ["init", `--config=${nodePaths.kubeadmConfig}`, "--skip-token-print", `--skip-phases=${skipped.join(",")}`];
 }
