@@ -7,7 +7,7 @@ import { nodePaths } from "./paths.ts";
 export function balancerFile(addresses: readonly string[]): HostFile {
   const servers = [...new Set(addresses)]
     .sort()
-    .map((address) => `  server ${address} ${joinHostPort(address, ports.api)}`);
+    .map((address) => `  server ${address} ${joinHostPort(address, ports.api)} tcp-ut 10s`);
   const content = `# keeladm's agent rewrites this file when the control planes change.
 global
   maxconn 4000
@@ -29,11 +29,11 @@ listen api
   option httpchk GET /readyz
   default-server check check-ssl verify required verifyhost kubernetes ca-file ${nodePaths.ca}
   default-server inter 2s fastinter 500ms downinter 1s fall 2 rise 1
-  # Cuts the connections to a machine that has died, but not those to a server that is stopping in good order.
-  default-server tcp-ut 10s
   option srvtcpka
   srvtcpka-idle 5s
   srvtcpka-intvl 2s
+  # tcp-ut cuts the connections to a machine that has died, before a kubelet that waits on one turns NotReady. It spares
+  # those to a server that is stopping in good order. HAProxy ignores it under default-server.
 ${servers.join("\n")}
 `;
   return { path: nodePaths.balancerConfig, content, mode: 0o644 };

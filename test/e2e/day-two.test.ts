@@ -362,7 +362,7 @@ describe("shrinking", () => {
     expect(await voters()).toEqual(["w2"]);
     await expect
       .poll(() => lab.sh("w1", "grep '^  server' /etc/keeladm/haproxy.cfg"))
-      .toBe(`server ${lab.address("w2")} ${lab.address("w2")}:6443`);
+      .toBe(`server ${lab.address("w2")} ${lab.address("w2")}:6443 tcp-ut 10s`);
     await startPods(await kubectl(), pod("last", { nodeName: "w1" }));
   });
 });

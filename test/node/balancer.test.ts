@@ -14,3 +14,7 @@ test("it listens on the loopback only, and its backends can be read back", () =>
   ]);
   expect(backendsIn(content)).toEqual(["192.0.2.1", "2001:db8::1"]);
 });
+
+test("each server has its own timeout for a dead peer, which HAProxy does not hand down", () => {
+  expect(balancerFile(["192.0.2.1", "192.0.2.2"]).content.match(/^ {2}server .* tcp-ut 10s$/gm)).toHaveLength(2);
+});
