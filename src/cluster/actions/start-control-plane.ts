@@ -4,6 +4,7 @@ import { foundingFlags } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
+import { hasJoined } from "../situation.ts";
 import { targetOf, type ActionContext, type Target } from "./context.ts";
 import { controlPlaneFiles, kubeletPatchFile, pendingRecordFile } from "./kubeadm-files.ts";
 import { runToJoin } from "./run-to-join.ts";
@@ -21,8 +22,8 @@ const phasesAfterEtcd = [
 
 export async function startControlPlane(context: ActionContext): Promise<void> {
   const target = await targetOf(context);
-  // The first founder grants joining nodes their rights, so that workers need not wait for `configure-cluster`.
-  const granted = context.situation.unfounded ? [] : ["bootstrap-token"];
+  // Workers join beside `configure-cluster`, so whichever founder finishes first must have granted them their rights.
+  const granted = context.situation.controlPlanes.some(hasJoined) ? ["bootstrap-token"] : [];
   const started = (await runsKubeletAsWanted(context, target)) ? ["kubelet-start"] : [];
   await runToJoin(context, target, await prepareInit(context, target, [...granted, ...started]));
 }
