@@ -43,7 +43,7 @@ for name; do
   while pods=(/var/lib/kubelet/pods/${"?".repeat(32)}/containers/"$name"/) && ((\${#pods[@]} && SECONDS < 10)); do sleep 0.2; done
 done`;
 
-/** `force` is for an API server with no etcd, which serves nothing and would take half a minute to give up. */
+/** `force` is for a control plane that is past serving, such as one with no etcd, which would be slow to give up. */
 export async function stopStaticPods(
   host: Host,
   names: readonly ComponentName[],

@@ -1,6 +1,7 @@
 import { KeeladmError } from "../../errors.ts";
 import { asObstacle } from "../../kube/http.ts";
 import { canRemove } from "../../kube/quorum.ts";
+import { components } from "../../kubeadm/paths.ts";
 import { stopStaticPods } from "../../node/static-pods.ts";
 import { waitUntilClear } from "../../wait.ts";
 import { isRecordedMachine } from "../safety/inventory.ts";
@@ -12,7 +13,9 @@ export async function removeEtcdMember(context: ActionContext): Promise<void> {
   const node = situation.nodes.find(({ name }) => name === action.node);
   if (node && isRecordedMachine(node, situation.uid)) {
     // Its API server leaves the balancers in good order, before it loses its store.
-    await stopStaticPods(await session.host(node), ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]);
+    // A half-joined node's kubelet may never stop it, and the node is about to be cleared in any case.
+    const clients = components.filter((name) => name !== "etcd");
+    await stopStaticPods(await session.host(node), clients, { force: node.state === "broken" });
   }
   if (node) await handOverLead(context, node);
 
