@@ -7,7 +7,7 @@ import { messageOf, UsageError } from "../errors.ts";
 import type { Manifest } from "../kube/objects.ts";
 import { limits } from "../spec/limits.ts";
 import { readAtMost } from "../spec/read-input.ts";
-import { pastingFault } from "../spec/syntax.ts";
+import { normalised, pastingFault } from "../spec/syntax.ts";
 
 const shape = z.looseObject({
   apiVersion: z.string().regex(/^([\w.-]+\/)?v\w+$/),
@@ -46,7 +46,7 @@ export function* parseManifests(text: string, file: string): Generator<Manifest>
     return new UsageError(`${file}:${line}:${col}: ${why}`);
   };
   const options = { version: "1.1", customTags: likeKubectl, lineCounter, prettyErrors: false } as const;
-  const source = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+  const source = normalised(text);
   for (const document of parseAllDocuments(source, options)) {
     const [error] = document.errors;
     if (error) {

@@ -1,8 +1,9 @@
-import { createHash } from "node:crypto";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { KeeladmError, messageOf, UsageError } from "../errors.ts";
+import { sha256 } from "../host/files.ts";
 import type { Manifest } from "../kube/objects.ts";
+import { withSortedKeys } from "../sorted-keys.ts";
 import { isOci } from "../spec/addons.ts";
 import type { Addon, Cluster, HelmChart } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
@@ -28,12 +29,7 @@ export async function readAddons(cluster: Cluster): Promise<WantedAddon[]> {
   return wanted;
 }
 
-const digestOf = (value: unknown): string => createHash("sha256").update(JSON.stringify(value, inOrder)).digest("hex");
-
-function inOrder(_key: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
+const digestOf = (value: unknown): string => sha256(JSON.stringify(value, withSortedKeys));
 
 async function readAddon(addon: Addon, directory: string): Promise<WantedAddon> {
   const { name } = addon;
@@ -49,10 +45,7 @@ async function readAddon(addon: Addon, directory: string): Promise<WantedAddon> 
 }
 
 async function hashesBelow(root: string, path = root): Promise<string[]> {
-  if (!(await stat(path)).isDirectory()) {
-    const hash = createHash("sha256").update(await readFile(path));
-    return [`${hash.digest("hex")} ${relative(root, path)}`];
-  }
+  if (!(await stat(path)).isDirectory()) return [`${sha256(await readFile(path))} ${relative(root, path)}`];
   const hashes: string[] = [];
   for (const name of (await readdir(path)).sort())
     if (name !== ".git") hashes.push(...(await hashesBelow(root, join(path, name))));

@@ -1,4 +1,5 @@
 import { redactValue } from "../redact.ts";
+import { withSortedKeys } from "../sorted-keys.ts";
 import { components, type ComponentName } from "./paths.ts";
 
 export interface Difference {
@@ -68,8 +69,7 @@ function asGoDuration(text: string): string {
 /** kubeadm reorders the keys of a list's items, and drops a volume's `readOnly: false`. */
 function asUploaded(key: string, value: unknown): unknown {
   if (key === "readOnly" && value === false) return undefined;
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return withSortedKeys(key, value);
 }
 
 export function differences(from: object, to: object): Difference[] {

@@ -6,6 +6,7 @@ import { explainIssues } from "./explain-issues.ts";
 import { ClusterFileError, type Finding } from "./file-error.ts";
 import { limits } from "./limits.ts";
 import { displayName, readAtMost } from "./read-input.ts";
+import { normalised } from "./syntax.ts";
 
 export interface CheckedFile<T> {
   readonly value: T;
@@ -15,8 +16,7 @@ export interface CheckedFile<T> {
 /** Checks YAML or JSON that a user wrote, and throws a `ClusterFileError` with the position of all that is wrong in it. */
 export function checkFile<T>(schema: ZodType<T>, text: string, file: string): CheckedFile<T> {
   if (Buffer.byteLength(text) > limits.fileBytes) throw tooLarge(file);
-  // YAML counts a lone CR as a line break too, but the library does not.
-  const document = readDocument(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), file);
+  const document = readDocument(normalised(text), file);
   const locate = (finding: Finding): FileProblem => document.locate(finding);
   const parsed = checkShape(schema, document.value, file);
   if (!parsed.success) throw new ClusterFileError(explainIssues(parsed.error.issues).map(locate));

@@ -14,6 +14,9 @@ const options = {
   uniqueKeys: false,
 } as const;
 
+/** With no BOM, and one kind of line break: YAML counts a lone CR as one too, but the library does not. */
+export const normalised = (text: string): string => text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+
 /** The root node of the file's one YAML document. JSON is YAML too. */
 export function parseSyntax(text: string, lineCounter: LineCounter, fail: Fail): ParsedNode {
   let root: ParsedNode | undefined;

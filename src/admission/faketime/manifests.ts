@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../../host/files.ts";
 import type { Manifest } from "../../kube/objects.ts";
 import { encodeRecord } from "../../stored.ts";
 import { restrictedContext } from "./added-containers.ts";
@@ -112,7 +112,7 @@ export function serverManifests({ choices, image, initImage, borrowsNode, files 
     // A new build rolls the pods.
     metadata: {
       labels,
-      annotations: { "keeladm/files": createHash("sha256").update(JSON.stringify(binaryData)).digest("hex") },
+      annotations: { "keeladm/files": sha256(JSON.stringify(binaryData)) },
     },
     spec: {
       serviceAccountName: appName,
