@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { buildNative } from "./build-native.mjs";
@@ -34,7 +34,8 @@ const results = await Promise.all([
   build({ ...options, entryPoints: ["src/cli/webhook-main.ts"], outfile: "dist/faketime/webhook.mjs" }),
 ]);
 buildNative("dist/faketime");
-chmodSync("dist/cli/keeladm.js", 0o755);
+copyFileSync("scripts/askpass", "dist/askpass");
+for (const program of ["dist/cli/keeladm.js", "dist/askpass"]) chmodSync(program, 0o755);
 
 const inputs = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 const bundled = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));

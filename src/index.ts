@@ -7,6 +7,7 @@ export type { Argv } from "./host/host.ts";
 export type { Action } from "./cluster/action.ts";
 export { apply, type ApplyOptions, type ApplyResult } from "./cluster/apply.ts";
 export { backup, type BackupResult } from "./cluster/backup.ts";
+export { bundle, type BundleOptions, type BundleResult } from "./cluster/bundle.ts";
 export { checkCertificates, renewCertificates, type CertificateReport } from "./cluster/certificates.ts";
 export { destroy, type DestroyOptions, type DestroyResult } from "./cluster/destroy.ts";
 export type { ProgressEvent, RunOptions } from "./cluster/events.ts";

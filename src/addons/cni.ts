@@ -1,15 +1,29 @@
 import { apply as mergePatch } from "tiny-merge-patch";
 import { ports } from "../kubeadm/paths.ts";
+import { familyOf, type Family } from "../spec/cidr.ts";
 import type { Addon, Cluster, HelmChart } from "../spec/cluster.ts";
 
 type Chart = (cluster: Cluster, mtu: number | undefined) => Omit<HelmChart, "wait">;
 
-const flannel: Chart = ({ network }, mtu) => ({
+const podRange = ({ network }: Cluster, family: Family): string | undefined =>
+  network.podCIDRs.find((cidr) => familyOf(cidr) === family);
+
+/** Flannel takes the first of these interfaces that a node has. With none named, it takes that of the default route. */
+function flannelArguments({ pools }: Cluster): string[] | undefined {
+  const named = [...new Set(pools.flatMap(({ nodeInterface }) => nodeInterface ?? []))];
+  return named.length > 0 ? ["--ip-masq", "--kube-subnet-mgr", ...named.map((name) => `--iface=${name}`)] : undefined;
+}
+
+const flannel: Chart = (cluster, mtu) => ({
   chart: "flannel",
   repo: "https://flannel-io.github.io/flannel",
   version: "v0.28.9",
   namespace: "kube-flannel",
-  values: { podCidr: network.podCIDRs[0], flannel: { mtu } },
+  values: {
+    podCidr: podRange(cluster, 4) ?? "",
+    podCidrv6: podRange(cluster, 6),
+    flannel: { mtu, args: flannelArguments(cluster) },
+  },
 });
 
 const calico: Chart = ({ network, kubernetes }, mtu) => ({
@@ -24,21 +38,29 @@ const calico: Chart = ({ network, kubernetes }, mtu) => ({
         bgp: "Disabled",
         ipPools: network.podCIDRs.map((cidr) => ({ cidr, encapsulation: "VXLAN" })),
         linuxDataplane: kubernetes.kubeProxy.mode === "nftables" ? "Nftables" : "Iptables",
-        nodeAddressAutodetectionV4: { kubernetes: "NodeInternalIP" },
+        ...Object.fromEntries(
+          network.podCIDRs.map((cidr) => [
+            `nodeAddressAutodetectionV${familyOf(cidr)}`,
+            { kubernetes: "NodeInternalIP" },
+          ]),
+        ),
         mtu,
       },
     },
   },
 });
 
-const cilium: Chart = ({ kubernetes }, mtu) => ({
+const cilium: Chart = (cluster, mtu) => ({
   chart: "cilium",
   repo: "https://helm.cilium.io",
   version: "1.19.6",
   namespace: "kube-system",
   values: {
     ipam: { mode: "kubernetes" },
-    kubeProxyReplacement: !kubernetes.kubeProxy.enabled,
+    ipv4: { enabled: podRange(cluster, 4) !== undefined },
+    ipv6: { enabled: podRange(cluster, 6) !== undefined },
+    underlayProtocol: `ipv${familyOf(cluster.network.podCIDRs[0] ?? "")}`,
+    kubeProxyReplacement: !cluster.kubernetes.kubeProxy.enabled,
     // With no kube-proxy, the API's Service address is dead until Cilium itself runs.
     k8sServiceHost: "127.0.0.1",
     k8sServicePort: ports.balancer,

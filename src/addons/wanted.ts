@@ -4,10 +4,10 @@ import { KeeladmError, messageOf, UsageError } from "../errors.ts";
 import { sha256 } from "../host/files.ts";
 import type { Manifest } from "../kube/objects.ts";
 import { withSortedKeys } from "../sorted-keys.ts";
-import { isOci } from "../spec/addons.ts";
 import type { Addon, Cluster, HelmChart } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
 import { cniAddon } from "./cni.ts";
+import { isRemote } from "./helm.ts";
 import { readManifests } from "./read-manifests.ts";
 
 /** An add-on with its local files read. `digest` changes when anything does that it is made from. */
@@ -38,7 +38,7 @@ async function readAddon(addon: Addon, directory: string): Promise<WantedAddon> 
     return { name, objects, digest: digestOf(objects) };
   }
   const { chart, repo, version, values } = addon.helm;
-  if (repo ?? isOci(chart)) return { name, helm: addon.helm, digest: digestOf([chart, repo, version, values]) };
+  if (isRemote(addon.helm)) return { name, helm: addon.helm, digest: digestOf([chart, repo, version, values]) };
   // The path is left out of the digest, since it differs from one operator's machine to the next.
   const path = resolvePath(chart, directory);
   return { name, helm: { ...addon.helm, chart: path }, digest: digestOf([await hashesBelow(path), values]) };

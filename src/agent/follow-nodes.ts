@@ -23,8 +23,8 @@ export function throughBalancer(credentials: Credentials): HttpClient {
 }
 
 function toPeer(node: Node): Peer {
-  const { name, controlPlane, address, podCIDR } = summariseNode(node);
-  return { name, controlPlane, address, podCIDR };
+  const { name, controlPlane, address, addresses, podCIDRs } = summariseNode(node);
+  return { name, controlPlane, address, addresses, podCIDRs };
 }
 
 /** Runs until `signal` ends it. While the API is away, what was last written stays in force. */

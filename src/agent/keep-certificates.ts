@@ -10,7 +10,13 @@ import { using } from "../kube/http.ts";
 import { credentialsIn } from "../kube/kubeconfig.ts";
 import { withLease } from "../kube/lease.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
-import { firstExpiry, listCertificatesScript, parseCertificates, renewalTime } from "../node/certificate-files.ts";
+import {
+  firstExpiry,
+  listCertificatesScript,
+  parseCertificates,
+  renewalTime,
+  type CertificateFile,
+} from "../node/certificate-files.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { NodeRecord } from "../node/records.ts";
 import { authorityKeys, issueCertificates, restartForCertificates } from "../node/renew-certificates.ts";
@@ -36,12 +42,22 @@ export async function keepCertificates(host: Host, signal: AbortSignal, log: Log
   }
 }
 
-async function renewIfDue(host: Host, signal: AbortSignal, log: Log): Promise<void> {
-  const text = await unlessMissing(readFile(nodePaths.record, "utf8"));
-  const record = text === undefined ? undefined : decodeRecord<NodeRecord>(text, nodePaths.record);
-  if (!record?.controlPlane || existsSync(nodePaths.previous) || !authorityKeys.every(existsSync)) return;
+/** The node's address and its certificates, if it is a control plane whose certificates should be renewed now. */
+async function dueRenewal(host: Host): Promise<{ address: string; certificates: CertificateFile[] } | undefined> {
+  const record = await readNodeRecord();
+  if (!record?.controlPlane || existsSync(nodePaths.previous) || !authorityKeys.every(existsSync)) return undefined;
   const certificates = parseCertificates(await run(host, script(listCertificatesScript)));
-  if (Date.now() < renewalTime(certificates, record.controlPlane) && !existsSync(nodePaths.restartDue)) return;
+  const isDue = Date.now() >= renewalTime(certificates, record.controlPlane) || existsSync(nodePaths.restartDue);
+  return isDue ? { address: record.address, certificates } : undefined;
+}
+
+async function readNodeRecord(): Promise<NodeRecord | undefined> {
+  const text = await unlessMissing(readFile(nodePaths.record, "utf8"));
+  return text === undefined ? undefined : decodeRecord<NodeRecord>(text, nodePaths.record);
+}
+
+async function renewIfDue(host: Host, signal: AbortSignal, log: Log): Promise<void> {
+  if (!(await dueRenewal(host))) return;
 
   // The lock keeps an operator's run apart from this, and the lease keeps the other control planes' agents apart.
   const lock = await tryLock(host, {
@@ -51,6 +67,9 @@ async function renewIfDue(host: Host, signal: AbortSignal, log: Log): Promise<vo
   });
   if ("heldBy" in lock) throw new KeeladmError(`the cluster is locked by ${lock.heldBy}`);
   try {
+    // Whoever held the lock a moment ago may have been renewing them.
+    const due = await dueRenewal(host);
+    if (!due) return;
     const renew = async (): Promise<void> => {
       log("renewing the control plane's certificates");
       await issueCertificates(host);
@@ -58,10 +77,10 @@ async function renewIfDue(host: Host, signal: AbortSignal, log: Log): Promise<vo
       log("renewed the control plane's certificates");
     };
     // With expired certificates this server serves nothing that a restart could disturb, and could take no lease.
-    if (Date.now() > firstExpiry(certificates, "control-plane")) await renew();
+    if (Date.now() > firstExpiry(due.certificates, "control-plane")) await renew();
     else {
       const credentials = credentialsIn(await readFile(kubeadmPaths.adminConfig, "utf8"), kubeadmPaths.adminConfig);
-      const lease = { name: "keeladm-certificate-renewal", holder: record.address, seconds: 600 };
+      const lease = { name: "keeladm-certificate-renewal", holder: due.address, seconds: 600 };
       await using(throughBalancer(credentials), (http) =>
         withLease(new KubeClient(http, { seconds: 30, signal }), lease, renew),
       );

@@ -8,19 +8,22 @@ import { backendsIn, balancerFile } from "../node/balancer.ts";
 import { nodePaths, units } from "../node/paths.ts";
 import { setUpBridge, syncRoutes, type Routes } from "../node/pod-network.ts";
 import type { AgentConfig, Redirect } from "../node/records.ts";
-import { contains } from "../spec/cidr.ts";
+import { contains, familyOf } from "../spec/cidr.ts";
 import { decodeRecord } from "../stored.ts";
 import { allFinished } from "../wait.ts";
 import type { Log } from "./log.ts";
 
-export type Peer = Pick<NodeSummary, "name" | "controlPlane" | "address" | "podCIDR">;
+export type Peer = Pick<NodeSummary, "name" | "controlPlane" | "address" | "addresses" | "podCIDRs">;
 
 /** A node chooses its own address, and before it is given one also its pod range. Only ranges of the cluster are routed. */
 export function wantedRoutes(peers: readonly Peer[], self: string, clusterRanges: readonly string[]): Routes {
   const isClusters = (range: string): boolean => clusterRanges.some((outer) => covers(outer, range));
   return new Map(
-    peers.flatMap(({ name, address, podCIDR }) =>
-      name !== self && address && podCIDR && isClusters(podCIDR) ? [[podCIDR, address] as const] : [],
+    peers.flatMap(({ name, addresses, podCIDRs }) =>
+      podCIDRs.filter(isClusters).flatMap((range) => {
+        const via = addresses.find((address) => familyOf(address) === familyOf(range));
+        return name !== self && via ? [[range, via] as const] : [];
+      }),
     ),
   );
 }
@@ -60,14 +63,14 @@ export class NodeNetwork {
       this.#config.cni === "bridge"
         ? [this.#syncRoutes(peers, self), this.#syncBridge(peers.find(({ name }) => name === self))]
         : [];
-    await allFinished([this.#syncBalancer(backends), ...bridged]);
+    await allFinished([this.#syncBalancer(backends, config), ...bridged]);
   }
 
   /** `apply` leaves a note where the control planes have all moved, since then the API cannot be asked. */
   async followRedirect(): Promise<void> {
     const text = await unlessMissing(readFile(nodePaths.redirect, "utf8"));
     if (text === undefined) return;
-    await this.#syncBalancer(decodeRecord<Redirect>(text, nodePaths.redirect).addresses);
+    await this.#syncBalancer(decodeRecord<Redirect>(text, nodePaths.redirect).addresses, undefined);
     await rm(nodePaths.redirect);
   }
 
@@ -76,11 +79,11 @@ export class NodeNetwork {
     this.#bridgeFor = undefined;
   }
 
-  async #syncBalancer(addresses: readonly string[]): Promise<void> {
+  async #syncBalancer(addresses: readonly string[], current: string | undefined): Promise<void> {
     // With no backend, the agent could never again ask where the control planes are.
     if (addresses.length === 0) return;
     const file = balancerFile(addresses);
-    if (file.content !== (await unlessMissing(readFile(file.path, "utf8")))) {
+    if (file.content !== current) {
       await writeFiles(this.#host, [file]);
       this.#reloadDue = true;
     }
@@ -91,13 +94,14 @@ export class NodeNetwork {
   }
 
   async #syncRoutes(peers: readonly Peer[], self: string): Promise<void> {
-    for (const change of await syncRoutes(this.#host, wantedRoutes(peers, self, this.#config.podCIDRs)))
+    const { podCIDRs } = this.#config;
+    for (const change of await syncRoutes(this.#host, wantedRoutes(peers, self, podCIDRs), podCIDRs.map(familyOf)))
       this.#log(change);
   }
 
   async #syncBridge(own: Peer | undefined): Promise<void> {
-    if (!own?.podCIDR || !own.address || own.podCIDR === this.#bridgeFor) return;
-    await setUpBridge(this.#host, own.address, own.podCIDR, this.#config.podCIDRs);
-    this.#bridgeFor = own.podCIDR;
+    if (!own?.address || own.podCIDRs.length === 0 || own.podCIDRs.join() === this.#bridgeFor) return;
+    await setUpBridge(this.#host, own.address, own.podCIDRs, this.#config.podCIDRs);
+    this.#bridgeFor = own.podCIDRs.join();
   }
 }

@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
+import { sha256Of } from "../host/files.ts";
 import type { Host } from "../host/host.ts";
 import { run } from "../host/run.ts";
+import { ownArchitecture } from "./source.ts";
 
 export interface Image {
   readonly names: readonly string[];
@@ -14,21 +14,18 @@ export interface Image {
   readonly root: string;
 }
 
-const architecture = process.arch === "x64" ? "amd64" : process.arch;
-
 /** Writes a one-layer image in the format of `docker save`, which containerd imports. */
 export async function writeImageArchive(machine: Host, image: Image, archive: string): Promise<void> {
   const work = `${archive}.work`;
   await mkdir(work);
   // With no times in it, an image whose program is unchanged has the same digest at every Kubernetes version.
   await run(machine, ["tar", "--sort=name", "--mtime=@0", "-C", image.root, "-cf", join(work, "layer.tar"), "."]);
-  const digest = createHash("sha256");
-  await pipeline(createReadStream(join(work, "layer.tar")), digest);
+  const digest = await sha256Of(createReadStream(join(work, "layer.tar")));
   const config = {
-    architecture,
+    architecture: ownArchitecture,
     os: "linux",
     config: { Entrypoint: image.entrypoint, Cmd: image.command, Env: ["PATH=/usr/local/bin"] },
-    rootfs: { type: "layers", diff_ids: [`sha256:${digest.digest("hex")}`] },
+    rootfs: { type: "layers", diff_ids: [`sha256:${digest}`] },
   };
   await writeFile(join(work, "config.json"), JSON.stringify(config));
   await writeFile(

@@ -4,13 +4,7 @@ import { script, type Host } from "../host/host.ts";
 import { lines, run } from "../host/run.ts";
 import { writeImageArchive, type Image } from "./image-archive.ts";
 import { packagedRepository, sandboxImage } from "./root-files.ts";
-
-/** Left on a host whose images were built from packages, so that kubeadm can be told their names. */
-export interface PackagedImages {
-  readonly repository: string;
-  readonly etcdTag: string;
-  readonly corednsTag: string;
-}
+import type { PackagedImages } from "./source.ts";
 
 export const packagedImagesPath = "/opt/keeladm/images.json";
 export const corednsVersion = "1.8.4";

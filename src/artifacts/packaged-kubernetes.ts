@@ -1,20 +1,18 @@
-import { mkdir, rm } from "node:fs/promises";
+import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { KeeladmError } from "../errors.ts";
 import { writeFiles } from "../host/files.ts";
-import { script, type Host } from "../host/host.ts";
-import { attempt, lastLines, run } from "../host/run.ts";
+import { script } from "../host/host.ts";
+import { run } from "../host/run.ts";
 import type { HostImage } from "../machines/local/disk.ts";
-import { isInstalled } from "../machines/local/requirements.ts";
-import { encodeRecord } from "../stored.ts";
+import { decodeRecord, encodeRecord } from "../stored.ts";
 import { cached, type Builder } from "./cache.ts";
+import { fromCondaForge } from "./conda-forge.ts";
 import { buildImages, corednsVersion, packagedImagesPath } from "./packaged-images.ts";
-import { rootFileSystem, rootRecipe } from "./root-file-system.ts";
+import { nameOf, nodeRecipe, rootImage } from "./root-file-system.ts";
+import { nodePrograms, type PackagedImages } from "./source.ts";
 
 /** Raise this when what is built here changes, so that caches are built again. */
 const revision = 2;
-
-export const nodePrograms = ["kubeadm", "kubelet", "kubectl"] as const;
 
 /** One version of Kubernetes, built from Debian's and conda-forge's packages. */
 export interface PackagedKubernetes {
@@ -23,6 +21,7 @@ export interface PackagedKubernetes {
   readonly programs: string;
   /** The folder of image archives. */
   readonly images: string;
+  readonly names: PackagedImages;
 }
 
 // Importing takes each host several seconds, so it is done once, and hosts start from the result.
@@ -43,13 +42,13 @@ kill $! && wait`;
 
 export async function packagedKubernetes(builder: Builder, version: string): Promise<PackagedKubernetes> {
   const { machine, report } = builder;
-  const root = await rootFileSystem(builder);
-  const folder = await cached(builder, `kubernetes-${version}-${rootRecipe}-${revision}`, async (draft) => {
+  const { root } = await rootImage(builder, nodeRecipe);
+  const folder = await cached(builder, `kubernetes-${version}-${nameOf(nodeRecipe)}-${revision}`, async (draft) => {
     report(`building Kubernetes ${version} and its images from packages (once)`);
     const [download, layer, images, seed] = ["download", "layer", "images", "seed"].map((name) =>
       join(draft, name),
     ) as [string, string, string, string];
-    const programs = await downloadPrograms(machine, version, download);
+    const programs = join(await fromCondaForge(machine, download, packagesOf(version), ["--no-deps"]), "bin");
     await Promise.all([mkdir(images), mkdir(seed)]);
     await run(machine, [
       "install",
@@ -74,35 +73,11 @@ export async function packagedKubernetes(builder: Builder, version: string): Pro
     hostImage: { layers: [join(folder, "layer"), root], seed: join(folder, "seed") },
     programs: join(folder, "layer/usr/local/bin"),
     images: join(folder, "images"),
+    names: decodeRecord(await readFile(join(folder, "layer", packagedImagesPath), "utf8"), folder),
   };
 }
 
-async function downloadPrograms(machine: Host, version: string, folder: string): Promise<string> {
-  if (!(await isInstalled("micromamba"))) {
-    throw new KeeladmError(
-      "local hosts take Kubernetes from conda-forge, which needs micromamba, and that is not installed",
-      {
-        hint: "It is a single program: see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html",
-      },
-    );
-  }
-  const packages = [
-    ...["server", "node", "client"].map((part) => `kubernetes-${part}==${version}`),
-    `coredns==${corednsVersion}`,
-  ];
-  const prefix = join(folder, "environment");
-  const options = [
-    "--yes",
-    "--quiet",
-    "--no-deps",
-    "--override-channels",
-    "--channel=conda-forge",
-    `--root-prefix=${folder}`,
-    `--prefix=${prefix}`,
-  ];
-  const { status, stderr } = await attempt(machine, ["micromamba", "create", ...options, ...packages]);
-  if (status === 0) return join(prefix, "bin");
-  throw new KeeladmError([`cannot get Kubernetes ${version} from conda-forge`, ...lastLines(stderr, 8)].join("\n"), {
-    hint: "`micromamba search -c conda-forge kubernetes-server` lists the versions that it has.",
-  });
-}
+const packagesOf = (version: string): string[] => [
+  ...["server", "node", "client"].map((part) => `kubernetes-${part}==${version}`),
+  `coredns==${corednsVersion}`,
+];

@@ -1,4 +1,5 @@
 import type { HostFile } from "../host/files.ts";
+import { containerdConfig, kubeletUnit } from "./runtime-files.ts";
 
 /** No such name can resolve, so a missing image fails at once and nothing is ever pulled from a stranger. */
 export const packagedRepository = "images.invalid";
@@ -20,46 +21,16 @@ mount --make-rshared /
 exec /sbin/init
 `;
 
-const containerdConfig = `version = 2
-
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "${sandboxImage}"
-# Lowering an OOM score needs CAP_SYS_RESOURCE, which the machine may not have to give.
-restrict_oom_score_adj = true
-disable_apparmor = true
-cni.bin_dir = "/usr/lib/cni"
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-# A pod cannot be allowed more devices than its host is.
-privileged_without_host_devices = true
-options.SystemdCgroup = true
-`;
-
-// What the Kubernetes project's packages provide. The condition leaves the first start to kubeadm.
-const kubeletUnit = `[Unit]
-Description=kubelet
-Wants=containerd.service
-After=containerd.service
-ConditionPathExists=/var/lib/kubelet/config.yaml
-StartLimitIntervalSec=0
-
-[Service]
-EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
-ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS
-Restart=always
-RestartSec=1
-
-[Install]
-WantedBy=multi-user.target
-`;
-
 /** What turns a Debian root file system into a local host. None of it belongs on a real server. */
 export const rootFiles: readonly HostFile[] = [
   { path: "/usr/local/sbin/boot", content: boot, mode: 0o755 },
-  { path: "/etc/containerd/config.toml", content: containerdConfig, mode: 0o644 },
-  { path: "/etc/systemd/system/kubelet.service", content: kubeletUnit, mode: 0o644 },
   { path: "/etc/ssh/sshd_config.d/keys-only.conf", content: "PasswordAuthentication no\n", mode: 0o644 },
+];
+
+/** For a root file system that has Debian's containerd. */
+export const runtimeFiles: readonly HostFile[] = [
+  containerdConfig({ sandboxImage, cniFolder: "/usr/lib/cni", localHost: true }),
+  kubeletUnit,
 ];
 
 /** These would act on the real machine's kernel or devices, or reach for a network. */

@@ -44,3 +44,8 @@ export const drainTimeoutFlag = () =>
   new Option("--drain-timeout <duration>", "how long a node's pods may take to leave (default: 5m)").argParser(
     parsed(parseDuration),
   );
+export const fromFlag = (standard: string) =>
+  new Option("--from <source>", `where programs and images come from (default: ${standard})`).choices([
+    "upstream",
+    "packages",
+  ] as const);

@@ -1,5 +1,6 @@
-import { Command } from "@commander-js/extra-typings";
+import { Command, Option } from "@commander-js/extra-typings";
 import { parseDestination, parseEndpoint, parsePort, parseUser } from "../spec/addresses.ts";
+import { parseImageRepository, parseUrl } from "../spec/artifact-values.ts";
 import {
   defaultKubernetesVersion,
   parseCount,
@@ -39,6 +40,9 @@ export function createProgram(version: string, signal: AbortSignal): Command {
       `(default: ${defaultKubernetesVersion}, or as it is)`,
       flag.parsed(parseVersion),
     )
+    .addOption(flag.fromFlag("upstream if that can be reached, or as it is"))
+    .option("--mirror <url>", "the file's artifacts.mirror", flag.parsed(parseUrl))
+    .option("--image-repository <name>", "the file's artifacts.imageRepository", flag.parsed(parseImageRepository))
     .option("--route-out", "let the hosts reach what this machine reaches")
     .option("--install-tools", "first install missing programs with apt-get")
     .addOption(flag.pruneFlag())
@@ -74,6 +78,16 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   onCluster("render", "write each node's kubeadm file and command, with no network")
     .requiredOption("--out <folder>", "where to write them", flag.parsed(parsePath))
     .action(async (flags) => (await import("./commands/render.ts")).render({ ...flags, signal }));
+
+  command("bundle", "write one file with all that an offline install needs")
+    .requiredOption("--out <file>", "the file to write", flag.parsed(parsePath))
+    .option("-f, --file <file>", "a cluster file, for its version, its artifacts and its add-ons")
+    .option("--kubernetes-version <version>", "(default: the file's)", flag.parsed(parseVersion))
+    .addOption(flag.fromFlag("the file's, or upstream"))
+    .option("--os <systems>", "whose packages go in, as debian-13; or none (default: this machine's)", flag.listed)
+    .addOption(new Option("--arch <architecture>", "(default: this machine's)").choices(["amd64", "arm64"] as const))
+    .option("--image <names>", "more images for every node", flag.listed)
+    .action(async (flags) => (await import("./commands/bundle.ts")).bundle({ ...flags, signal }));
 
   program.commandsGroup("Changing a cluster:");
   onCluster("plan", "show what apply would do, and change nothing")

@@ -11,6 +11,9 @@ export interface Action {
 export type ActionKind =
   | "start-machine"
   | "stamp-host"
+  | "install-software"
+  | "place-files"
+  | "load-images"
   | "create-keys"
   | "share-keys"
   | "prepare-node"
@@ -59,5 +62,13 @@ export function action(
 }
 
 export const inTurn = (actions: readonly PlannedAction[]): Stage[] => actions.map((step) => [step]);
+
+/** At most a fifth of all `workers` is out of service at once. */
+export function inBatches(actions: readonly PlannedAction[], workers: number): Stage[] {
+  const size = Math.max(1, Math.floor(workers / 5));
+  return Array.from({ length: Math.ceil(actions.length / size) }, (_, index) =>
+    actions.slice(index * size, (index + 1) * size),
+  );
+}
 
 export const publicAction = ({ member: _member, addon: _addon, ...step }: PlannedAction): Action => step;

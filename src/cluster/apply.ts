@@ -2,13 +2,20 @@ import { KeeladmError } from "../errors.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { publicAction, type Action, type PlannedAction } from "./action.ts";
 import { lookUnderLock } from "./look.ts";
-import { intentOf, publicPlan, requireConfirmation, type ConfirmOptions, type PlanOptions } from "./plan.ts";
-import type { Intent } from "./planner/intent.ts";
+import {
+  intentOf,
+  publicPlan,
+  requireConfirmation,
+  wishesOf,
+  type ConfirmOptions,
+  type PlanOptions,
+  type Wishes,
+} from "./plan.ts";
 import { planCluster } from "./planner/plan-cluster.ts";
 import { ProblemsError, stopFor } from "./problem.ts";
 import { runStage } from "./run-stage.ts";
 import { withClusterLock, type ClusterLock } from "./safety/locks.ts";
-import { inSession, readAgentSource, type Session } from "./session.ts";
+import { inSession, type Session } from "./session.ts";
 
 export interface ApplyOptions extends PlanOptions, ConfirmOptions {
   /** How long a node's pods may take to leave. The default is 300. */
@@ -22,15 +29,15 @@ export interface ApplyResult {
 
 /** An action that has succeeded this often and is planned again is not doing what it should. */
 const maxRuns = 3;
-export const defaultDrainSeconds = 300;
+const defaultDrainSeconds = 300;
 
 const keyOf = ({ kind, node, member, addon }: PlannedAction): string => `${kind} ${node} ${member} ${addon}`;
 
 /** Creates, grows, repairs, reconfigures or upgrades a cluster until it matches its file. */
 export async function apply(cluster: Cluster, options: ApplyOptions = {}): Promise<ApplyResult> {
-  const intent = await intentOf(cluster, options);
+  const wishes = await wishesOf(cluster, options);
   return inSession(cluster, options, (session) =>
-    withClusterLock(session, (lock) => converge(session, lock, options, intent)),
+    withClusterLock(session, (lock) => converge(session, lock, options, wishes)),
   );
 }
 
@@ -39,15 +46,16 @@ export async function converge(
   session: Session,
   lock: ClusterLock,
   options: ApplyOptions,
-  intent: Omit<Intent, "agentSource">,
+  wishes: Wishes,
 ): Promise<ApplyResult> {
   const { drainSeconds = defaultDrainSeconds } = options;
-  const agentSource = await readAgentSource();
+  const intent = await intentOf(session.cluster, wishes);
+  const { agentSource, contents, addons } = intent;
   const done: PlannedAction[] = [];
   const [runs, confirmed] = [new Map<string, number>(), new Set<string>()];
   for (;;) {
     const situation = await lookUnderLock(session, lock);
-    const plan = planCluster(situation, { ...intent, agentSource });
+    const plan = planCluster(situation, intent);
     if (plan.problems.length > 0) stopFor([...plan.problems, ...plan.unreachable]);
 
     const [stage] = plan.stages;
@@ -58,6 +66,7 @@ export async function converge(
       return { actions: done.map(publicAction) };
     }
 
+    await session.supply.verify(situation);
     const unconfirmed = plan.stages.flat().filter((action) => action.impact && !confirmed.has(keyOf(action)));
     if (unconfirmed.length > 0) await requireConfirmation(options, publicPlan(plan));
     for (const action of unconfirmed) confirmed.add(keyOf(action));
@@ -71,7 +80,7 @@ export async function converge(
       runs.set(keyOf(action), count);
     }
     if (stage.some(({ kind }) => kind !== "start-machine")) lock.requireMajority(situation.nodes);
-    await runStage(stage, { session, situation, agentSource, addons: intent.addons?.wanted ?? [], drainSeconds });
+    await runStage(stage, { session, situation, agentSource, contents, addons: addons?.wanted ?? [], drainSeconds });
     done.push(...stage);
   }
 }

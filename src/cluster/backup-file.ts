@@ -1,15 +1,14 @@
-import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { lstat, mkdtemp, readFile, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { lstat, readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { pipeline } from "node:stream/promises";
 import { messageOf, RefusedError, UsageError } from "../errors.ts";
+import { sha256Of } from "../host/files.ts";
 import type { Host } from "../host/host.ts";
 import { run } from "../host/run.ts";
+import { inTemporaryFolder } from "../host/this-machine.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import { keyNamesOf } from "../kubeadm/encryption.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
-import { sharedKeyNames } from "../kubeadm/paths.ts";
 import { decodeRecord } from "../stored.ts";
 
 export interface BackupManifest {
@@ -28,9 +27,9 @@ export const backupLayout = {
   snapshot: "snapshot.db",
   keys: "pki",
 } as const;
-export const backupMembers: readonly string[] = [
+export const backupMembers = ({ configuration }: BackupManifest): string[] => [
   backupLayout.manifest,
-  ...sharedKeyNames.map((name) => `${backupLayout.keys}/${name}`),
+  ...keyNamesOf(configuration).map((name) => `${backupLayout.keys}/${name}`),
   backupLayout.snapshot,
 ];
 
@@ -45,16 +44,13 @@ export async function withBackup<T>(machine: Host, path: string, use: (backup: O
   await lstat(path).catch((cause: unknown) => {
     throw new UsageError(`cannot read the backup: ${messageOf(cause)}`, { cause });
   });
-  const folder = await mkdtemp(join(tmpdir(), "keeladm-backup-"));
-  try {
+  return inTemporaryFolder(async (folder) => {
     const manifest = await unpack(machine, resolve(path), folder).catch((cause: unknown) => {
       if (cause instanceof RefusedError) throw cause;
       throw new RefusedError(`${path} is damaged, or is not a keeladm backup: ${messageOf(cause)}`, { cause });
     });
-    return await use({ manifest, folder });
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+    return use({ manifest, folder });
+  });
 }
 
 async function unpack(machine: Host, path: string, folder: string): Promise<BackupManifest> {
@@ -69,12 +65,11 @@ async function unpack(machine: Host, path: string, folder: string): Promise<Back
     await readFile(await regularFile(backupLayout.manifest), "utf8"),
     "its manifest",
   );
-  await extract(backupLayout.checksums, ...backupMembers);
+  await extract(backupLayout.checksums, ...backupMembers(manifest));
   const checksums = (await readFile(await regularFile(backupLayout.checksums), "utf8")).split("\n");
-  for (const name of backupMembers) {
-    const hash = createHash("sha256");
-    await pipeline(createReadStream(await regularFile(name)), hash);
-    if (!checksums.includes(`${hash.digest("hex")}  ${name}`)) throw new Error(`the checksum of ${name} is wrong`);
+  for (const name of backupMembers(manifest)) {
+    const hash = await sha256Of(createReadStream(await regularFile(name)));
+    if (!checksums.includes(`${hash}  ${name}`)) throw new Error(`the checksum of ${name} is wrong`);
   }
   return manifest;
 }

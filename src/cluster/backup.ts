@@ -56,7 +56,12 @@ export function backup(cluster: Cluster, path: string, options: RunOptions = {})
     };
     const draft = `${path}.${process.pid}.part`;
     const run = async (): Promise<void> => {
-      await download(await session.host(node), script(packScript, ...backupMembers), encodeRecord(manifest), draft);
+      await download(
+        await session.host(node),
+        script(packScript, ...backupMembers(manifest)),
+        encodeRecord(manifest),
+        draft,
+      );
       await withBackup(thisMachine({ signal: session.signal }), draft, () => rename(draft, path));
     };
     await runSteps(session, [

@@ -1,15 +1,15 @@
 import type { Cluster } from "../spec/cluster.ts";
 import { action, publicAction } from "./action.ts";
-import { defaultDrainSeconds, type ApplyResult } from "./apply.ts";
+import { type ApplyResult } from "./apply.ts";
 import type { RunOptions } from "./events.ts";
 import { healthyControlPlane, lookAtHosts, lookUnderLock } from "./look.ts";
 import { requireConfirmation, type ConfirmOptions } from "./plan.ts";
 import { stopFor, type Problem } from "./problem.ts";
-import { runStage } from "./run-stage.ts";
+import { runPlainStage } from "./run-stage.ts";
 import { silence } from "./safety/creation.ts";
 import { identityProblems } from "./safety/identity.ts";
 import { withClusterLock } from "./safety/locks.ts";
-import { inSession, readAgentSource } from "./session.ts";
+import { inSession } from "./session.ts";
 import { daysBetween } from "./status.ts";
 
 export interface CertificateReport {
@@ -57,14 +57,7 @@ export function renewCertificates(cluster: Cluster, options: ConfirmOptions = {}
         .map((node) => action("renew-certificates", node, reason, "restart"));
       const actions = renewals.map(publicAction);
       await requireConfirmation(options, { actions });
-      const context = {
-        session,
-        situation,
-        agentSource: await readAgentSource(),
-        addons: [],
-        drainSeconds: defaultDrainSeconds,
-      };
-      for (const renewal of renewals) await runStage([renewal], context);
+      for (const renewal of renewals) await runPlainStage([renewal], session, situation);
       return { actions };
     }),
   );

@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import type { PackagedImages } from "../artifacts/packaged-images.ts";
+import type { PackagedImages } from "../artifacts/source.ts";
 import { KeeladmError } from "../errors.ts";
 import type { NodeSummary } from "../kube/objects.ts";
 import { clusterConfiguration, versionOf, type ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";

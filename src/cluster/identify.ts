@@ -1,8 +1,10 @@
 import { labelOf } from "../host/connections.ts";
 import type { Machine } from "../machines/provider.ts";
 import type { Facts } from "../node/facts.ts";
+import { addressOn, linkOf } from "../node/networks.ts";
 import { destinationOf } from "../spec/check.ts";
-import type { Cluster } from "../spec/cluster.ts";
+import { familyOf } from "../spec/cidr.ts";
+import type { Cluster, Pool } from "../spec/cluster.ts";
 import type { InventoryEntry } from "./inventory.ts";
 import type { HostFailure, ObservedApi, ObservedNode } from "./observed.ts";
 
@@ -33,13 +35,14 @@ export function identifyListed(
       facts?.hostName.toLowerCase() ??
       labelOf(machine);
     const entry = entries.get(name);
-    const address = facts ? addressOf(machine, facts) : entry?.address;
+    const address = facts ? (facts.record?.address ?? chooseAddress(cluster, pool, machine, facts)) : entry?.address;
     return {
       name,
       role: pool?.role ?? "worker",
       pool,
       machine,
       address,
+      secondAddress: facts && secondAddressOf(cluster, facts, address),
       facts,
       failure,
       entry,
@@ -48,10 +51,25 @@ export function identifyListed(
   });
 }
 
-/** The address that the file gives is taken if the host has it. Behind NAT it does not, and the default route decides. */
-function addressOf(machine: Machine, facts: Facts): string | undefined {
-  const own = facts.networks.find(({ address }) => address === machine.address)?.address;
-  return facts.record?.address ?? machine.privateAddress ?? own ?? facts.defaultAddress;
+/** The address that the file lists is taken if the host has it. Behind NAT it does not, and the default route decides. */
+function chooseAddress(
+  { network }: Cluster,
+  pool: Pool | undefined,
+  machine: Machine,
+  facts: Facts,
+): string | undefined {
+  if (machine.privateAddress) return machine.privateAddress;
+  const family = familyOf(network.podCIDRs[0] ?? "");
+  const listedOn = linkOf(facts.networks, machine.address);
+  const link = pool?.nodeInterface ?? listedOn;
+  if (listedOn !== undefined && link === listedOn && familyOf(machine.address) === family) return machine.address;
+  const fallback = pool?.nodeInterface ? undefined : facts.defaultAddresses.find((each) => familyOf(each) === family);
+  return addressOn(facts.networks, link, family) ?? fallback;
+}
+
+function secondAddressOf({ network }: Cluster, { networks }: Facts, first: string | undefined): string | undefined {
+  const [, range] = network.podCIDRs;
+  return range && addressOn(networks, linkOf(networks, first), familyOf(range));
 }
 
 /** The machines that keeladm manages and the file no longer lists. */
@@ -66,13 +84,13 @@ export function departedMachines(
   const remembered = entries
     .filter(({ name }) => !accountedFor.has(name))
     .map(({ name, pool, target }): Machine => {
-      const { sudoPassword, configFile, knownHostsFile, hostKeys } =
+      const { password, sudoPassword, configFile, knownHostsFile, hostKeys } =
         cluster.pools.find((candidate) => candidate.name === pool)?.ssh ?? cluster.ssh;
       return {
         name,
         pool,
         address: target.address,
-        ssh: { ...target.ssh, sudoPassword, configFile, knownHostsFile, hostKeys },
+        ssh: { ...target.ssh, password, sudoPassword, configFile, knownHostsFile, hostKeys },
         state: "running",
       };
     });

@@ -5,8 +5,8 @@ import type { KubeClient } from "../kube/client.ts";
 import { systemPath, type ConfigMap, type Manifest } from "../kube/objects.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { joinHostPort, parseDestination } from "../spec/addresses.ts";
-import type { Cni, Kubernetes, Role } from "../spec/cluster.ts";
-import { parseNodeName, parsePath } from "../spec/values.ts";
+import type { Cluster, Cni, Kubernetes, Role } from "../spec/cluster.ts";
+import { parseHostKey, parseNodeName, parsePath } from "../spec/values.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
 
 /** Written once the cluster has its add-ons, and again when all control planes run a new configuration. */
@@ -15,6 +15,7 @@ export interface ClusterRecord {
   readonly name: string;
   readonly cni: Cni["name"];
   readonly kubeProxyMode: Kubernetes["kubeProxy"]["mode"];
+  readonly kubeProxyConfiguration?: Cluster["kubeadm"]["kubeProxyConfiguration"];
   readonly configuration: ClusterConfiguration;
 }
 
@@ -32,8 +33,8 @@ export interface InventoryEntry {
  * What is kept of the way to a host. Whoever can write a ConfigMap can change it, so it names no file that ssh would
  * read settings from or write to, and no secret. Those come from the operator's own file.
  */
-export function storedTarget({ address, ssh: { user, port, identityFile, jumpHost } }: SshTarget): SshTarget {
-  return { address, ssh: { user, port, identityFile, jumpHost } };
+export function storedTarget({ address, ssh: { user, port, identityFile, jumpHost, hostKey } }: SshTarget): SshTarget {
+  return { address, ssh: { user, port, identityFile, jumpHost, hostKey } };
 }
 
 /** For the same reason, an entry is held to the rules of a cluster file. */
@@ -47,6 +48,8 @@ function checked(entry: InventoryEntry): InventoryEntry {
       parseDestination(`${login.user ?? "root"}@${joinHostPort(login.address, login.port ?? 22)}`);
       parsePath(login.identityFile ?? "none");
     }
+    if (target.ssh.hostKey !== undefined && parseHostKey(target.ssh.hostKey) !== target.ssh.hostKey)
+      throw new Error("its host key has other text with it");
     return { ...entry, name: parseNodeName(entry.name), target };
   } catch (cause) {
     throw new KeeladmError(`the inventory's entry for ${JSON.stringify(entry.name)} is damaged: ${messageOf(cause)}`, {

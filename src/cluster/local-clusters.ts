@@ -1,13 +1,16 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { ownArchitecture } from "../artifacts/source.ts";
+import { reachesUpstream } from "../artifacts/upstream.ts";
 import { UsageError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";
+import { thisMachine } from "../host/this-machine.ts";
 import { toYaml } from "../kubeadm/node-configuration.ts";
 import { LocalHosts } from "../machines/local/local-hosts.ts";
 import { requireLocalHostTools, requireRootOnLinux } from "../machines/local/requirements.ts";
 import { clusterFolder, localClusterNames } from "../machines/local/state.ts";
-import type { Cluster } from "../spec/cluster.ts";
+import type { Artifacts, Cluster } from "../spec/cluster.ts";
 import { ClusterFileError, withoutPositions } from "../spec/file-error.ts";
 import { loadCluster, parseCluster } from "../spec/load.ts";
 import { defaultKubernetesVersion } from "../spec/values.ts";
@@ -20,6 +23,10 @@ export interface LocalClusterRequest {
   readonly workers?: number | undefined;
   readonly kubernetesVersion?: string | undefined;
   readonly routeOut?: boolean | undefined;
+  readonly from?: Artifacts["from"] | undefined;
+  readonly mirror?: string | undefined;
+  readonly imageRepository?: string | undefined;
+  readonly signal: AbortSignal;
 }
 
 export interface LocalCluster {
@@ -44,10 +51,7 @@ export async function loadLocalCluster(name: string): Promise<Cluster> {
 export async function draftLocalCluster(request: LocalClusterRequest): Promise<{ cluster: Cluster; save: () => void }> {
   const path = fileOf(request.name);
   const existing = existsSync(path) ? await loadCluster(path) : undefined;
-  if (
-    !existing &&
-    (await new LocalHosts(keeladmHome(), request.name, new AbortController().signal).list()).length > 0
-  ) {
+  if (!existing && (await new LocalHosts(keeladmHome(), request.name, request.signal).list()).length > 0) {
     throw new UsageError(`the local cluster ${request.name} was made from a file of its own`, {
       hint: "Use `keeladm apply` with that file, or choose another --name.",
     });
@@ -67,7 +71,7 @@ export async function draftLocalCluster(request: LocalClusterRequest): Promise<{
     apiVersion: "keeladm/v1",
     kind: "Cluster",
     metadata: { name: request.name },
-    spec: { kubernetes: { version }, pools },
+    spec: { kubernetes: { version }, pools, artifacts: await artifactsFor(request, version, existing?.artifacts) },
   });
   let saved = false;
   const save = (): void => {
@@ -81,6 +85,24 @@ export async function draftLocalCluster(request: LocalClusterRequest): Promise<{
   } catch (error) {
     throw error instanceof ClusterFileError ? withoutPositions(error) : error;
   }
+}
+
+async function artifactsFor(
+  request: LocalClusterRequest,
+  version: string,
+  existing: Artifacts | undefined,
+): Promise<Partial<Artifacts>> {
+  const {
+    mirror = existing?.mirror,
+    imageRepository = existing?.imageRepository,
+    from = existing?.from,
+    signal,
+  } = request;
+  if (existing && from !== existing.from)
+    throw new UsageError(`the cluster ${request.name} was made from ${existing.from}, and that cannot change`);
+  const reachable = (): Promise<boolean> =>
+    reachesUpstream(thisMachine({ signal }), { version, architecture: ownArchitecture, mirror });
+  return { from: from ?? ((await reachable()) ? "upstream" : "packages"), mirror, imageRepository };
 }
 
 export async function listLocalClusters(signal: AbortSignal): Promise<LocalCluster[]> {

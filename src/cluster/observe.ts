@@ -29,7 +29,13 @@ export async function observe(session: Session): Promise<Observed> {
 
   const listed = identifyListed(session.cluster, probed, api);
   const departed = await probeAll(session, api ? departedMachines(session.cluster, listed, machines, api.entries) : []);
-  return { nodes: [...listed, ...identifyDeparted(departed, api)], api, apiFailure, etcd };
+  return {
+    nodes: [...listed, ...identifyDeparted(departed, api)],
+    api,
+    apiFailure,
+    etcd,
+    bundles: await session.supply.bundles(),
+  };
 }
 
 /** Reads the file's hosts alone, for work that needs no API. */

@@ -1,3 +1,4 @@
+import type { Bundle } from "../artifacts/bundle-file.ts";
 import { labelOf } from "../host/connections.ts";
 import type { ConnectionFailure } from "../host/ssh-errors.ts";
 import type { EtcdMember } from "../kube/etcd.ts";
@@ -7,6 +8,7 @@ import type { Machine } from "../machines/provider.ts";
 import type { Facts } from "../node/facts.ts";
 import type { Pool, Role } from "../spec/cluster.ts";
 import type { Inventory, InventoryEntry } from "./inventory.ts";
+import type { Problem } from "./problem.ts";
 
 /** All that is known of a cluster at one moment. */
 export interface Observed {
@@ -16,6 +18,8 @@ export interface Observed {
   /** Why there is no `api`, where a control plane should have served it. */
   readonly apiFailure: string | undefined;
   readonly etcd: readonly EtcdMember[] | undefined;
+  /** The file's bundles, by their manifests. One that cannot be read matters only once a host needs something. */
+  readonly bundles?: readonly (Bundle | Problem)[];
 }
 
 export interface ObservedApi extends Inventory {
@@ -35,6 +39,8 @@ export interface ObservedNode {
   readonly machine: Machine;
   /** Where other nodes reach it. */
   readonly address: string | undefined;
+  /** Of the other family, in a cluster that has both. */
+  readonly secondAddress?: string | undefined;
   readonly facts?: Facts | undefined;
   readonly failure?: HostFailure | undefined;
   readonly entry?: InventoryEntry | undefined;
@@ -62,3 +68,5 @@ export function memberOf(node: ObservedNode, members: readonly EtcdMember[] | un
 export function authorityOf({ facts }: ObservedNode): string | undefined {
   return facts?.certificates.find(({ name }) => name === "ca")?.pem;
 }
+
+export const readableBundles = ({ bundles = [] }: Observed): Bundle[] => bundles.filter((bundle) => "parts" in bundle);

@@ -1,5 +1,6 @@
 import { RefusedError } from "../errors.ts";
 import { isInstalled } from "../machines/local/requirements.ts";
+import { readPoolContents } from "../node/pool-contents.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { publicAction, type Action } from "./action.ts";
 import type { RunOptions } from "./events.ts";
@@ -9,6 +10,7 @@ import { planCluster, type ClusterPlan } from "./planner/plan-cluster.ts";
 import { stopFor, type Problem } from "./problem.ts";
 import { inSession, readAgentSource } from "./session.ts";
 import { wantedAddons } from "./wanted-addons.ts";
+import type { Contents } from "./wanted-files.ts";
 
 export interface Plan {
   /** In the order in which they would start. */
@@ -45,16 +47,25 @@ export function publicPlan({ stages, warnings, unreachable, largeRemoval }: Clus
   return { actions: stages.flat().map(publicAction), warnings, unreachable, largeRemoval };
 }
 
-export async function intentOf(cluster: Cluster, { prune = false }: PlanOptions): Promise<Omit<Intent, "agentSource">> {
+/** What a command asks for. The rest of an `Intent` is the same for all of them. */
+export type Wishes = Pick<Intent, "prune" | "addons">;
+
+export async function wishesOf(cluster: Cluster, { prune = false }: PlanOptions): Promise<Wishes> {
   return { prune, addons: { wanted: await wantedAddons(cluster), hasHelm: await isInstalled("helm") } };
+}
+
+export async function intentOf(cluster: Cluster, wishes: Wishes): Promise<Intent & { readonly contents: Contents }> {
+  return { ...wishes, agentSource: await readAgentSource(), contents: await readPoolContents(cluster) };
 }
 
 /** Reads the hosts and says what `apply` would do. It changes nothing, and throws where `apply` would refuse. */
 export function plan(cluster: Cluster, options: PlanOptions = {}): Promise<Plan> {
   return inSession(cluster, options, async (session) => {
-    const intent = { ...(await intentOf(cluster, options)), agentSource: await readAgentSource() };
-    const planned = planCluster(await look(session), intent);
+    const intent = await intentOf(cluster, await wishesOf(cluster, options));
+    const situation = await look(session);
+    const planned = planCluster(situation, intent);
     stopFor([...planned.problems, ...(planned.problems.length > 0 ? planned.unreachable : [])]);
+    await session.supply.verify(situation);
     return publicPlan(planned);
   });
 }

@@ -1,20 +1,18 @@
 import { runsCilium } from "../addons/cni.ts";
+import { containerdConfigPath, registriesFolder } from "../artifacts/runtime-files.ts";
 import { labelOf } from "../host/connections.ts";
 import { unsupportedSettings } from "../kubeadm/differences.ts";
 import { ports } from "../kubeadm/paths.ts";
 import { minorOf, oldestMinor } from "../kubeadm/versions.ts";
 import { healthChecks } from "../node/components.ts";
-import type { Facts } from "../node/facts.ts";
-import { nodePaths, units } from "../node/paths.ts";
-import { contains } from "../spec/cidr.ts";
+import { units } from "../node/paths.ts";
 import { isNodeName } from "../spec/values.ts";
+import { addressProblems } from "./address-problems.ts";
 import { isControlPlane, memberOf, whereIs } from "./observed.ts";
+import { supplyProblems } from "./planner/software.ts";
 import type { Problem } from "./problem.ts";
-import { hasJoined, mustJoin, type ListedNode, type Situation } from "./situation.ts";
+import { hasJoined, mustJoin, reachedNodes, type ReachedNode, type Situation } from "./situation.ts";
 
-type Reached = ListedNode & { readonly facts: Facts };
-
-const oldestNode = 20;
 const oldestHaproxy = 2.4;
 const allowedSkewSeconds = 30;
 // kubeadm's own minimums.
@@ -23,23 +21,22 @@ const controlPlanePorts = [ports.etcdClient, ports.etcdPeer, ...Object.values(he
 
 /** All that is wrong with the hosts, so that one round of fixes is enough. */
 export function preflight(situation: Situation): Problem[] {
-  const reached = situation.listed.filter(
-    (node): node is Reached => node.facts !== undefined && node.state !== "foreign",
-  );
+  const reached = reachedNodes(situation);
   const { version } = situation.cluster.kubernetes;
   return [
     ...(minorOf(version) < oldestMinor
       ? [{ message: `keeladm installs Kubernetes 1.${oldestMinor} and later, not ${version}` }]
       : []),
     ...unsupportedSettings(situation.configuration).map((message) => ({ message })),
+    ...supplyProblems(situation),
     ...clashes(reached),
     ...(situation.listed.some(mustJoin) ? clockProblems(situation) : []),
     ...reached.flatMap((node) => [...hostProblems(node, situation)].map((message) => ({ ...whereIs(node), message }))),
   ];
 }
 
-function* clashes(nodes: readonly Reached[]): Generator<Problem> {
-  const shared = (valueOf: (node: Reached) => string | undefined): [string, string][] => {
+function* clashes(nodes: readonly ReachedNode[]): Generator<Problem> {
+  const shared = (valueOf: (node: ReachedNode) => string | undefined): [string, string][] => {
     const groups = new Map<string, string[]>();
     for (const node of nodes) {
       const value = valueOf(node);
@@ -90,10 +87,15 @@ export function clockProblems({ listed }: Situation): Problem[] {
   });
 }
 
-function* hostProblems(node: Reached, situation: Situation): Generator<string> {
+function* hostProblems(node: ReachedNode, situation: Situation): Generator<string> {
   const { facts, machine, role } = node;
   if (!facts.systemd) yield "it does not run systemd";
-  if (facts.missingPrograms.length > 0) yield `these programs are not installed: ${facts.missingPrograms.join(", ")}`;
+  const lost = facts.missingPrograms.filter((name) => (hasJoined(node) ? /^(kube|containerd|ctr)/ : /^ctr/).test(name));
+  // ctr comes with containerd, unless the host has a containerd without it.
+  if (lost.length > 0 && (hasJoined(node) || !facts.missingPrograms.includes("containerd")))
+    yield `these programs are not installed: ${lost.join(", ")}`;
+  if (situation.cluster.artifacts.registries.length > 0 && facts.containerd && !facts.containerd.readsRegistries)
+    yield `${containerdConfigPath} must set the registries' config_path to ${registriesFolder}, for artifacts.registries to work`;
   if (!isNodeName(node.name))
     yield `its host name ${JSON.stringify(facts.hostName)} cannot name a node; give it a name in the file`;
   if (machine.name !== undefined && machine.name !== node.name)
@@ -104,44 +106,30 @@ function* hostProblems(node: Reached, situation: Situation): Generator<string> {
     yield `the cluster shows no node of this name${situation.apiFailure ? `: ${situation.apiFailure}` : ""}`;
   if (node.state === "adoptable" && node.record && isControlPlane(node) && !memberOf(node, situation.etcd))
     yield `no etcd member answers to its address ${node.address}; a control plane's node and member must share one`;
-  yield* addressProblems(node, situation);
+  // A bare host cannot tell its addresses until it has its packages, and is checked again then.
+  if (!facts.missingPrograms.includes("ip")) yield* addressProblems(node, situation);
   if (!hasJoined(node) && situation.cluster.network.cni.name === "cilium" && !runsCilium(facts.kernel))
     yield `its kernel is ${facts.kernel}, and Cilium needs 5.10 or later`;
-  if (!hasJoined(node)) yield* newNodeProblems(node, situation.cluster.kubernetes.version);
+  if (!hasJoined(node)) yield* newNodeProblems(node);
 }
 
-function* addressProblems(node: Reached, { cluster, controlPlanes }: Situation): Generator<string> {
-  const { address, facts, machine } = node;
-  const network = facts.networks.find((candidate) => candidate.address === address);
-  if (address === undefined) return yield "it has no default route to take an IPv4 address from; set privateAddress";
-  if (!network) return yield `none of its interfaces has the address ${address}`;
-  if (machine.privateAddress && machine.privateAddress !== address)
-    yield `it joined with the address ${address}; to change that, prune it and add it again`;
-  if (hasJoined(node)) return;
-  const range = [...cluster.network.podCIDRs, ...cluster.network.serviceCIDRs].find((cidr) => contains(cidr, address));
-  if (range) yield `its address ${address} lies inside the cluster's own range ${range}; change spec.network`;
-  const first = controlPlanes.find((candidate) => candidate.address !== undefined);
-  if (cluster.network.cni.name === "bridge" && first?.address && !contains(network.cidr, first.address)) {
-    yield `its network ${network.cidr} does not hold ${first.name} (${first.address}), and cni: bridge needs all nodes on one segment`;
-  }
+/** A configuration that is there is someone's choice, so keeladm does not write over it. */
+function* containerdProblems({ facts: { containerd }, pool }: ReachedNode): Generator<string> {
+  if (!containerd) return;
+  const { cgroupDriver = "systemd" } = pool.kubelet.configuration;
+  const remedy = "change that, or move the file away and keeladm writes one";
+  if (!containerd.servesKubernetes) yield `${containerdConfigPath} disables containerd's CRI plugin; ${remedy}`;
+  else if (containerd.cgroupDriver !== cgroupDriver)
+    yield `${containerdConfigPath} must have SystemdCgroup = ${cgroupDriver === "systemd"}, to match the kubelet; ${remedy}`;
 }
 
-function* newNodeProblems(node: Reached, version: string): Generator<string> {
+function* newNodeProblems(node: ReachedNode): Generator<string> {
   const { facts } = node;
-  // A broken node may not have been asked, but its record tells before it is cleared.
-  const versions = { kubelet: node.record?.kubelet.version, ...facts.versions };
-  for (const program of ["kubeadm", "kubelet"] as const) {
-    const found = versions[program];
-    if (found !== undefined && found !== version && !canProvide(facts, version))
-      yield `its ${program} is ${found}, and the file asks for ${version}`;
-  }
-  if (Number.parseInt(facts.versions.node ?? "") < oldestNode)
-    yield `its Node.js is ${facts.versions.node}, and the agent needs ${oldestNode} or later`;
+  yield* containerdProblems(node);
+  if (facts.selinuxEnforcing)
+    yield "SELinux is enforcing; kubeadm needs it permissive, by setenforce 0 and in /etc/selinux/config";
   if (Number.parseFloat(facts.versions.haproxy ?? "") < oldestHaproxy)
     yield `its HAProxy is ${facts.versions.haproxy}, and the balancer needs ${oldestHaproxy} or later`;
-  const toleratesSwap = facts.localHost || node.pool.kubelet.configuration.failSwapOn === false;
-  if (facts.swap && !toleratesSwap)
-    yield "swap is on; turn it off, or set failSwapOn: false under the pool's kubelet.configuration";
   if (isControlPlane(node) && !facts.localHost) {
     if (facts.cpus < controlPlaneNeeds.cpus)
       yield `it has ${facts.cpus} CPU, and a control plane needs ${controlPlaneNeeds.cpus}`;
@@ -157,11 +145,3 @@ function* newNodeProblems(node: Reached, version: string): Generator<string> {
   const taken = needed.filter((port) => facts.listeningPorts.includes(port));
   if (taken.length > 0) yield `another program listens on port ${taken.join(", ")}`;
 }
-
-/** Whether a version's programs are on the host, or can be built from packages and sent to it. */
-export function canProvide(facts: Facts, version: string): boolean {
-  return facts.images !== undefined || facts.stagedVersions.includes(version);
-}
-
-export const stagingHint = (version: string): string =>
-  `Put that version's kubeadm, kubelet and kubectl in ${nodePaths.versions}/${version}/ on each host.`;

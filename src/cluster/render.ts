@@ -10,7 +10,7 @@ import {
   kubeletPatchName,
   type NodeRegistration,
 } from "../kubeadm/node-configuration.ts";
-import { nodeLocalEndpoint, ports } from "../kubeadm/paths.ts";
+import { encryptionConfigPath, nodeLocalEndpoint, ports } from "../kubeadm/paths.ts";
 import { minorOf, newestKnownMinor, oldestRenderedMinor } from "../kubeadm/versions.ts";
 import { balancerFile } from "../node/balancer.ts";
 import { joinHostPort } from "../spec/addresses.ts";
@@ -126,7 +126,7 @@ function hostsOf({ pools }: Cluster): NamedHost[] {
 const localHostsOf = ({ name, local }: Pool): ListedHost[] =>
   Array.from({ length: local?.count ?? 0 }, (_, index) => ({ address: `${name}-${index + 1}`, ssh: {} }));
 
-function* warningsFor({ kubernetes: { version, kubeProxy }, pools }: Cluster): Generator<string> {
+function* warningsFor({ kubernetes: { version, kubeProxy, encryptSecrets }, pools }: Cluster): Generator<string> {
   const { has, apiVersion } = dialectOf(version);
   if (minorOf(version) > newestKnownMinor)
     yield `Kubernetes ${version} is newer than keeladm knows; these files use ${apiVersion}, as for 1.${newestKnownMinor}`;
@@ -134,7 +134,11 @@ function* warningsFor({ kubernetes: { version, kubeProxy }, pools }: Cluster): G
     yield "kubeadm 1.14 joins by flags and reads no file, so joined nodes get no name, address, taint or kubelet flag from it";
   if (!kubeProxy.enabled && !has("skipKubeProxy"))
     yield "kubeadm installs kube-proxy before 1.16; delete its DaemonSet, and each node's KUBE iptables rules";
-  for (const { name, kubelet, labels } of pools) {
+  if (encryptSecrets)
+    yield `encryptSecrets needs the same EncryptionConfiguration in ${encryptionConfigPath} on every control plane`;
+  for (const { name, kubelet, labels, files, hooks, nodeInterface } of pools) {
+    if (files.length + hooks.beforeJoin.length > 0) yield `the files and hooks of pool ${name} are left out`;
+    if (nodeInterface) yield `the nodeInterface of pool ${name} is left out: give each host a privateAddress`;
     if (Object.keys(kubelet.configuration).length > 0 && !has("kubeletPatches"))
       yield `the kubelet.configuration of pool ${name} is left out: kubeadm can set it for one node only from 1.25`;
     if (Object.keys(labels).length > 0) yield `the labels of pool ${name} are left out: set them with kubectl label`;

@@ -1,33 +1,37 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { uploadFile, writeFiles } from "../host/files.ts";
+import { streamedFile, upload, writeFiles } from "../host/files.ts";
 import { thisMachine } from "../host/this-machine.ts";
 import { versionOf } from "../kubeadm/cluster-configuration.ts";
 import { describeDifferences, differences, isFixedAtCreation } from "../kubeadm/differences.ts";
-import { kubeadmPaths, sharedKeyNames } from "../kubeadm/paths.ts";
+import { keyNamesOf } from "../kubeadm/encryption.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { minorOf } from "../kubeadm/versions.ts";
-import { pullMissingImages } from "../node/images.ts";
+import { provideImages } from "../node/images.ts";
 import { recordFile } from "../node/records.ts";
 import { clearNode } from "../node/reset.ts";
 import { restoredSnapshotPath, restoreSnapshot } from "../node/snapshots.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { Action } from "./action.ts";
+import { imageNeedsOf } from "./actions/context.ts";
 import { controlPlaneFiles, withKeyModes } from "./actions/kubeadm-files.ts";
 import { stampFile } from "./actions/stamp-host.ts";
 import { converge, type ApplyResult } from "./apply.ts";
 import { backupLayout, withBackup, type BackupManifest, type OpenBackup } from "./backup-file.ts";
 import { lookUnderLock } from "./look.ts";
 import { hasRunEtcd } from "./node-state.ts";
+import { isControlPlane } from "./observed.ts";
 import { livingMemberProblems } from "./old-members.ts";
 import { requireConfirmation, type ConfirmOptions } from "./plan.ts";
+import { installSoftware } from "./planner/software.ts";
 import { preflight } from "./preflight.ts";
 import { stopFor, type Problem } from "./problem.ts";
-import { runSteps } from "./run-stage.ts";
+import { runPlainStage, runSteps } from "./run-stage.ts";
 import { silence } from "./safety/creation.ts";
 import { identityProblems } from "./safety/identity.ts";
 import { withClusterLock, type ClusterLock } from "./safety/locks.ts";
 import { inSession, type Session } from "./session.ts";
-import type { ListedNode, Situation } from "./situation.ts";
+import { reachedNodes, type ListedNode, type ReachedNode, type Situation } from "./situation.ts";
 
 /** Why a backup cannot go onto these hosts. */
 export function restoreProblems(situation: Situation, backup: BackupManifest): Problem[] {
@@ -63,12 +67,12 @@ export function restore(cluster: Cluster, path: string, options: ConfirmOptions 
   return withBackup(thisMachine({ signal: options.signal }), path, (backup) =>
     inSession(cluster, options, (session) =>
       withClusterLock(session, async (lock) => {
-        const situation = await lookWithMachinesRunning(session, lock);
-        const { controlPlanes } = situation;
-        stopFor(restoreProblems(situation, backup.manifest));
-        for (const node of controlPlanes.slice(0, 1))
+        const first = await lookWithMachinesRunning(session, lock);
+        stopFor(restoreProblems(first, backup.manifest));
+        for (const node of first.controlPlanes.slice(0, 1))
           stopFor(await livingMemberProblems(await session.host(node), backup.manifest.members));
-        lock.requireMajority(situation.nodes);
+        lock.requireMajority(first.nodes);
+        await session.supply.verify(first);
 
         const reason = `it gets the data of ${backup.manifest.createdAt}; later changes are lost`;
         const restoring = ({ name }: ListedNode): Action => ({
@@ -77,7 +81,9 @@ export function restore(cluster: Cluster, path: string, options: ConfirmOptions 
           reason,
           impact: "remove",
         });
-        await requireConfirmation(options, { actions: controlPlanes.map(restoring) });
+        await requireConfirmation(options, { actions: first.controlPlanes.map(restoring) });
+        const situation = await withSoftware(session, lock, first, backup.manifest);
+        const controlPlanes = reachedNodes(situation).filter(isControlPlane);
         const founders = controlPlanes.map(({ name, address = "" }) => ({ name, address }));
         await runSteps(
           session,
@@ -118,16 +124,34 @@ async function lookWithMachinesRunning(session: Session, lock: ClusterLock): Pro
   return lookUnderLock(session, lock);
 }
 
+/** A reinstalled control plane has nothing to restore with. */
+async function withSoftware(
+  session: Session,
+  lock: ClusterLock,
+  situation: Situation,
+  backup: BackupManifest,
+): Promise<Situation> {
+  const controlPlanes = reachedNodes(situation).filter(isControlPlane);
+  const installs = installSoftware(situation, controlPlanes);
+  if (installs.length === 0) return situation;
+  for (const node of controlPlanes)
+    await writeFiles(await session.host(node), [stampFile(situation, node, backup.clusterUid)]);
+  await runPlainStage(installs, session, situation);
+  const after = await lookUnderLock(session, lock);
+  stopFor(restoreProblems(after, backup));
+  return after;
+}
+
 async function restoreMember(
   session: Session,
   situation: Situation,
-  node: ListedNode,
+  node: ReachedNode,
   { manifest, folder }: OpenBackup,
 ): Promise<void> {
   const host = await session.host(node);
   if (node.state === "broken") await clearNode(host);
   const keys = await Promise.all(
-    sharedKeyNames.map(async (name) => ({
+    keyNamesOf(manifest.configuration).map(async (name) => ({
       path: `${kubeadmPaths.pki}/${name}`,
       content: await readFile(join(folder, backupLayout.keys, name), "utf8"),
     })),
@@ -137,7 +161,7 @@ async function restoreMember(
     ...withKeyModes(keys),
     ...controlPlaneFiles(situation, node, []),
   ]);
-  await pullMissingImages(host, session.kubeadmOptions(node));
-  await uploadFile(host, join(folder, backupLayout.snapshot), restoredSnapshotPath, 0o600);
+  await provideImages(host, imageNeedsOf({ session, situation }, node));
+  await upload(host, await streamedFile(join(folder, backupLayout.snapshot)), restoredSnapshotPath, 0o600);
   await restoreSnapshot(host, { name: node.name, address: node.address ?? "" }, situation.founders, session.newUid);
 }

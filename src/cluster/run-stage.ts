@@ -6,6 +6,7 @@ import { perform } from "./actions/perform.ts";
 import { hostsAtOnce } from "./observe.ts";
 import { ProblemsError, type Problem } from "./problem.ts";
 import type { Session } from "./session.ts";
+import type { Situation } from "./situation.ts";
 
 export interface Step {
   readonly action: Action;
@@ -38,6 +39,11 @@ export async function runSteps(session: Session, steps: readonly Step[]): Promis
   });
   if (problems.length > 0)
     throw new ProblemsError(`${[...new Set(failures.map(({ action }) => action.kind))].join(", ")} failed:`, problems);
+}
+
+/** For actions that use nothing of the file but its settings. */
+export function runPlainStage(stage: Stage, session: Session, situation: Situation): Promise<void> {
+  return runStage(stage, { session, situation, agentSource: "", contents: new Map(), addons: [], drainSeconds: 0 });
 }
 
 export function runStage(stage: Stage, context: Omit<ActionContext, "action">): Promise<void> {

@@ -2,11 +2,9 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { packagedKubernetes, type PackagedKubernetes } from "../artifacts/packaged-kubernetes.ts";
 import { keeladmHome } from "../home.ts";
 import { Connections } from "../host/connections.ts";
 import type { Host } from "../host/host.ts";
-import { thisMachine } from "../host/this-machine.ts";
 import { LocalHosts } from "../machines/local/local-hosts.ts";
 import { localMachines } from "../machines/local/provider.ts";
 import { requireLocalHostTools } from "../machines/local/requirements.ts";
@@ -18,6 +16,7 @@ import type { Cluster } from "../spec/cluster.ts";
 import type { ProgressEvent, RunOptions } from "./events.ts";
 import { Gateways } from "./gateways.ts";
 import type { ObservedNode } from "./observed.ts";
+import { Supply } from "./supply.ts";
 
 /** What one run holds open: its SSH connections, and the way to the API through them. */
 export class Session {
@@ -26,6 +25,7 @@ export class Session {
   readonly connections: Connections;
   readonly gateways: Gateways;
   readonly machines: MachineProvider;
+  readonly supply: Supply;
   /** Set if the cluster's hosts are on this machine. */
   readonly localHosts: LocalHosts | undefined;
   /** For the cluster, should this run turn out to create it. */
@@ -33,7 +33,6 @@ export class Session {
   readonly #options: RunOptions;
   readonly #stopped = new AbortController();
   readonly #lastFacts = new WeakMap<Host, Facts>();
-  #packaged: Promise<PackagedKubernetes> | undefined;
 
   constructor(cluster: Cluster, options: RunOptions) {
     this.cluster = cluster;
@@ -46,9 +45,10 @@ export class Session {
       askSudoPassword: options.askSudoPassword,
     });
     this.gateways = new Gateways((node) => this.host(node), this.signal);
+    this.supply = new Supply(cluster, this.signal, (text) => this.emit({ type: "note", text }));
     this.localHosts = isLocal(cluster) ? new LocalHosts(keeladmHome(), cluster.name, this.signal) : undefined;
     this.machines = this.localHosts
-      ? localMachines(this.localHosts, cluster.pools, async () => (await this.packagedKubernetes()).hostImage)
+      ? localMachines(this.localHosts, cluster.pools, () => this.supply.hostImage())
       : listedMachines(cluster.pools);
   }
 
@@ -72,15 +72,6 @@ export class Session {
       verbose: this.#options.verbose ?? false,
       onLine: (text) => this.emit({ type: "output", node: name, text }),
     };
-  }
-
-  packagedKubernetes(): Promise<PackagedKubernetes> {
-    const builder = {
-      machine: thisMachine({ signal: this.signal }),
-      home: keeladmHome(),
-      report: (text: string) => this.emit({ type: "note", text }),
-    };
-    return (this.#packaged ??= packagedKubernetes(builder, this.cluster.kubernetes.version));
   }
 
   /** Ends the run from within. Whatever is under way fails with `reason`. */

@@ -1,10 +1,12 @@
+import type { PackagedImages } from "../artifacts/source.ts";
 import { UsageError } from "../errors.ts";
 import { clusterConfiguration, type ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
+import type { Facts } from "../node/facts.ts";
 import type { KubeletSettings, NodeRecord } from "../node/records.ts";
 import type { Cluster, Pool } from "../spec/cluster.ts";
 import { hasRunEtcd, newestGeneration, stateOf, type NodeState } from "./node-state.ts";
-import { isControlPlane, isListed, type Observed, type ObservedNode } from "./observed.ts";
+import { isControlPlane, isListed, readableBundles, type Observed, type ObservedNode } from "./observed.ts";
 
 export interface KnownNode extends ObservedNode {
   readonly state: NodeState;
@@ -14,6 +16,10 @@ export interface KnownNode extends ObservedNode {
 
 export interface ListedNode extends KnownNode {
   readonly pool: Pool;
+}
+
+export interface ReachedNode extends ListedNode {
+  readonly facts: Facts;
 }
 
 /** The file beside what was observed, with the conclusions that the planner and the actions both draw from them. */
@@ -63,8 +69,22 @@ export function assess(cluster: Cluster, observed: Observed): Situation {
     unfounded: !ours.some(hasRunEtcd),
     founders: recordedFounders ?? controlPlanes.map(({ name, address = "" }) => ({ name, address })),
     generation,
-    configuration: clusterConfiguration(cluster, ours.find(({ facts }) => facts)?.facts?.images),
+    configuration: clusterConfiguration(cluster, packagedImagesOf(cluster, observed, ours)),
   };
+}
+
+/** A running cluster keeps the kind of images that it has. A new one takes that of its bundle. */
+function packagedImagesOf(
+  cluster: Cluster,
+  observed: Observed,
+  controlPlanes: readonly KnownNode[],
+): PackagedImages | undefined {
+  const joined = controlPlanes.find(hasJoined);
+  const bundle = readableBundles(observed).find(
+    ({ kubernetesVersion }) => kubernetesVersion === cluster.kubernetes.version,
+  );
+  if (!joined && bundle) return bundle.packagedImages;
+  return (joined ?? controlPlanes.find(({ facts }) => facts))?.facts?.images;
 }
 
 function clusterUid({ name }: Cluster, { api, nodes }: Observed): string | undefined {
@@ -85,6 +105,11 @@ export function wantedKubelet({ cluster }: Situation, { pool }: ListedNode): Kub
 
 export const hasJoined = ({ state }: KnownNode): boolean => state === "member" || state === "adoptable";
 export const mustJoin = ({ state }: KnownNode): boolean => state === "empty" || state === "broken";
+
+/** The file's nodes that answer, and are this cluster's or free to be. */
+export function reachedNodes({ listed }: Situation): ReachedNode[] {
+  return listed.filter((node): node is ReachedNode => node.facts !== undefined && node.state !== "foreign");
+}
 
 /** The control planes that serve the API, or are about to as founders. */
 export function servingControlPlanes({ nodes }: Situation): KnownNode[] {

@@ -1,13 +1,21 @@
 import { setMaxListeners } from "node:events";
 import { existsSync, mkdtempSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import { rm, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { RefusedError } from "../errors.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import { readSecret, resolvePath } from "../spec/references.ts";
 import type { Host } from "./host.ts";
-import { jumpOptions, loginOptions, masterArgv, type EffectiveConfig, type SshTarget } from "./ssh-arguments.ts";
+import {
+  jumpOptions,
+  loginOptions,
+  masterArgv,
+  pinnedKeyPath,
+  type EffectiveConfig,
+  type SshTarget,
+} from "./ssh-arguments.ts";
 import { run } from "./run.ts";
 import { effectiveConfig } from "./ssh-config.ts";
 import { openSshConnection, type SshConnection } from "./ssh-connection.ts";
@@ -27,6 +35,16 @@ const maxLogins = 8;
 
 export function labelOf({ address, ssh }: SshTarget): string {
   return ssh.port === undefined || ssh.port === 22 ? address : joinHostPort(address, ssh.port);
+}
+
+/** ssh takes a password only from a terminal or from a program. Unlike arguments, its environment is hidden from other users. */
+function answering({ hostName, hostKeyAlias }: EffectiveConfig, password: string): NodeJS.ProcessEnv {
+  return {
+    SSH_ASKPASS: createRequire(import.meta.url).resolve("#askpass"),
+    SSH_ASKPASS_REQUIRE: "force",
+    KEELADM_ASKPASS_HOST: hostKeyAlias ?? hostName,
+    KEELADM_ASKPASS_PASSWORD: password,
+  };
 }
 
 /** The SSH connections of one run: one to each host, opened on first use. */
@@ -76,6 +94,7 @@ export class Connections {
 
   /** Removes a host's key from the known hosts, and connects with the one that it has now. `refusal` is why it could not connect. */
   async forgetHostKey(target: SshTarget, refusal: string): Promise<void> {
+    if (target.ssh.hostKey) throw new RefusedError(refusal, { hint: "Put the host's new key in its hostKey." });
     const { hostName, port, hostKeyAlias, knownHostsFiles } = await this.config(target);
     const name = hostKeyAlias ?? (port === 22 ? hostName : `[${hostName}]:${port}`);
     if (!refusal.toLowerCase().includes(` of ${name.toLowerCase()} `))
@@ -101,19 +120,21 @@ export class Connections {
 
   async #connect(key: string, target: SshTarget): Promise<Host> {
     const label = labelOf(target);
+    const { directory, askSudoPassword } = this.#options;
+    const { hostKey, password, sudoPassword: secret = password } = target.ssh;
     const socket = join(this.#sockets, `${this.#opened++}`);
     const connection = await this.#logins(async () => {
       const [config, options] = await Promise.all([this.config(target), this.#routeOptions(target)]);
+      if (hostKey) await writeFile(pinnedKeyPath(socket), `* ${hostKey}\n`);
       return openSshConnection({
         label,
         argv: masterArgv(target, config, options, socket),
+        env: password && answering(config, await readSecret(password, directory)),
         socket,
         signal: this.#signal,
       });
     });
     this.#connections.set(key, connection);
-    const { directory, askSudoPassword } = this.#options;
-    const secret = target.ssh.sudoPassword;
     return asRoot(connection, async () =>
       secret ? readSecret(secret, directory) : (this.#askedPassword ??= askSudoPassword?.(label)),
     );

@@ -1,14 +1,15 @@
 import { createHash } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { stat } from "node:fs/promises";
+import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { script, type Argv, type Host } from "./host.ts";
 import { CommandError, run } from "./run.ts";
 
-export interface HostFile {
+export interface HostFile<Content = string> {
   readonly path: string;
-  readonly content: string;
+  readonly content: Content;
   /** 0600 unless given. */
   readonly mode?: number;
 }
@@ -28,19 +29,28 @@ while (($#)); do
 done`;
 
 /** Writes the files in order with one command. Each appears whole or not at all. */
-export async function writeFiles(host: Host, files: readonly HostFile[]): Promise<void> {
+export async function writeFiles(host: Host, files: readonly HostFile<string | Uint8Array>[]): Promise<void> {
   const args = files.flatMap(({ path, content, mode = 0o600 }) => [
     path,
     mode.toString(8),
     `${Buffer.byteLength(content)}`,
   ]);
-  await run(host, script(writeScript, ...args), { input: files.map(({ content }) => content).join("") });
+  const input = Buffer.concat(files.map(({ content }) => Buffer.from(content)));
+  await run(host, script(writeScript, ...args), { input });
 }
 
-/** Streams a file of any size from this machine. */
-export async function uploadFile(host: Host, source: string, path: string, mode: number): Promise<void> {
-  const { size } = await stat(source);
-  await run(host, script(writeScript, path, mode.toString(8), `${size}`), { input: createReadStream(source) });
+/** Bytes of any size, which can be read more than once and are never all in memory. */
+export interface Streamed {
+  readonly size: number;
+  open(): Readable;
+}
+
+export async function streamedFile(path: string): Promise<Streamed> {
+  return { size: (await stat(path)).size, open: () => createReadStream(path, { highWaterMark: 256 * 1024 }) };
+}
+
+export async function upload(host: Host, source: Streamed, path: string, mode: number): Promise<void> {
+  await run(host, script(writeScript, path, mode.toString(8), `${source.size}`), { input: source.open() });
 }
 
 /** Streams a command's output into a file on this machine that only its owner can read. */
@@ -68,4 +78,10 @@ export async function readTextFile(host: Host, path: string): Promise<string> {
 
 export function sha256(content: string | Uint8Array): string {
   return createHash("sha256").update(content).digest("hex");
+}
+
+export async function sha256Of(stream: Readable): Promise<string> {
+  const hash = createHash("sha256");
+  await pipeline(stream, hash);
+  return hash.digest("hex");
 }

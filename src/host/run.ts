@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline";
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { KeeladmError } from "../errors.ts";
 import { redact } from "../redact.ts";
 import type { Argv, Host } from "./host.ts";
@@ -36,8 +36,8 @@ export async function attempt(host: Host, argv: Argv, { input = "", onLine }: Ru
     failure ??= error;
     command.stop();
   };
-  if (typeof input === "string" || input instanceof Uint8Array) command.stdin.end(input);
-  else input.on("error", fail).pipe(command.stdin);
+  if (input instanceof Readable) input.on("error", fail).pipe(command.stdin);
+  else command.stdin.end(input);
 
   const collect = async (name: "stdout" | "stderr"): Promise<string> => {
     const stream = command[name];
@@ -50,7 +50,10 @@ export async function attempt(host: Host, argv: Argv, { input = "", onLine }: Ru
     }
     return Buffer.concat(chunks).toString();
   };
-  const [stdout, stderr, status] = await Promise.all([collect("stdout"), collect("stderr"), command.exited]);
+  const [stdout, stderr, status] = await Promise.all([collect("stdout"), collect("stderr"), command.exited]).finally(
+    // A command may end before it has read all of its input.
+    () => input instanceof Readable && input.destroy(),
+  );
   if (failure) throw failure;
   return { status, stdout, stderr };
 }

@@ -85,6 +85,25 @@ export function jumpOptions(jump: JumpHost, config: EffectiveConfig, ssh: SshSet
   return option("ProxyCommand", `${command.replaceAll("%", "%%")} -W '[%h]:%p' -- ${shellLine([jump.address])}`);
 }
 
+export const pinnedKeyPath = (socket: string): string => `${socket}.key`;
+
+/** Leaves the file's key as the only one that ssh knows of. */
+const pinningOptions = (socket: string): string[] => [
+  ...pathOption("UserKnownHostsFile", pinnedKeyPath(socket)),
+  ...option("GlobalKnownHostsFile", "/dev/null"),
+  ...option("StrictHostKeyChecking", "yes"),
+  ...option("NoHostAuthenticationForLocalhost", "no"),
+  ...option("VerifyHostKeyDNS", "no"),
+];
+
+// An agent with many keys would use up the server's tries before the password's turn.
+const passwordOptions = [
+  ...option("BatchMode", "no"),
+  ...option("NumberOfPasswordPrompts", 1),
+  ...option("PreferredAuthentications", "password,keyboard-interactive,publickey"),
+];
+
+/** Of two values for one option, ssh takes the first. */
 export function masterArgv(
   target: SshTarget,
   config: EffectiveConfig,
@@ -93,6 +112,8 @@ export function masterArgv(
 ): Argv {
   return [
     "ssh",
+    ...(target.ssh.hostKey ? pinningOptions(socket) : []),
+    ...(target.ssh.password ? passwordOptions : []),
     ...fixedOptions,
     ...option("ClearAllForwardings", "yes"),
     ...option("ControlMaster", "yes"),

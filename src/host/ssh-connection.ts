@@ -18,6 +18,7 @@ export interface MasterOptions {
   readonly label: string;
   /** The master's command line, up to the remote command. */
   readonly argv: Argv;
+  readonly env?: NodeJS.ProcessEnv;
   readonly socket: string;
   readonly signal: AbortSignal;
 }
@@ -27,9 +28,9 @@ const maxSessions = 8;
 const transportFailed = 255;
 const loginSeconds = 45;
 
-export async function openSshConnection({ label, argv, socket, signal }: MasterOptions): Promise<SshConnection> {
+export async function openSshConnection({ label, argv, env, socket, signal }: MasterOptions): Promise<SshConnection> {
   // `cat` ties the connection to this process: however that ends, even by SIGKILL, its input closes and ssh exits.
-  const master = startProcess([...argv, `${endOfGreeting}; id -u; exec cat`], { signal });
+  const master = startProcess([...argv, `${endOfGreeting}; id -u; exec cat`], { signal, env });
   let isOpen = true;
   const stderr = text(master.stderr);
   const ended = master.exited.finally(() => (isOpen = false));

@@ -22,6 +22,8 @@ export function explainSshFailure(stderr: string): ConnectionError {
   const changed = /Host key for (\S+) has changed/.exec(stderr);
   if (changed) {
     const known = /Offending \S+ key in (.*)/.exec(stderr)?.[1]?.trim() ?? "known_hosts";
+    if (/keeladm-ssh-\w+\/\d+\.key/.test(known))
+      return new ConnectionError("host-key", `the host key of ${changed[1]} differs from its hostKey in the file`);
     const hint = "If the host was reinstalled, `keeladm replace NODE` takes it back with its new key.";
     return new ConnectionError("host-key", `the host key of ${changed[1]} differs from the one in ${known}`, hint);
   }
@@ -34,7 +36,8 @@ export function explainSshFailure(stderr: string): ConnectionError {
   const denied = said.findLast((line) => /Permission denied \(|Too many authentication failures/.test(line));
   if (denied) {
     const keyTrouble = said.filter((line) => line.startsWith("Load key"));
-    const hint = "Check ssh.user and ssh.identityFile. A key with a passphrase must be in the agent (ssh-add).";
+    const hint =
+      "Check ssh.user, and ssh.identityFile or ssh.password. A key with a passphrase must be in the agent (ssh-add).";
     return new ConnectionError("login", `the login was refused: ${[denied, ...keyTrouble].join("; ")}`, hint);
   }
   return new ConnectionError("network", said.slice(-2).join("; ") || "the SSH connection closed");

@@ -1,5 +1,7 @@
 import { spawn } from "node:child_process";
-import { constants } from "node:os";
+import { mkdtemp, rm } from "node:fs/promises";
+import { constants, tmpdir } from "node:os";
+import { join } from "node:path";
 import { hasCode, KeeladmError } from "../errors.ts";
 import type { Argv, Command, Host } from "./host.ts";
 
@@ -44,4 +46,14 @@ export function startProcess([program, ...args]: Argv, { signal, env }: ProcessO
     });
   });
   return { stdin: child.stdin, stdout: child.stdout, stderr: child.stderr, exited, stop };
+}
+
+/** Only this user can read the folder, and it is removed when `work` ends. */
+export async function inTemporaryFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), "keeladm-"));
+  try {
+    return await work(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
 }

@@ -7,9 +7,13 @@ import { KeeladmError } from "../errors.ts";
 import { script, type Host } from "./host.ts";
 import { lines } from "./run.ts";
 
-// Whichever direction ends first ends the other.
+// A host's own idea of localhost may lack a family. Whichever direction ends first ends the other.
 const relayScript = `
-exec 3<>"/dev/tcp/$1/$2"
+if [[ $1 == localhost ]]; then
+  exec 3<>"/dev/tcp/127.0.0.1/$2" || exec 3<>"/dev/tcp/::1/$2"
+else
+  exec 3<>"/dev/tcp/$1/$2"
+fi
 cat <&0 >&3 &
 cat <&3 &
 wait -n || true

@@ -39,7 +39,7 @@ export class EtcdClient {
 
   /** The list as the local member has it, which it can give with no quorum. */
   async members(): Promise<EtcdMember[]> {
-    const { members } = await this.#call<MemberList>("127.0.0.1", "cluster/member/list", {}, statusSeconds);
+    const { members } = await this.#call<MemberList>("localhost", "cluster/member/list", {}, statusSeconds);
     return Promise.all(
       members.map(async ({ ID: id, name = "", peerURLs, isLearner: learner = false }) => {
         const address = new URL(peerURLs[0] ?? "").hostname.replace(/^\[|\]$/g, "");

@@ -1,4 +1,4 @@
-import { isIPv4 } from "node:net";
+import { isIP } from "node:net";
 import type { Taint } from "../spec/cluster.ts";
 import { controlPlaneRole } from "../spec/resolve.ts";
 
@@ -36,7 +36,11 @@ interface Condition {
 }
 
 export interface Node extends KubeObject {
-  readonly spec: { readonly podCIDR?: string; readonly taints?: readonly Taint[]; readonly unschedulable?: boolean };
+  readonly spec: {
+    readonly podCIDRs?: readonly string[];
+    readonly taints?: readonly Taint[];
+    readonly unschedulable?: boolean;
+  };
   readonly status: {
     readonly addresses?: readonly { readonly type: string; readonly address: string }[];
     readonly conditions?: readonly Condition[];
@@ -53,8 +57,10 @@ export interface Pod extends KubeObject {
 export interface NodeSummary {
   readonly name: string;
   readonly controlPlane: boolean;
+  /** The first of `addresses`. */
   readonly address: string | undefined;
-  readonly podCIDR: string | undefined;
+  readonly addresses: readonly string[];
+  readonly podCIDRs: readonly string[];
   readonly version: string | undefined;
   /** `undefined` when it is Ready. */
   readonly notReady: string | undefined;
@@ -66,11 +72,16 @@ export interface NodeSummary {
 
 export function summariseNode({ metadata, spec, status }: Node): NodeSummary {
   const ready = status.conditions?.find(({ type }) => type === "Ready");
+  // A node writes these itself, and they end up in other nodes' routes and balancers.
+  const addresses = (status.addresses ?? []).flatMap(({ type, address }) =>
+    type === "InternalIP" && isIP(address) && !address.includes("%") ? [address] : [],
+  );
   return {
     name: metadata.name,
     controlPlane: metadata.labels?.[controlPlaneRole] !== undefined,
-    address: status.addresses?.find(({ type, address }) => type === "InternalIP" && isIPv4(address))?.address,
-    podCIDR: spec.podCIDR,
+    address: addresses[0],
+    addresses,
+    podCIDRs: spec.podCIDRs ?? [],
     version: status.nodeInfo?.kubeletVersion.replace(/^v/, ""),
     notReady: ready?.status === "True" ? undefined : (ready?.message ?? "it has not reported yet"),
     unschedulable: spec.unschedulable ?? false,

@@ -1,13 +1,14 @@
 import { apply as mergePatch } from "tiny-merge-patch";
-import type { PackagedImages } from "../artifacts/packaged-images.ts";
-import type { Cluster, Flags } from "../spec/cluster.ts";
+import type { PackagedImages } from "../artifacts/source.ts";
+import type { Cluster, Component, Flags } from "../spec/cluster.ts";
 import { dialectOf, type Dialect } from "./dialect.ts";
-import { nodeLocalEndpoint } from "./paths.ts";
+import { encryptionConfigPath, nodeLocalEndpoint } from "./paths.ts";
 
 /** kubeadm's own type. Only the fields that keeladm reads are named. */
 export interface ClusterConfiguration {
   readonly kubernetesVersion: string;
   readonly controlPlaneEndpoint?: string;
+  readonly imageRepository?: string;
   readonly certificateValidityPeriod?: string;
   readonly [field: string]: unknown;
 }
@@ -21,7 +22,7 @@ const gracefulShutdown = ({ has }: Dialect): Flags => ({
 
 /** The same on every control plane. An adopted cluster gets none of keeladm's choices, so that nothing in it restarts. */
 export function clusterConfiguration(cluster: Cluster, images: PackagedImages | undefined): ClusterConfiguration {
-  const { kubernetes, network, api, adopted } = cluster;
+  const { kubernetes, network, api, artifacts, adopted } = cluster;
   const dialect = dialectOf(kubernetes.version);
   const { apiVersion, has, flags } = dialect;
   const choices = {
@@ -29,6 +30,10 @@ export function clusterConfiguration(cluster: Cluster, images: PackagedImages | 
     controlPlaneEndpoint: nodeLocalEndpoint,
     ...(has("v1beta4") && { encryptionAlgorithm: "ECDSA-P256" }),
   };
+  const component = ({ extraArgs, extraVolumes }: Component, own: Flags = {}): object => ({
+    extraArgs: flags({ ...own, ...extraArgs }),
+    ...(extraVolumes.length > 0 && { extraVolumes }),
+  });
   const generated = {
     apiVersion,
     kind: "ClusterConfiguration",
@@ -37,15 +42,22 @@ export function clusterConfiguration(cluster: Cluster, images: PackagedImages | 
     networking: { podSubnet: network.podCIDRs.join(","), serviceSubnet: network.serviceCIDRs.join(",") },
     apiServer: {
       certSANs: [...new Set([...(api.endpoint ? [api.endpoint.host] : []), ...api.extraSANs])],
-      extraArgs: flags({ ...(adopted ? {} : gracefulShutdown(dialect)), ...kubernetes.apiServer.extraArgs }),
+      ...component(kubernetes.apiServer, {
+        ...(adopted ? {} : gracefulShutdown(dialect)),
+        ...(kubernetes.encryptSecrets && { "encryption-provider-config": encryptionConfigPath }),
+      }),
     },
-    controllerManager: { extraArgs: flags(kubernetes.controllerManager.extraArgs) },
-    scheduler: { extraArgs: flags(kubernetes.scheduler.extraArgs) },
+    controllerManager: component(kubernetes.controllerManager),
+    scheduler: component(kubernetes.scheduler),
     etcd: { local: { extraArgs: flags(kubernetes.etcd.extraArgs), ...(images && { imageTag: images.etcdTag }) } },
     ...(has("v1beta4") && { proxy: { disabled: !kubernetes.kubeProxy.enabled } }),
+    ...(artifacts.imageRepository && { imageRepository: artifacts.imageRepository }),
     ...(images && { imageRepository: images.repository, dns: { imageTag: images.corednsTag } }),
   };
   return mergePatch(generated, cluster.kubeadm.clusterConfiguration) as ClusterConfiguration;
 }
 
 export const versionOf = ({ kubernetesVersion }: ClusterConfiguration): string => kubernetesVersion.replace(/^v/, "");
+
+export const imageRepositoryOf = ({ imageRepository = "registry.k8s.io" }: ClusterConfiguration): string =>
+  imageRepository;

@@ -1,6 +1,6 @@
 import { redactValue } from "../redact.ts";
 import { withSortedKeys } from "../sorted-keys.ts";
-import { components, type ComponentName } from "./paths.ts";
+import { components, encryptionConfigPath, type ComponentName } from "./paths.ts";
 
 export interface Difference {
   readonly path: string;
@@ -88,7 +88,9 @@ export function describeDifferences(list: readonly Difference[]): string {
 }
 
 /** Changing one of these in a ClusterConfiguration would cut running nodes or pods off. */
-export function isFixedAtCreation({ path }: Difference): boolean {
+export function isFixedAtCreation({ path, from, to }: Difference): boolean {
+  // While the control planes took turns, some could not read the Secrets that the others wrote.
+  if ([from, to].includes(encryptionConfigPath)) return true;
   return /^(networking|controlPlaneEndpoint|certificatesDir|clusterName|proxy|etcd\.(external|local\.dataDir))(\.|$)/.test(
     path,
   );

@@ -1,3 +1,4 @@
+import { apply as mergePatch } from "tiny-merge-patch";
 import { stringify } from "yaml";
 import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster, Flags, Kubelet, Role, Taint } from "../spec/cluster.ts";
@@ -12,6 +13,8 @@ export interface NodeRegistration {
   readonly name: string | undefined;
   readonly role: Role;
   readonly address: string | undefined;
+  /** Of the other family, in a cluster that has both. */
+  readonly secondAddress?: string | undefined;
   readonly taints: readonly Taint[];
   readonly kubelet: Kubelet;
   /** A local host shares its kernel, disk and swap with a machine that keeladm must leave alone. */
@@ -35,6 +38,12 @@ export function toYaml(...documents: readonly object[]): string {
     .join("---\n");
 }
 
+export const nodeIpOf = ({
+  address,
+  secondAddress,
+}: Partial<Pick<NodeRegistration, "address" | "secondAddress">>): string =>
+  [address, secondAddress].filter(Boolean).join(",");
+
 function common(dialect: Dialect, node: NodeRegistration): object {
   return {
     apiVersion: dialect.apiVersion,
@@ -42,7 +51,10 @@ function common(dialect: Dialect, node: NodeRegistration): object {
       name: node.name,
       criSocket: containerdSocket,
       taints: node.taints.flatMap((taint) => taintKeys(dialect, taint).map((key) => ({ ...taint, key }))),
-      kubeletExtraArgs: dialect.flags({ ...(node.address && { "node-ip": node.address }), ...node.kubelet.extraArgs }),
+      kubeletExtraArgs: dialect.flags({
+        ...(node.address && { "node-ip": nodeIpOf(node) }),
+        ...node.kubelet.extraArgs,
+      }),
       ...(node.localHost && { ignorePreflightErrors: localHostPreflight }),
     },
     ...(node.patchesFolder && { patches: { directory: node.patchesFolder } }),
@@ -90,6 +102,12 @@ export function initConfiguration(
 ): string {
   const { version, kubeProxy } = cluster.kubernetes;
   const dialect = dialectOf(version);
+  const proxy = {
+    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+    kind: "KubeProxyConfiguration",
+    mode: dialect.has("nftables") ? kubeProxy.mode : "iptables",
+    ...(node.localHost && localHostProxy),
+  };
   return toYaml(
     {
       kind: "InitConfiguration",
@@ -103,12 +121,7 @@ export function initConfiguration(
       kind: "KubeletConfiguration",
       ...(node.localHost && localHostKubelet),
     },
-    {
-      apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
-      kind: "KubeProxyConfiguration",
-      mode: dialect.has("nftables") ? kubeProxy.mode : "iptables",
-      ...(node.localHost && localHostProxy),
-    },
+    mergePatch(proxy, cluster.kubeadm.kubeProxyConfiguration) as object,
   );
 }
 

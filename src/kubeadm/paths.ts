@@ -20,6 +20,10 @@ export const sharedKeyNames: readonly string[] = [
   "sa.pub",
 ];
 
+/** Among the keys, because the API server's pod already mounts that folder. */
+export const encryptionConfigName = "keeladm-encryption.yaml";
+export const encryptionConfigPath = `${kubeadmPaths.pki}/${encryptionConfigName}`;
+
 export const ports = { api: 6443, balancer: 7445, etcdClient: 2379, etcdPeer: 2380, kubelet: 10250 } as const;
 
 /** Every node reaches the API here, through its own balancer. */

@@ -22,7 +22,7 @@ export async function healthProblem(host: Host, name: Process): Promise<string |
   // Nothing secret is sent, and the connection never leaves the host, where two of these sign their own certificates.
   const client = new HttpClient(
     name,
-    () => dialFrom(host, "127.0.0.1", port),
+    () => dialFrom(host, "localhost", port),
     tls ? { rejectUnauthorized: false } : undefined,
   );
   return using(client, () => client.text({ path, seconds: 5 })).then(() => undefined, asObstacle);

@@ -1,31 +1,26 @@
+import { osPrograms } from "../artifacts/os-packages.ts";
 import { packagedImagesPath } from "../artifacts/packaged-images.ts";
+import { containerdConfigPath, usualCniFolder } from "../artifacts/runtime-files.ts";
 import { script, type Argv } from "../host/host.ts";
 import { changeLockPath } from "../host/lock.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { listCertificatesScript } from "./certificate-files.ts";
-import { managedPaths, unitsOf } from "./managed-files.ts";
-import { nodePaths } from "./paths.ts";
+import { managedPaths } from "./managed-files.ts";
+import { nodePaths, units } from "./paths.ts";
+import { listPlacedScript } from "./placed-files.ts";
 
-/** What a host must already have. */
-export const requiredPrograms = [
-  "kubeadm",
-  "kubelet",
-  "containerd",
-  "ctr",
-  "haproxy",
-  "node",
-  "ip",
-  "ss",
-  "nft",
-  "iptables",
-  "flock",
-];
-export const watchedUnits: readonly string[] = unitsOf("control-plane");
+/** Those of which keeladm asks whether a host has them. */
+export const watchedPrograms = ["kubeadm", "kubelet", "containerd", "ctr", "runc", "node", ...Object.keys(osPrograms)];
+export const watchedUnits: readonly string[] = ["containerd.service", "kubelet.service", ...Object.values(units)];
+/** Where the CNI plugins' own release and the distributions put them. */
+export const knownCniFolders: readonly string[] = [usualCniFolder, "/usr/lib/cni", "/usr/libexec/cni"];
 
 const files = {
   hostName: "/proc/sys/kernel/hostname",
   kernel: "/proc/sys/kernel/osrelease",
   machineId: "/etc/machine-id",
+  osRelease: "/etc/os-release",
+  selinux: "/sys/fs/selinux/enforce",
   container: "/run/systemd/container",
   memory: "/proc/meminfo",
   swaps: "/proc/swaps",
@@ -54,10 +49,19 @@ const commands = {
   time: "date +%s000",
   cpus: "nproc",
   addresses: "ip -json address show up scope global",
-  defaultRoutes: "ip -4 -json route show default",
+  defaultRoutes4: "ip -4 -json route show default",
+  defaultRoutes6: "ip -6 -json route show default",
+  advertised: `for path in /proc/sys/net/ipv6/conf/*; do read -r on <$path/accept_ra && ((on)) && echo "\${path##*/}"; done`,
+  architecture: "echo $HOSTTYPE",
   listening: "ss -Hltn",
-  programs: `for name in ${requiredPrograms.join(" ")}; do hash $name && echo $name; done`,
+  programs: `for name in ${watchedPrograms.join(" ")}; do hash $name && echo $name; done`,
   units: `systemctl is-active ${watchedUnits.join(" ")}`,
+  unitFiles: `for path in /{etc,lib,usr/lib,usr/local/lib}/systemd/system/{containerd,kubelet}.service; do [[ -e $path ]] && echo "\${path##*/}"; done`,
+  containerdConfig: `[[ -e ${containerdConfigPath} ]] && for path in ${containerdConfigPath} /etc/containerd/conf.d/*.toml; do
+    [[ -e $path ]] && { read -r -d "" text <$path; echo "$text"; }; done`,
+  cniFolders: `for path in ${knownCniFolders.join(" ")}; do [[ -x $path/bridge ]] && echo $path; done`,
+  placed: listPlacedScript,
+  loadedImages: listing(nodePaths.loadedImages),
   manifests: listing(kubeadmPaths.manifests),
   staged: listing(nodePaths.versions),
   snapshots: `[[ -d ${nodePaths.snapshots} ]] && stat -c '%Y %n' ${nodePaths.snapshots}/*.db`,
@@ -84,7 +88,7 @@ const sections = [
 ];
 
 const factsScript = [
-  "set +e; exec 2>/dev/null",
+  `set +e; exec 2>/dev/null; PATH=${nodePaths.nodeRuntime}/bin:$PATH`,
   ...sections.map(([name, command]) => `printf '\\0${name}\\0'; ${command}`),
   "printf '\\0end'",
 ].join("\n");

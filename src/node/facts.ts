@@ -1,19 +1,27 @@
-import { isIPv4 } from "node:net";
 import { basename } from "node:path";
-import { packagedImagesPath, type PackagedImages } from "../artifacts/packaged-images.ts";
+import { parseOsRelease, type OperatingSystem } from "../artifacts/os-packages.ts";
+import { packagedImagesPath } from "../artifacts/packaged-images.ts";
+import type { PackagedImages } from "../artifacts/source.ts";
 import type { Host } from "../host/host.ts";
 import { lines, run } from "../host/run.ts";
 import { decodeRecord } from "../stored.ts";
 import { backendsIn } from "./balancer.ts";
 import { parseCertificates, type CertificateFile } from "./certificate-files.ts";
-import { factsCommand, requiredPrograms, watchedUnits, type Section } from "./facts-script.ts";
+import { parseContainerdSettings, type ContainerdSettings } from "./containerd-settings.ts";
+import { factsCommand, watchedPrograms, watchedUnits, type Section } from "./facts-script.ts";
+import { parseNetworks, type HostNetworks } from "./networks.ts";
 import { nodePaths } from "./paths.ts";
+import { parsePlaced, type Placed } from "./placed-files.ts";
 import type { Founding, Identity, NodeRecord } from "./records.ts";
 import type { ChangeSubject } from "./undo.ts";
 
-export interface Facts {
+export interface Facts extends HostNetworks {
   readonly hostName: string;
   readonly kernel: string;
+  readonly os: OperatingSystem;
+  /** As Go names it, where it is one that keeladm installs on. */
+  readonly architecture: string;
+  readonly selinuxEnforcing: boolean;
   readonly machineId: string;
   /** The host's own clock, in milliseconds since 1970. */
   readonly time: number;
@@ -24,11 +32,16 @@ export interface Facts {
   readonly swap: boolean;
   readonly systemd: boolean;
   readonly localHost: boolean;
-  /** The host's IPv4 addresses, with their prefix lengths. */
-  readonly networks: readonly { readonly address: string; readonly cidr: string; readonly interface: string }[];
-  readonly defaultAddress: string | undefined;
   readonly listeningPorts: readonly number[];
   readonly missingPrograms: readonly string[];
+  /** Of containerd and the kubelet, the units that are installed. */
+  readonly unitFiles: readonly string[];
+  /** `undefined` if it has no configuration. */
+  readonly containerd: ContainerdSettings | undefined;
+  /** Those of the known folders that hold the standard CNI plugins. */
+  readonly cniFolders: readonly string[];
+  readonly placed: Placed;
+  readonly loadedImages: readonly string[];
   /** Known only for a host that has not joined. */
   readonly versions: Readonly<Partial<Record<"kubeadm" | "kubelet" | "node" | "haproxy", string>>>;
   /** Changes when one of those programs is replaced. */
@@ -65,11 +78,7 @@ export async function gatherFacts(host: Host, earlier?: Facts): Promise<Facts> {
   return known && known.programFiles === facts.programFiles ? { ...facts, versions: known.versions } : facts;
 }
 
-interface Link {
-  readonly ifname?: string;
-  /** Missing for a link that is down. */
-  readonly addr_info?: readonly { readonly local?: string; readonly prefixlen?: number }[];
-}
+const goNames: Readonly<Record<string, string>> = { x86_64: "amd64", aarch64: "arm64" };
 
 export function parseFacts(
   output: string,
@@ -84,16 +93,13 @@ export function parseFacts(
   const record = <T extends object>(name: Section, path: string): T | undefined =>
     sections.get(name) ? decodeRecord<T>(text(name), `${path} on ${label}`) : undefined;
 
-  const networks = (JSON.parse(text("addresses") || "[]") as Link[]).flatMap(({ ifname = "", addr_info = [] }) =>
-    addr_info.flatMap(({ local = "", prefixlen }) =>
-      isIPv4(local) ? [{ address: local, cidr: `${local}/${prefixlen}`, interface: ifname }] : [],
-    ),
-  );
-  const [route] = JSON.parse(text("defaultRoutes") || "[]") as { dev?: string; prefsrc?: string }[];
   const time = Number(text("time"));
   return {
     hostName: text("hostName"),
     kernel: text("kernel"),
+    os: parseOsRelease(text("osRelease")),
+    architecture: goNames[text("architecture")] ?? text("architecture"),
+    selinuxEnforcing: text("selinux") === "1",
     machineId: text("machineId"),
     time,
     clockOffset: time - Math.min(Math.max(time, asked), answered),
@@ -102,10 +108,14 @@ export function parseFacts(
     swap: list("swaps").length > 1,
     systemd: text("systemd") !== "",
     localHost: text("container") === "keeladm",
-    networks,
-    defaultAddress: route?.prefsrc ?? networks.find((network) => network.interface === route?.dev)?.address,
+    ...parseNetworks(text("addresses"), { 4: text("defaultRoutes4"), 6: text("defaultRoutes6") }, list("advertised")),
     listeningPorts: list("listening").map((line) => Number(/:(\d+)\s/.exec(line.replace(/\[.*?\]/g, ""))?.[1])),
-    missingPrograms: requiredPrograms.filter((name) => !list("programs").includes(name)),
+    missingPrograms: watchedPrograms.filter((name) => !list("programs").includes(name)),
+    unitFiles: list("unitFiles"),
+    containerd: sections.get("containerdConfig") ? parseContainerdSettings(text("containerdConfig")) : undefined,
+    cniFolders: list("cniFolders"),
+    placed: parsePlaced(text("placed"), label),
+    loadedImages: list("loadedImages"),
     versions: Object.fromEntries(pairs("versions", /^(\w+) .*?[v ](\d+\.\d+\.\d+)/gm)),
     programFiles: text("programFiles"),
     stagedVersions: list("staged"),

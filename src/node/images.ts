@@ -1,23 +1,76 @@
+import { parseImageName } from "../artifacts/image-name.ts";
+import type { Source } from "../artifacts/source.ts";
 import { KeeladmError } from "../errors.ts";
+import type { Streamed } from "../host/files.ts";
 import { script, type Host } from "../host/host.ts";
 import { lines, run } from "../host/run.ts";
 import { ConnectionError } from "../host/ssh-errors.ts";
-import { runKubeadm, type KubeadmOptions } from "./kubeadm-run.ts";
+import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import { toYaml } from "../kubeadm/node-configuration.ts";
+import type { Role } from "../spec/cluster.ts";
 import { nodePaths } from "./paths.ts";
 
-const missingScript = `
-systemctl start containerd
-wanted=$(kubeadm config images list --config ${nodePaths.kubeadmConfig})
-grep -vxF -f <(ctr --namespace k8s.io images list --quiet) <<<"$wanted" || true`;
+const listScript = `
+"$1" config images list --config <(cat)`;
 
-/** `kubeadm config images pull` always asks the registry, which a host that has its images may be unable to reach. */
-export async function pullMissingImages(host: Host, options: KubeadmOptions): Promise<void> {
-  const missing = lines(await run(host, script(missingScript)));
-  if (missing.length === 0) return;
-  await runKubeadm(host, ["config", "images", "pull", `--config=${nodePaths.kubeadmConfig}`], options).catch(
-    (cause: unknown) => {
-      if (!(cause instanceof KeeladmError) || cause instanceof ConnectionError) throw cause;
-      throw new KeeladmError(`it lacks ${missing.join(", ")}, and ${cause.message}`, { cause });
-    },
+/** Only kubeadm knows which etcd, CoreDNS and pause go with its version. */
+export async function listImages(host: Host, kubeadm: string, configuration: ClusterConfiguration): Promise<string[]> {
+  return lines(await run(host, script(listScript, kubeadm), { input: toYaml(configuration) }));
+}
+
+export const isPause = (image: string): boolean => /\/pause:[^/]*$/.test(image);
+const isForEveryNode = (image: string): boolean => /\/(pause|kube-proxy|coredns):[^/]*$/.test(image);
+
+const presentScript = `
+systemctl start containerd
+ctr --namespace k8s.io images list --quiet`;
+
+/** containerd may have been set up for another pause image than kubeadm's, and with no way out could not get it. */
+async function sandboxImageOf(host: Host): Promise<string | undefined> {
+  const [, name] =
+    /^\s*sandbox(?:_image)? = ["']([^"']+)/m.exec(await run(host, ["containerd", "config", "dump"])) ?? [];
+  return name && parseImageName(name).full;
+}
+
+async function importImage(host: Host, archive: Streamed): Promise<void> {
+  await run(host, ["ctr", "--namespace", "k8s.io", "images", "import", "-"], { input: archive.open() });
+}
+
+export interface ImageNeeds {
+  readonly role: Role;
+  readonly configuration: ClusterConfiguration;
+  /** Asked for only if an image is missing. */
+  readonly source: () => Promise<Source>;
+  /** The path of the version's kubeadm, where that is not the installed one. */
+  readonly kubeadm?: string;
+}
+
+/** Sends a host those of Kubernetes' own images that it needs and lacks. */
+export async function provideImages(
+  host: Host,
+  { role, configuration, source, kubeadm = "kubeadm" }: ImageNeeds,
+): Promise<void> {
+  const [wanted, present, sandbox] = await Promise.all([
+    listImages(host, kubeadm, configuration),
+    run(host, script(presentScript)).then(lines),
+    sandboxImageOf(host),
+  ]);
+  const missing = wanted.filter(
+    (image) => !present.includes(image) && (role === "control-plane" || isForEveryNode(image)),
   );
+  for (const image of missing) {
+    try {
+      await importImage(host, await (await source()).image(image));
+    } catch (cause) {
+      if (!(cause instanceof KeeladmError) || cause instanceof ConnectionError) throw cause;
+      throw new KeeladmError(`it lacks ${image}: ${cause.message}`, { cause, hint: cause.hint });
+    }
+  }
+  if (sandbox !== undefined && ![...present, ...missing].includes(sandbox))
+    await run(host, ["ctr", "--namespace", "k8s.io", "images", "tag", "--force", wanted.find(isPause) ?? "", sandbox]);
+}
+
+export async function loadExtraImage(host: Host, archive: Streamed, sha256: string): Promise<void> {
+  await importImage(host, archive);
+  await run(host, ["install", "-D", "/dev/null", `${nodePaths.loadedImages}/${sha256}`]);
 }

@@ -1,8 +1,11 @@
 import type { HostFile } from "../host/files.ts";
-import type { Cluster, Role } from "../spec/cluster.ts";
-import { nodePaths, units } from "./paths.ts";
+import { familyOf } from "../spec/cidr.ts";
+import type { Cluster, Keepalived, Role } from "../spec/cluster.ts";
+import type { HostNetworks } from "./networks.ts";
+import { nodePaths, unitPath, units } from "./paths.ts";
 import { recordFile } from "./records.ts";
 import { snapshotScript } from "./snapshots.ts";
+import { virtualIpFile } from "./virtual-ip.ts";
 
 export interface ManagedFile extends HostFile {
   /** The unit that must restart when the file changes. */
@@ -11,13 +14,15 @@ export interface ManagedFile extends HostFile {
 
 export const kernelSettingsPath = "/etc/sysctl.d/90-keeladm.conf";
 const kernelModulesPath = "/etc/modules-load.d/keeladm.conf";
-const unitPath = (name: string): string => `/etc/systemd/system/${name}`;
+const swapDropInPath = unitPath("kubelet.service.d/keeladm-swap.conf");
 const snapshotService = units.snapshots.replace(".timer", ".service");
 
 /** Every path that `managedFiles` can give, for observing and for removing them. */
 export const managedPaths: readonly string[] = [
   kernelSettingsPath,
   kernelModulesPath,
+  swapDropInPath,
+  nodePaths.virtualIpConfig,
   nodePaths.agent,
   nodePaths.agentConfig,
   nodePaths.snapshotScript,
@@ -26,9 +31,18 @@ export const managedPaths: readonly string[] = [
 
 export const kernelModules = ["overlay", "br_netfilter"] as const;
 
-// Without the second, a reply between two pods on one bridge would miss the Service's address translation.
-const kernelSettings = `net.ipv4.ip_forward = 1
-net.bridge.bridge-nf-call-iptables = 1
+/** Without the bridge's setting, a reply between two pods on one bridge would miss the Service's address translation. */
+function kernelSettings({ network }: Cluster, { advertisedLink }: NodeTraits): string {
+  const ipv4 = "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n";
+  if (!network.podCIDRs.some((cidr) => familyOf(cidr) === 6)) return ipv4;
+  // A host that forwards ignores router advertisements unless told otherwise, and would lose its default route.
+  const advertised = advertisedLink ? `net/ipv6/conf/${advertisedLink}/accept_ra = 2\n` : "";
+  return `${ipv4}${advertised}net.ipv6.conf.all.forwarding = 1\nnet.bridge.bridge-nf-call-ip6tables = 1\n`;
+}
+
+// Whatever turns swap on at boot, fstab or zram, stays as it is. A container's swap is its machine's.
+const swapDropIn = `[Service]
+ExecStartPre=sh -c 'systemd-detect-virt --quiet --container || swapoff --all'
 `;
 
 const service = (description: string, body: string): string => `[Unit]
@@ -61,7 +75,14 @@ LimitNOFILE=16384`,
 // V8 sizes its heap by the machine's memory unless told otherwise.
 const agentUnit = service(
   "keeladm's node agent",
-  `ExecStart=node --max-semi-space-size=1 --max-old-space-size=64 ${nodePaths.agent}`,
+  `Environment=PATH=${nodePaths.nodeRuntime}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+ExecStart=env node --max-semi-space-size=1 --max-old-space-size=64 ${nodePaths.agent}`,
+);
+
+const virtualIpUnit = service(
+  "The Kubernetes API's virtual IP",
+  `RuntimeDirectory=keeladm-virtual-ip
+ExecStart=keepalived --dont-fork --log-console --no-syslog --vrrp --use-file ${nodePaths.virtualIpConfig} --pid %t/keeladm-virtual-ip/main.pid --vrrp_pid %t/keeladm-virtual-ip/vrrp.pid`,
 );
 
 function snapshotFiles({ every, keep }: Cluster["backups"]): ManagedFile[] {
@@ -89,26 +110,45 @@ WantedBy=timers.target
   ];
 }
 
+/** What of a node its files depend on. */
+export interface NodeTraits extends Pick<HostNetworks, "networks" | "advertisedLink"> {
+  readonly role: Role;
+  readonly turnsSwapOff: boolean;
+}
+
+const keepalivedOn = ({ api }: Cluster, role: Role): Keepalived | undefined =>
+  role === "control-plane" ? api.loadBalancer?.keepalived : undefined;
+
 /** The files that `apply` keeps as they are here. The balancer's configuration is not one: that is the agent's. */
-export function managedFiles({ network, backups }: Cluster, role: Role, agentSource: string): ManagedFile[] {
+export function managedFiles(cluster: Cluster, node: NodeTraits, agentSource: string): ManagedFile[] {
+  const { network, backups } = cluster;
+  const keepalived = keepalivedOn(cluster, node.role);
   return [
-    { path: kernelSettingsPath, content: kernelSettings, mode: 0o644 },
+    { path: kernelSettingsPath, content: kernelSettings(cluster, node), mode: 0o644 },
     { path: kernelModulesPath, content: `${kernelModules.join("\n")}\n`, mode: 0o644 },
     { path: unitPath(units.balancer), content: balancerUnit, mode: 0o644, unit: units.balancer },
     { path: unitPath(units.agent), content: agentUnit, mode: 0o644, unit: units.agent },
     { path: nodePaths.agent, content: agentSource, mode: 0o644, unit: units.agent },
     { ...recordFile("agentConfig", { cni: network.cni.name, podCIDRs: network.podCIDRs }), unit: units.agent },
-    ...(role === "control-plane" ? snapshotFiles(backups) : []),
+    ...(node.turnsSwapOff ? [{ path: swapDropInPath, content: swapDropIn, mode: 0o644 }] : []),
+    ...(node.role === "control-plane" ? snapshotFiles(backups) : []),
+    ...(keepalived
+      ? [
+          { path: unitPath(units.virtualIp), content: virtualIpUnit, mode: 0o644, unit: units.virtualIp },
+          { ...virtualIpFile(keepalived, node.networks), unit: units.virtualIp },
+        ]
+      : []),
   ];
 }
 
 /** The units that run on a node that has joined, in the order in which they start. */
-export function unitsOf(role: Role): string[] {
+export function unitsOf(cluster: Cluster, role: Role): string[] {
   return [
     "containerd.service",
     units.balancer,
     "kubelet.service",
     units.agent,
     ...(role === "control-plane" ? [units.snapshots] : []),
+    ...(keepalivedOn(cluster, role) ? [units.virtualIp] : []),
   ];
 }

@@ -13,13 +13,21 @@ export const nodePaths = {
   /** Exists from the renewal of a control plane's certificates until its components have restarted. */
   restartDue: `${state}/restart-due`,
   redirect: `${state}/redirect.json`,
+  placed: `${state}/files.json`,
+  /** What was at a path before a pool's file took its place. */
+  displaced: `${state}/displaced`,
+  /** An empty file for each extra image that the host has been sent, named by its SHA-256. */
+  loadedImages: `${state}/loaded-images`,
   snapshots: `${state}/snapshots`,
   settings: "/etc/keeladm",
   agentConfig: "/etc/keeladm/agent.json",
   balancerConfig: "/etc/keeladm/haproxy.cfg",
   /** A copy, because the balancer needs it before `kubeadm join`, which refuses to find one in its own folder. */
   ca: "/etc/keeladm/ca.crt",
+  virtualIpConfig: "/etc/keeladm/keepalived.conf",
   agent: "/opt/keeladm/agent.mjs",
+  /** The agent's own Node, on a host that has none or an old one. */
+  nodeRuntime: "/opt/keeladm/node",
   snapshotScript: "/opt/keeladm/snapshot",
   versions: "/opt/keeladm/versions",
   cniConfig: "/etc/cni/net.d/10-keeladm.conflist",
@@ -32,4 +40,7 @@ export const units = {
   balancer: "keeladm-balancer.service",
   agent: "keeladm-agent.service",
   snapshots: "keeladm-snapshot.timer",
+  virtualIp: "keeladm-virtual-ip.service",
 } as const;
+
+export const unitPath = (name: string): string => `/etc/systemd/system/${name}`;

@@ -2,6 +2,7 @@ import { writeFiles, type HostFile } from "../host/files.ts";
 import type { Host } from "../host/host.ts";
 import { attempt, lines, run } from "../host/run.ts";
 import { KeeladmError } from "../errors.ts";
+import { familyOf, type Family } from "../spec/cidr.ts";
 import { nodePaths } from "./paths.ts";
 
 /** Marks the agent's routes in the kernel, so that it never removes another program's. */
@@ -25,11 +26,11 @@ export function routeChanges(current: Routes, wanted: Routes): string[] {
 }
 
 /** One node that cannot be routed to does not keep the others from being. */
-export async function syncRoutes(host: Host, wanted: Routes): Promise<string[]> {
-  const listed = JSON.parse(await run(host, ["ip", "-json", "route", "show", "proto", routeProtocol])) as {
-    dst: string;
-    gateway: string;
-  }[];
+export async function syncRoutes(host: Host, wanted: Routes, families: readonly Family[] = [4]): Promise<string[]> {
+  const listings = await Promise.all(
+    families.map((family) => run(host, ["ip", `-${family}`, "-json", "route", "show", "proto", routeProtocol])),
+  );
+  const listed = listings.flatMap((text) => JSON.parse(text) as { dst: string; gateway: string }[]);
   const changes = routeChanges(new Map(listed.map(({ dst, gateway }) => [dst, gateway])), wanted);
   if (changes.length === 0) return changes;
   const { status, stderr } = await attempt(host, ["ip", "-force", "-batch", "-"], { input: `${changes.join("\n")}\n` });
@@ -38,8 +39,8 @@ export async function syncRoutes(host: Host, wanted: Routes): Promise<string[]> 
   return changes;
 }
 
-export function cniConfigFile(podCIDR: string, mtu: number): HostFile {
-  const ipam = { type: "host-local", ranges: [[{ subnet: podCIDR }]] };
+export function cniConfigFile(podCIDRs: readonly string[], mtu: number): HostFile {
+  const ipam = { type: "host-local", ranges: podCIDRs.map((subnet) => [{ subnet }]) };
   const plugins = [
     { type: "bridge", bridge: bridgeName, isDefaultGateway: true, forceAddress: true, hairpinMode: true, mtu, ipam },
     { type: "portmap", capabilities: { portMappings: true } },
@@ -52,26 +53,32 @@ export function cniConfigFile(podCIDR: string, mtu: number): HostFile {
 }
 
 /** The bridge plugin's own masquerading would also hide a pod's address from pods on other nodes. */
-export function natRules(podCIDR: string, clusterRanges: readonly string[]): string {
-  return `add table ip ${natTable}
-flush table ip ${natTable}
-table ip ${natTable} {
+export function natRules(podCIDRs: readonly string[], clusterRanges: readonly string[]): string {
+  return podCIDRs
+    .map((podCIDR) => {
+      const [family, multicast] = familyOf(podCIDR) === 4 ? ["ip", "224.0.0.0/4"] : ["ip6", "ff00::/8"];
+      const inside = [...clusterRanges.filter((range) => familyOf(range) === familyOf(podCIDR)), multicast];
+      return `add table ${family} ${natTable}
+flush table ${family} ${natTable}
+table ${family} ${natTable} {
   chain leaving {
     type nat hook postrouting priority srcnat;
-    ip saddr ${podCIDR} ip daddr != { ${[...clusterRanges, "224.0.0.0/4"].join(", ")} } masquerade
+    ${family} saddr ${podCIDR} ${family} daddr != { ${inside.join(", ")} } masquerade
   }
 }
 `;
+    })
+    .join("");
 }
 
 /** The CNI file comes last, because it is what makes the node Ready. */
 export async function setUpBridge(
   host: Host,
   address: string,
-  podCIDR: string,
+  podCIDRs: readonly string[],
   clusterRanges: readonly string[],
 ): Promise<void> {
   const links = JSON.parse(await run(host, ["ip", "-json", "address", "show", "to", address])) as { mtu?: number }[];
-  await run(host, ["nft", "-f", "-"], { input: natRules(podCIDR, clusterRanges) });
-  await writeFiles(host, [cniConfigFile(podCIDR, links.find(({ mtu }) => mtu)?.mtu ?? 1500)]);
+  await run(host, ["nft", "-f", "-"], { input: natRules(podCIDRs, clusterRanges) });
+  await writeFiles(host, [cniConfigFile(podCIDRs, links.find(({ mtu }) => mtu)?.mtu ?? 1500)]);
 }

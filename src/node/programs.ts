@@ -1,27 +1,26 @@
-import { createReadStream } from "node:fs";
-import { join } from "node:path";
-import { nodePrograms, type PackagedKubernetes } from "../artifacts/packaged-kubernetes.ts";
-import { uploadFile } from "../host/files.ts";
+import { nodePrograms, type Source } from "../artifacts/source.ts";
+import { upload } from "../host/files.ts";
 import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
-import { run } from "../host/run.ts";
-import type { Role } from "../spec/cluster.ts";
+import { lines, run } from "../host/run.ts";
 import { nodePaths } from "./paths.ts";
 
-const archives: Record<Role, readonly string[]> = {
-  worker: ["catatonit", "kube-proxy"],
-  "control-plane": ["catatonit", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"],
-};
-
-/** Puts a version's programs and images on a host, beside those in use. Its folder appears only when all are there. */
-export async function stageVersion(host: Host, role: Role, version: string, source: PackagedKubernetes): Promise<void> {
-  for (const name of archives[role]) {
-    await run(host, ["ctr", "--namespace", "k8s.io", "images", "import", "-"], {
-      input: createReadStream(join(source.images, `${name}.tar`)),
-    });
-  }
+/**
+ * Puts a version's programs on a host, beside those in use. Their folder appears only when all are there, and `alongside`
+ * is done too, which is given the path of that version's kubeadm.
+ */
+export async function stageVersion(
+  host: Host,
+  version: string,
+  source: Source,
+  alongside?: (kubeadm: string) => Promise<void>,
+): Promise<void> {
   const draft = `${nodePaths.versions}/.${version}`;
-  for (const name of nodePrograms) await uploadFile(host, join(source.programs, name), `${draft}/${name}`, 0o755);
+  // A program gets its name only when it is whole, so one that a killed run has sent need not be sent again.
+  const sent = lines(await run(host, script(`\n[[ ! -e $1 ]] || ls "$1"`, draft)));
+  for (const name of nodePrograms.filter((program) => !sent.includes(program)))
+    await upload(host, await source.file(name), `${draft}/${name}`, 0o755);
+  await alongside?.(`${draft}/kubeadm`);
   await run(host, ["mv", "-T", draft, `${nodePaths.versions}/${version}`]);
 }
 

@@ -5,6 +5,7 @@ import { containerdSocket } from "../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { managedPaths } from "./managed-files.ts";
 import { nodePaths, units } from "./paths.ts";
+import { placeFiles } from "./placed-files.ts";
 import { bridgeName, natTable, routeProtocol } from "./pod-network.ts";
 
 const quietly = "2>/dev/null || true";
@@ -14,13 +15,17 @@ const leaveScript = `
 exec >/dev/null
 rm -f ${nodePaths.record} ${nodePaths.founding}
 systemctl stop ${units.agent} ${quietly}
-systemctl start containerd
-kubeadm reset --force --kubeconfig /nonexistent --cri-socket ${containerdSocket} --skip-phases remove-etcd-member 2>&1 |
-  { grep -i -A3 '^error' >&2 || true; }
-systemctl disable --now ${Object.values(units).join(" ")} ${quietly}
-ip route flush proto ${routeProtocol}
+# A host may have been stamped, and never have got its software.
+if hash kubeadm 2>/dev/null && systemctl cat containerd 2>/dev/null; then
+  systemctl start containerd
+  kubeadm reset --force --kubeconfig /nonexistent --cri-socket ${containerdSocket} --skip-phases remove-etcd-member 2>&1 |
+    { grep -i -A3 '^error' >&2 || true; }
+fi
+for unit in ${Object.values(units).join(" ")}; do systemctl disable --now --no-reload $unit ${quietly}; done
+ip route flush proto ${routeProtocol} ${quietly}
+ip -6 route flush proto ${routeProtocol} ${quietly}
 ip link delete ${bridgeName} ${quietly}
-for table in "ip ${natTable}" "ip kube-proxy" "ip6 kube-proxy"; do nft delete table $table ${quietly}; done
+for table in {ip,ip6}\\ {${natTable},kube-proxy}; do nft delete table $table ${quietly}; done
 rm -rf ${kubeadmPaths.etcdData}/member /var/lib/cni/networks/keeladm /var/log/pods/* /var/log/containers/* \\
   ${[nodePaths.cniConfig, nodePaths.settings, nodePaths.runtime, ...managedPaths].join(" ")} \\
   ${[nodePaths.previous, nodePaths.patches, nodePaths.kubeadmConfig, nodePaths.restartDue, nodePaths.redirect].join(" ")}
@@ -38,5 +43,6 @@ rm -rf ${nodePaths.versions} ${nodePaths.state}`;
 
 /** Leaves the host free for any cluster. */
 export async function resetNode(host: Host): Promise<void> {
+  await placeFiles(host, []);
   await run(host, exclusively(script(leaveScript + forgetScript)));
 }

@@ -2,7 +2,7 @@ import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
 import { run } from "../host/run.ts";
 import { foundingFlags, peerUrl, type Member } from "../kubeadm/node-configuration.ts";
-import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { printProcessId } from "./components.ts";
 import { nodePaths } from "./paths.ts";
 
@@ -18,8 +18,10 @@ etcd=$(${printProcessId("etcd")}) && [[ -O /proc/$etcd ]] || { echo "etcd does n
 mkdir -p ${nodePaths.snapshots} && cd ${nodePaths.snapshots}
 file=$PWD/$1-$(date -u +%Y%m%dT%H%M%SZ).db
 trap 'rm -f "$file.part"' EXIT
+# In an IPv6 cluster it does not listen on 127.0.0.1.
+endpoint=$(grep -zoP -m1 '^--listen-client-urls=\\K[^,]+' "/proc/$etcd/cmdline" | tr -d '\\0')
 # The running member's own client is always of the right version, and needs nothing mounted or started.
-"/proc/$etcd/root/usr/local/bin/etcdctl" --endpoints https://127.0.0.1:${ports.etcdClient} \\
+"/proc/$etcd/root/usr/local/bin/etcdctl" --endpoints "$endpoint" \\
   --cacert ${etcdPki}/ca.crt --cert ${etcdPki}/healthcheck-client.crt --key ${etcdPki}/healthcheck-client.key \\
   snapshot save "$file" >&2
 printf '%s\\n' "$1"-*.db | head -n "-$2" | xargs -r rm --

@@ -1,8 +1,9 @@
+import { checkNetwork } from "./check-network.ts";
 import type { ListedHost } from "./cluster.ts";
-import { contains, overlaps, prefixLength } from "./cidr.ts";
+import { contains, familyOf } from "./cidr.ts";
 import { formatPath, type Finding, type Path } from "./file-error.ts";
 import { limits } from "./limits.ts";
-import { resolveHosts, sizeOf } from "./resolve.ts";
+import { resolveHosts, resolveNetwork, sizeOf } from "./resolve.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
 
 type Spec = ClusterFile["spec"];
@@ -14,7 +15,14 @@ const poolsPath = ["spec", "pools"];
 export function findErrors({ spec }: ClusterFile): Finding[] {
   const tooLarge = checkSize(spec);
   if (tooLarge.length > 0) return tooLarge;
-  return [...checkPools(spec), ...checkHosts(spec), ...checkNetwork(spec), ...checkAddons(spec)];
+  return [
+    ...checkPools(spec),
+    ...checkHosts(spec),
+    ...checkNetwork(spec, total(spec.pools)),
+    ...checkAddons(spec),
+    ...checkArtifacts(spec),
+    ...checkVirtualIps(spec),
+  ];
 }
 
 export function findWarnings({ spec }: ClusterFile): Finding[] {
@@ -59,6 +67,10 @@ function* checkPools({ pools }: Spec): Generator<Finding> {
       "the taint",
       pool.taints.map((taint, at): Keyed => [`${taint.key}:${taint.effect}`, [...path, "taints", at]]),
     );
+    yield* repeats(
+      "the file",
+      pool.files.map((file, at): Keyed => [file.path, [...path, "files", at]]),
+    );
   }
 }
 
@@ -83,11 +95,19 @@ function* checkHosts(spec: Spec): Generator<Finding> {
     "the address",
     hosts.map(({ host, path }): Keyed => [host.privateAddress, [...path, "privateAddress"]]),
   );
-  const ranges = [...spec.network.podCIDRs, ...spec.network.serviceCIDRs];
+  const { podCIDRs, serviceCIDRs } = resolveNetwork(spec);
+  const [ranges, family] = [[...podCIDRs, ...serviceCIDRs], familyOf(podCIDRs[0] ?? "")];
   for (const { host, path } of hosts) {
     const address = host.privateAddress ?? host.address;
     const range = ranges.find((cidr) => contains(cidr, address));
     if (range) yield { path, message: `${address} lies inside the cluster's own range ${range}; change spec.network` };
+    if (host.privateAddress && familyOf(host.privateAddress) !== family)
+      yield {
+        path: [...path, "privateAddress"],
+        message: `privateAddress must be IPv${family}, as the first pod range is`,
+      };
+    if (spec.api.loadBalancer?.keepalived.addresses.includes(address))
+      yield { path, message: `${address} is also the virtual IP, which must be an address that no host has` };
   }
 }
 
@@ -115,24 +135,18 @@ function* repeats(what: string, entries: readonly Keyed[]): Generator<Finding> {
   }
 }
 
-function* checkNetwork({ network, pools, kubernetes }: Spec): Generator<Finding> {
-  const ranges = (["serviceCIDRs", "podCIDRs"] as const).flatMap((key) =>
-    network[key].map((cidr, index) => ({ key, cidr, index, path: ["spec", "network", key, index] })),
+function* checkArtifacts({ artifacts }: Spec): Generator<Finding> {
+  const at = (index: number): Path => ["spec", "artifacts", "registries", index, "host"];
+  yield* repeats(
+    "the registry",
+    artifacts.registries.map(({ host }, index): Keyed => [host, at(index)]),
   );
-  // The controller manager gives each node a /24 unless one of these flags says otherwise.
-  const flags = kubernetes.controllerManager.extraArgs;
-  const nodeBits = Number(flags["node-cidr-mask-size-ipv4"] ?? flags["node-cidr-mask-size"] ?? 24);
-  for (const [position, { key, cidr, index, path }] of ranges.entries()) {
-    const other = ranges.slice(0, position).find((earlier) => overlaps(earlier.cidr, cidr));
-    const bits = prefixLength(cidr);
-    if (other) yield { path, message: `${key} ${cidr} overlaps ${other.key} ${other.cidr}` };
-    else if (index > 0) yield { path, message: `${key} takes one IPv4 range` };
-    else if (key === "serviceCIDRs" && (bits < 12 || bits > 28)) {
-      yield { path, message: `${key} ${cidr} must be from /12 to /28` };
-    } else if (key === "podCIDRs" && 2 ** (nodeBits - bits) < total(pools)) {
-      yield { path, message: `${key} ${cidr} is too small: each of the ${total(pools)} nodes takes a /${nodeBits}` };
-    } else if (key === "podCIDRs" && nodeBits - bits > 16) {
-      yield { path, message: `${key} ${cidr} is too large: Kubernetes allows /${nodeBits - 16} at most` };
-    }
-  }
+}
+
+function* checkVirtualIps(spec: Spec): Generator<Finding> {
+  const listed = (spec.api.loadBalancer?.keepalived.addresses ?? []).map((address, index): Keyed => [
+    address,
+    ["spec", "api", "loadBalancer", "keepalived", "addresses", index],
+  ]);
+  yield* repeats("the virtual IP", listed);
 }

@@ -1,6 +1,6 @@
-import { isIP, isIPv4 } from "node:net";
+import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
-import { BadValue } from "./addresses.ts";
+import { BadValue, parseIp } from "./addresses.ts";
 import { quoted } from "./file-error.ts";
 
 export function parseCidr(text: string): string {
@@ -8,10 +8,21 @@ export function parseCidr(text: string): string {
   if (!isIP(address) || !ipaddr.isValidCIDR(text)) {
     throw new BadValue(`${quoted(text)} is not a CIDR; write an address and a prefix length, as 10.244.0.0/16`);
   }
-  if (!isIPv4(address)) throw new BadValue(`${quoted(text)} is an IPv6 range; only IPv4 clusters are supported`);
-  const network = `${ipaddr.IPv4.networkAddressFromCIDR(text).toString()}/${Number(prefix)}`;
-  if (network !== text) throw new BadValue(`${quoted(text)} is not the start of its range; write ${network}`);
-  return text;
+  const network = networkOf(text);
+  if (network !== `${parseIp(address)}/${prefix}`)
+    throw new BadValue(`${quoted(text)} is not the start of its range; write ${network}`);
+  return network;
+}
+
+export type Family = 4 | 6;
+
+/** Of an address or a range. */
+export const familyOf = (text: string): Family => (text.includes(":") ? 6 : 4);
+
+/** The range that an address with a prefix length is in. */
+export function networkOf(cidr: string): string {
+  const start = (familyOf(cidr) === 4 ? ipaddr.IPv4 : ipaddr.IPv6).networkAddressFromCIDR(cidr);
+  return `${parseIp(start.toString())}/${prefixLength(cidr)}`;
 }
 
 export function prefixLength(cidr: string): number {

@@ -8,7 +8,10 @@ export interface Cluster {
   readonly pools: readonly Pool[];
   readonly network: Network;
   readonly api: Api;
-  readonly kubeadm: { readonly clusterConfiguration: Readonly<Record<string, unknown>> };
+  readonly artifacts: Artifacts;
+  readonly kubeadm: Readonly<
+    Record<"clusterConfiguration" | "kubeProxyConfiguration", Readonly<Record<string, unknown>>>
+  >;
   readonly addons: readonly Addon[];
   /** `every` is in seconds. */
   readonly backups: { readonly every: number; readonly keep: number };
@@ -29,6 +32,15 @@ export type Flags = Readonly<Record<string, string>>;
 
 export interface Component {
   readonly extraArgs: Flags;
+  readonly extraVolumes: readonly Volume[];
+}
+
+export interface Volume {
+  readonly name: string;
+  readonly hostPath: string;
+  readonly mountPath: string;
+  readonly readOnly?: boolean | undefined;
+  readonly pathType?: string | undefined;
 }
 
 export interface Kubernetes {
@@ -37,12 +49,15 @@ export interface Kubernetes {
   readonly apiServer: Component;
   readonly controllerManager: Component;
   readonly scheduler: Component;
-  readonly etcd: Component;
+  readonly etcd: Pick<Component, "extraArgs">;
   readonly kubeProxy: { readonly enabled: boolean; readonly mode: "nftables" | "iptables" };
+  readonly cloudProvider?: "external" | undefined;
+  readonly encryptSecrets: boolean;
 }
 
 export interface Network {
   readonly cni: Cni;
+  /** One range, or one of each family. The first is of the family at which nodes reach each other. */
   readonly podCIDRs: readonly string[];
   readonly serviceCIDRs: readonly string[];
 }
@@ -69,6 +84,31 @@ export interface HelmChart {
 export interface Api {
   readonly endpoint?: Endpoint | undefined;
   readonly extraSANs: readonly string[];
+  readonly loadBalancer?: { readonly keepalived: Keepalived } | undefined;
+}
+
+export interface Keepalived {
+  readonly addresses: readonly string[];
+  readonly routerId?: number | undefined;
+}
+
+/** Where programs and images come from. */
+export interface Artifacts {
+  readonly from: "upstream" | "packages";
+  readonly bundles: readonly string[];
+  readonly mirror?: string | undefined;
+  readonly imageRepository?: string | undefined;
+  readonly registries: readonly Registry[];
+  readonly proxy?: { readonly url: string | Secret; readonly noProxy: readonly string[] } | undefined;
+}
+
+export interface Registry {
+  /** As image names have it. */
+  readonly host: string;
+  readonly url?: string | undefined;
+  readonly username?: string | undefined;
+  readonly password?: Secret | undefined;
+  readonly caFile?: string | undefined;
 }
 
 export interface Endpoint {
@@ -84,10 +124,23 @@ export interface Pool {
   readonly labels: Readonly<Record<string, string>>;
   /** Includes the control-plane taint, unless the pool is schedulable. */
   readonly taints: readonly Taint[];
+  readonly nodeInterface?: string | undefined;
   readonly kubelet: Kubelet;
+  readonly files: readonly PoolFile[];
+  readonly hooks: { readonly beforeJoin: readonly string[] };
   readonly ssh: SshSettings;
   readonly hosts?: readonly ListedHost[] | undefined;
   readonly local?: { readonly count: number; readonly routeOut: boolean } | undefined;
+}
+
+/** It has exactly one of `source` and `content`. */
+export interface PoolFile {
+  readonly path: string;
+  readonly source?: string | undefined;
+  readonly content?: string | Secret | undefined;
+  readonly mode?: number | undefined;
+  /** The units that restart when it changes. */
+  readonly restart: readonly string[];
 }
 
 export interface Kubelet {
@@ -115,11 +168,14 @@ export interface SshSettings {
   readonly user?: string | undefined;
   readonly port?: number | undefined;
   readonly identityFile?: string | undefined;
+  readonly password?: Secret | undefined;
   readonly sudoPassword?: Secret | undefined;
   readonly jumpHost?: JumpHost | undefined;
   readonly knownHostsFile?: string | undefined;
   readonly configFile?: string | undefined;
   readonly hostKeys?: "accept-new" | "strict" | undefined;
+  /** The one key that a host may show, as its type and its base64. */
+  readonly hostKey?: string | undefined;
 }
 
 export interface JumpHost {

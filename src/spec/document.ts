@@ -31,7 +31,7 @@ function below(parent: Place, key: string): Place {
   const opensVerbatim =
     (parent.key === "kubelet" && key === "configuration") ||
     ((parent.key === "helm" || parent.key === "cni") && key === "values") ||
-    (parent.key === "kubeadm" && key === "clusterConfiguration");
+    (parent.key === "kubeadm" && key.endsWith("Configuration"));
   return { key, depth: parent.depth + 1, verbatim: parent.verbatim || opensVerbatim, aliased: parent.aliased };
 }
 

@@ -9,6 +9,8 @@ export const limits = {
   /** Local hosts share one /24. */
   localHosts: 200,
   problemsShown: 50,
+  /** Each of a pool's files and hooks. */
+  poolFileBytes: 16 * 1024 * 1024,
   manifestBytes: 16 * 1024 * 1024,
   kubeadmOutputBytes: 16 * 1024 * 1024,
 } as const;

@@ -4,7 +4,7 @@ import { checkFile, readUserFile } from "./checked-file.ts";
 import type { Cluster } from "./cluster.ts";
 import { ClusterFileError } from "./file-error.ts";
 import { displayName } from "./read-input.ts";
-import { resolveKubernetes, resolvePools } from "./resolve.ts";
+import { resolveApi, resolveArtifacts, resolveKubernetes, resolveNetwork, resolvePools } from "./resolve.ts";
 import { fileSchema } from "./schema.ts";
 
 export interface ParseOptions {
@@ -26,6 +26,9 @@ export function parseCluster(text: string, options: ParseOptions = {}): Cluster 
     ...value.spec,
     kubernetes: resolveKubernetes(value),
     pools: resolvePools(value),
+    network: resolveNetwork(value.spec),
+    api: resolveApi(value.spec),
+    artifacts: resolveArtifacts(value.spec),
     warnings: findWarnings(value).map(locate),
   };
 }

@@ -1,5 +1,6 @@
 import { addressesIn } from "./addresses.ts";
-import type { Kubernetes, ListedHost, Pool, SshSettings, Taint } from "./cluster.ts";
+import { familyOf } from "./cidr.ts";
+import type { Api, Artifacts, Flags, Kubernetes, ListedHost, Network, Pool, SshSettings, Taint } from "./cluster.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
 
 type HostEntry = NonNullable<PoolEntry["hosts"]>[number];
@@ -11,13 +12,45 @@ export function sizeOf(pool: PoolEntry): number {
   return (pool.local?.count ?? 0) + (pool.hosts ?? []).reduce((sum, { address }) => sum + address.count, 0);
 }
 
-export function resolveKubernetes({ spec: { kubernetes, network } }: ClusterFile): Kubernetes {
+const withCloudProvider = <T extends { extraArgs: Flags }>(settings: T, { spec }: ClusterFile): T =>
+  spec.kubernetes.cloudProvider
+    ? { ...settings, extraArgs: { "cloud-provider": spec.kubernetes.cloudProvider, ...settings.extraArgs } }
+    : settings;
+
+export function resolveKubernetes(file: ClusterFile): Kubernetes {
+  const { kubernetes, network } = file.spec;
   const { enabled = network.cni.name !== "cilium", mode } = kubernetes.kubeProxy;
-  return { ...kubernetes, kubeProxy: { enabled, mode } };
+  const controllerManager = withCloudProvider(kubernetes.controllerManager, file);
+  return { ...kubernetes, controllerManager, kubeProxy: { enabled, mode } };
+}
+
+const standardRanges = {
+  podCIDRs: { 4: "10.244.0.0/16", 6: "fd00:10:244::/56" },
+  serviceCIDRs: { 4: "10.96.0.0/16", 6: "fd00:10:96::/112" },
+} as const;
+
+/** Ranges that are left out follow the families of those that are given. */
+export function resolveNetwork({ network }: ClusterFile["spec"]): Network {
+  const families = (network.podCIDRs ?? network.serviceCIDRs)?.map(familyOf) ?? [4];
+  const rangesOf = (key: keyof typeof standardRanges): string[] =>
+    network[key] ?? families.map((family) => standardRanges[key][family]);
+  return { ...network, podCIDRs: rangesOf("podCIDRs"), serviceCIDRs: rangesOf("serviceCIDRs") };
+}
+
+/** Virtual IPs go into the certificates, and the first is what people dial unless the file names something else. */
+export function resolveApi({ api }: ClusterFile["spec"]): Api {
+  const [first, ...others] = api.loadBalancer?.keepalived.addresses ?? [];
+  if (first === undefined) return api;
+  return { endpoint: { host: first, port: 6443 }, ...api, extraSANs: [...api.extraSANs, first, ...others] };
+}
+
+export function resolveArtifacts({ artifacts, pools }: ClusterFile["spec"]): Artifacts {
+  return { from: pools.some(({ local }) => local) ? "packages" : "upstream", ...artifacts };
 }
 
 /** Expands ranges, and hands the file's defaults down to each pool and host. */
-export function resolvePools({ spec }: ClusterFile): Pool[] {
+export function resolvePools(file: ClusterFile): Pool[] {
+  const { spec } = file;
   const hasWorkers = spec.pools.some((pool) => pool.role === "worker" && sizeOf(pool) > 0);
   return spec.pools.map(({ schedulable = !hasWorkers, hosts, ...pool }) => {
     const ssh = { ...spec.ssh, ...pool.ssh };
@@ -25,6 +58,7 @@ export function resolvePools({ spec }: ClusterFile): Pool[] {
     return {
       ...pool,
       ssh,
+      kubelet: withCloudProvider(pool.kubelet, file),
       taints: reserved ? [controlPlaneTaint, ...pool.taints] : pool.taints,
       ...(hosts && { hosts: hosts.flatMap((entry) => resolveHosts(entry, ssh)) }),
     };
@@ -35,8 +69,9 @@ function isControlPlaneTaint({ key, effect }: Taint): boolean {
   return key === controlPlaneTaint.key && effect === controlPlaneTaint.effect;
 }
 
-export function resolveHosts({ address: range, ...entry }: HostEntry, inherited: SshSettings): ListedHost[] {
+export function resolveHosts(entry: HostEntry, inherited: SshSettings): ListedHost[] {
+  const { address: range, ssh: own, hostKey, ...rest }: Extract<HostEntry, { name?: unknown }> = entry;
   const { address: _first, count: _count, ...login } = range;
-  const ssh = { ...inherited, ...("ssh" in entry && entry.ssh), ...login };
-  return addressesIn(range).map((address) => ({ ...entry, address, ssh }));
+  const ssh = { ...inherited, ...own, ...login, ...(hostKey && { hostKey }) };
+  return addressesIn(range).map((address) => ({ ...rest, address, ssh }));
 }

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { BadValue } from "./addresses.ts";
+import { parseBoolean, parsePath } from "./values.ts";
 
 function parsedWith<T>(parse: (text: string) => T): (value: unknown, context: z.RefinementCtx) => T {
   return (value, context) => {
@@ -46,3 +47,11 @@ export function textMap(
 ): z.ZodDefault<z.ZodType<Record<string, string>>> {
   return z.record(z.string().transform(parsedWith(parseKey)), value).default({});
 }
+
+export const path = scalar(parsePath);
+export const boolean = scalar(parseBoolean);
+
+export const secret = z.union([
+  mapping({ fromEnv: z.string().min(1).describe("The environment variable that holds the secret") }),
+  mapping({ fromFile: path.describe("The file that holds the secret") }),
+]);

@@ -1,17 +1,11 @@
 import * as z from "zod";
 import { addonSchema, cniSchema } from "./addons.ts";
 import * as addresses from "./addresses.ts";
+import { artifactsSchema } from "./artifacts.ts";
 import { parseCidr } from "./cidr.ts";
-import { exactText, mapping, scalar, textMap, verbatim } from "./schema-parts.ts";
+import { parseHostPath, poolFileSchema } from "./pool-files.ts";
+import { boolean, exactText, mapping, path, scalar, secret, textMap, verbatim } from "./schema-parts.ts";
 import * as values from "./values.ts";
-
-const path = scalar(values.parsePath);
-const boolean = scalar(values.parseBoolean);
-
-const secret = z.union([
-  mapping({ fromEnv: z.string().min(1).describe("The environment variable that holds the secret") }),
-  mapping({ fromFile: path.describe("The file that holds the secret") }),
-]);
 
 const jumpHost = z.union([
   scalar(addresses.parseDestination),
@@ -24,7 +18,8 @@ const ssh = mapping({
   user: scalar(addresses.parseUser).optional().describe("root, or a user with sudo"),
   port: scalar(addresses.parsePort).optional(),
   identityFile: path.optional().describe("The private key"),
-  sudoPassword: secret.optional().describe("If left out and needed, a terminal asks for it"),
+  password: secret.optional().describe("For a login that takes no key"),
+  sudoPassword: secret.optional().describe("By default the login's password. Failing that, a terminal asks for it"),
   jumpHost: jumpHost.optional().describe("[user@]host[:port] of a bastion"),
   knownHostsFile: path.optional(),
   configFile: path.optional().describe("An ssh_config to read in place of ~/.ssh/config"),
@@ -37,6 +32,7 @@ const host = z.union([
     address: scalar(addresses.parseDestination).transform((destination) => ({ ...destination, count: 1 })),
     name: scalar(values.parseNodeName).optional().describe("The node's name; by default the host name"),
     privateAddress: scalar(addresses.parseIp).optional().describe("The address at which other nodes reach this one"),
+    hostKey: scalar(values.parseHostKey).optional().describe("Its public key, in place of known_hosts"),
     ssh: ssh.optional(),
   }),
 ]);
@@ -47,6 +43,11 @@ const pool = mapping({
   schedulable: boolean.optional().describe("Whether control planes run ordinary pods; by default only with no workers"),
   labels: textMap(values.parseLabelKey, scalar(values.parseLabelValue)),
   taints: z.array(scalar(values.parseTaint)).default([]).describe("KEY[=VALUE]:EFFECT"),
+  nodeInterface: scalar(values.parseInterfaceName).optional().describe("The link on which nodes reach each other"),
+  files: z.array(poolFileSchema).default([]).describe("Kept on each host"),
+  hooks: mapping({
+    beforeJoin: z.array(path).default([]).describe("Scripts that run as root on a host before it joins"),
+  }).prefault({}),
   kubelet: mapping({
     extraArgs: textMap(values.parseFlagName, scalar(values.parseKubeletFlagValue)),
     configuration: verbatim.describe("Fields of a KubeletConfiguration"),
@@ -61,10 +62,24 @@ const pool = mapping({
     .describe("Hosts on this Linux machine"),
 });
 
-const component = mapping({ extraArgs: textMap(values.parseFlagName, exactText) }).prefault({});
+const extraArgs = textMap(values.parseFlagName, exactText);
 
-const cidrs = (standard: string): z.ZodDefault<z.ZodType<string[]>> =>
-  z.array(scalar(parseCidr)).min(1).max(2).default([standard]);
+const volume = mapping({
+  name: scalar(values.parseName),
+  hostPath: scalar(parseHostPath),
+  mountPath: scalar(parseHostPath),
+  readOnly: boolean.optional(),
+  pathType: z.enum(["DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket"]).optional(),
+});
+
+const component = mapping({ extraArgs, extraVolumes: z.array(volume).default([]) }).prefault({});
+
+const cidrs = z.array(scalar(parseCidr)).min(1).max(2).optional().describe("One range, or an IPv4 and an IPv6 one");
+
+const keepalived = mapping({
+  addresses: z.array(scalar(addresses.parseIp)).min(1).max(8).describe("Free addresses on the control planes' segment"),
+  routerId: scalar(values.parseRouterId).optional().describe("VRRP's id, where another router has the usual one"),
+});
 
 export const fileSchema = mapping({
   $schema: z.string().optional().describe("Read by editors, and ignored by keeladm"),
@@ -77,25 +92,30 @@ export const fileSchema = mapping({
       apiServer: component,
       controllerManager: component,
       scheduler: component,
-      etcd: component,
+      etcd: mapping({ extraArgs }).prefault({}),
       kubeProxy: mapping({
         enabled: boolean.optional().describe("By default true, except with Cilium"),
         mode: z.enum(["nftables", "iptables"]).default("nftables"),
       }).prefault({}),
+      cloudProvider: z.literal("external").optional().describe("Leaves new nodes to a cloud controller manager"),
+      encryptSecrets: boolean.default(false).describe("Encrypts Secrets in etcd"),
     }),
     ssh: ssh.default({}),
     pools: z.array(pool),
     network: mapping({
       cni: cniSchema,
-      podCIDRs: cidrs("10.244.0.0/16"),
-      serviceCIDRs: cidrs("10.96.0.0/16"),
+      podCIDRs: cidrs,
+      serviceCIDRs: cidrs,
     }).prefault({}),
     api: mapping({
       endpoint: scalar(addresses.parseEndpoint).optional().describe("What people's kubeconfigs dial"),
       extraSANs: z.array(scalar(addresses.parseCertificateName)).default([]),
+      loadBalancer: mapping({ keepalived }).optional(),
     }).prefault({}),
+    artifacts: artifactsSchema,
     kubeadm: mapping({
       clusterConfiguration: verbatim.describe("Applied last to kubeadm's ClusterConfiguration, as a JSON Merge Patch"),
+      kubeProxyConfiguration: verbatim.describe("The same, for the KubeProxyConfiguration"),
     }).prefault({}),
     addons: z.array(addonSchema).default([]).describe("Installed in this order"),
     backups: mapping({

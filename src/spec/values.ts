@@ -109,3 +109,22 @@ export function parseCaCertHash(text: string): string {
   if (!/^sha256:[0-9a-f]{64}$/.test(text)) throw new BadValue(`${quoted(text)} is not sha256: and 64 hex digits`);
   return text;
 }
+
+export function parseInterfaceName(text: string): string {
+  if (!/^\w[\w.-]{0,14}$/.test(text)) throw new BadValue(`${quoted(text)} is not the name of a network interface`);
+  return text;
+}
+
+export function parseRouterId(text: string): number {
+  if (parseCount(text) < 1 || Number(text) > 255) throw new BadValue("a router id is from 1 to 255");
+  return Number(text);
+}
+
+/** Takes a line of a `.pub` file or of `ssh-keyscan`. The text is not quoted in the error, in case it is a private key. */
+export function parseHostKey(text: string): string {
+  const [, type, key = ""] = /^(?:\S+\s+)?((?:ssh|ecdsa)-[\w-]+)\s+([\w+/]+=*)(?:[ \t].*)?$/.exec(text) ?? [];
+  if (type && key.length % 4 === 0 && Buffer.from(key, "base64").includes(type)) return `${type} ${key}`;
+  throw new BadValue(
+    "write the host's whole public key, as in /etc/ssh/ssh_host_ed25519_key.pub, and not a fingerprint",
+  );
+}

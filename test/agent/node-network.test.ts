@@ -1,7 +1,13 @@
 import { expect, test } from "vitest";
 import { wantedBackends, wantedRoutes } from "../../src/agent/node-network.ts";
 
-const peer = (name: string, address?: string, podCIDR?: string) => ({ name, controlPlane: false, address, podCIDR });
+const peer = (name: string, address?: string, podCIDR?: string) => ({
+  name,
+  controlPlane: false,
+  address,
+  addresses: address ? [address] : [],
+  podCIDRs: podCIDR ? [podCIDR] : [],
+});
 const routesTo = (...peers: ReturnType<typeof peer>[]) => [...wantedRoutes(peers, "self", ["10.244.0.0/16"])];
 
 test("every other node with an address and a range gets a route", () => {
@@ -13,6 +19,18 @@ test("every other node with an address and a range gets a route", () => {
       peer("no-address", undefined, "10.244.4.0/24"),
     ),
   ).toEqual([["10.244.2.0/24", "192.0.2.2"]]);
+});
+
+test("with two families, each range is routed by the address of its own", () => {
+  const other = {
+    ...peer("other"),
+    addresses: ["192.0.2.2", "2001:db8::2"],
+    podCIDRs: ["10.244.2.0/24", "fd00:1:0:2::/64"],
+  };
+  expect([...wantedRoutes([other], "self", ["10.244.0.0/16", "fd00:1::/56"])]).toEqual([
+    ["10.244.2.0/24", "192.0.2.2"],
+    ["fd00:1:0:2::/64", "2001:db8::2"],
+  ]);
 });
 
 test.each(["0.0.0.0/0", "10.244.0.0/15", "192.0.2.0/24", "fd00::/64", "10.244.1.0", "nonsense"])(

@@ -6,11 +6,12 @@ import { markChanges } from "../../src/cluster/planner/node-marks.ts";
 import { balancerNeed } from "../../src/cluster/safety/balancer-writer.ts";
 import { entryFor, isRecordedMachine } from "../../src/cluster/safety/inventory.ts";
 import { backendAddresses, hasJoined, servingControlPlanes, wantedKubelet } from "../../src/cluster/situation.ts";
+import { managedChanges } from "../../src/cluster/wanted-files.ts";
 import { sha256 } from "../../src/host/files.ts";
 import { cordonAnnotation, drainedAnnotation } from "../../src/kube/drain.ts";
 import { affectedComponents, differences } from "../../src/kubeadm/differences.ts";
 import { components } from "../../src/kubeadm/paths.ts";
-import { managedFiles, unitsOf } from "../../src/node/managed-files.ts";
+import { unitsOf } from "../../src/node/managed-files.ts";
 import { day, noKubernetes, now } from "./model.ts";
 
 export const agentSource = "// the agent";
@@ -29,7 +30,7 @@ function keyHolder({ world, situation }) {
 
 /** Stands for every request to the API: it fails unless the API answers. */
 function api(context) {
-  assert(context.world.servesApi(keyHolder(context).defaultAddress), "the API does not answer");
+  assert(context.world.servesApi(keyHolder(context).defaultAddresses[0]), "the API does not answer");
   return context.world;
 }
 
@@ -148,22 +149,31 @@ export const perform = {
     yield;
     context.host.founding = { founders: context.situation.founders };
   },
-  *"prepare-node"({ situation, node, host }) {
+  *"install-software"({ situation, node, host }) {
     const { version } = situation.cluster.kubernetes;
-    if (!hasJoined(node)) host.versions = { ...host.versions, kubeadm: version, kubelet: version };
+    host.missingPrograms = host.missingPrograms.filter((name) => name.startsWith("kube"));
+    if (hasJoined(node)) return;
+    host.activeUnits = without(host.activeUnits, "keeladm-balancer.service");
+    yield;
+    Object.assign(host, { missingPrograms: [], versions: { ...host.versions, kubeadm: version, kubelet: version } });
+  },
+  *"prepare-node"({ situation, node, host }) {
     const backends = backendAddresses(situation);
     const seeding = balancerNeed(node, backends) === "seed";
     const stopped = ["keeladm-agent.service", ...(seeding ? ["keeladm-balancer.service"] : [])];
     host.activeUnits = without(host.activeUnits, ...stopped);
     yield;
-    const files = managedFiles(situation.cluster, node.role, agentSource);
-    host.fileHashes = Object.fromEntries(files.map(({ path, content }) => [path, sha256(content)]));
+    const { stale } = managedChanges(situation, agentSource)(node, { ...host, fileHashes: {} });
+    host.fileHashes = Object.fromEntries(stale.map(({ path, content }) => [path, sha256(content)]));
     if (seeding) host.backends = backends;
     yield;
-    host.activeUnits = including(host.activeUnits, ...without(unitsOf(node.role), "kubelet.service"));
+    host.activeUnits = including(
+      host.activeUnits,
+      ...without(unitsOf(situation.cluster, node.role), "kubelet.service"),
+    );
   },
   "start-services"(context) {
-    context.host.activeUnits = unitsOf(context.node.role);
+    context.host.activeUnits = unitsOf(context.situation.cluster, context.node.role);
     if (context.situation.api && !context.node.kube) register(context);
   },
   "redirect-agent"({ situation, host }) {

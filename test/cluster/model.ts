@@ -1,8 +1,10 @@
 // A cluster in memory: hosts, etcd and the API, and what keeladm would observe of them.
 
+import { ownArchitecture } from "../../src/artifacts/source.ts";
 import { departedMachines, identifyDeparted, identifyListed } from "../../src/cluster/identify.ts";
 import { gatewaysAmong } from "../../src/cluster/observe.ts";
 import { assess } from "../../src/cluster/situation.ts";
+import { nothingPlaced } from "../../src/node/placed-files.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 
 export const now = Date.UTC(2026, 0, 1);
@@ -57,7 +59,14 @@ export const freshHost = (hostName, address, machineId) => ({
   systemd: true,
   localHost: false,
   networks: [{ address, cidr: `${address}/16`, interface: "eth0" }],
-  defaultAddress: address,
+  defaultAddresses: [address],
+  os: { name: "debian-13", family: "debian" },
+  architecture: ownArchitecture,
+  unitFiles: ["containerd.service", "kubelet.service"],
+  containerd: { servesKubernetes: true, cgroupDriver: "systemd", cniFolder: "/opt/cni/bin", readsRegistries: true },
+  cniFolders: ["/opt/cni/bin"],
+  placed: nothingPlaced,
+  loadedImages: [],
   listeningPorts: [22],
   missingPrograms: [],
   versions: { kubeadm: "1.33.4", kubelet: "1.33.4", node: "22.0.0" },
@@ -80,6 +89,8 @@ export class World {
   entries = new Map();
   record;
   addons = [];
+  /** What is on the operator's disk. */
+  bundles = [];
   #serial = 0;
 
   constructor(controlPlanes, workers) {
@@ -194,6 +205,7 @@ export class World {
     return assess(cluster, {
       nodes: [...listed, ...identifyDeparted(departed, api)],
       api,
+      bundles: this.bundles,
       apiFailure: !api && gateways.length > 0 ? "connection refused" : undefined,
       etcd: etcdAnswers ? this.#etcd() : undefined,
     });

@@ -14,20 +14,20 @@ function hostsWith(facts) {
 test("every problem on every host is reported in one go, and nothing is planned", () => {
   const { refusals, stages } = plan(
     hostsWith({
-      "cp-1": { swap: true, cpus: 1 },
+      "cp-1": { selinuxEnforcing: true, cpus: 1 },
       "cp-2": { systemd: false, memoryMiB: 1024 },
       "cp-3": { up: false },
-      "worker-1": { missingPrograms: ["haproxy", "nft"] },
+      "worker-1": { missingPrograms: ["ctr"] },
     }),
   );
   expect(stages).toEqual([]);
   expect(refusals).toEqual([
     "192.0.2.13: no route to host",
-    expect.stringMatching(/^cp-1: swap is on/),
+    expect.stringMatching(/^cp-1: SELinux is enforcing/),
     "cp-1: it has 1 CPU, and a control plane needs 2",
     "cp-2: it does not run systemd",
     "cp-2: it has 1024 MiB of memory, and a control plane needs 1700",
-    "worker-1: these programs are not installed: haproxy, nft",
+    "worker-1: these programs are not installed: ctr",
   ]);
 });
 
@@ -80,35 +80,6 @@ describe("clocks", () => {
   });
 });
 
-describe("a kubeadm of another version", () => {
-  const old = { versions: { kubeadm: "1.30.1", kubelet: "1.33.4" }, images: undefined };
-
-  test("is caught before init", () => {
-    expect(plan(hostsWith({ "cp-2": old })).refusals).toEqual([
-      "cp-2: its kubeadm is 1.30.1, and the file asks for 1.33.4",
-    ]);
-  });
-
-  test("is no problem where the right one is staged", () => {
-    expect(plan(hostsWith({ "cp-2": { ...old, stagedVersions: ["1.33.4"] } })).refusals).toEqual([]);
-  });
-
-  test("is caught before a broken node is cleared", () => {
-    const world = runningCluster(3, 0);
-    const host = world.host("cp-3");
-    const record = { ...host.record, kubelet: { ...host.record.kubelet, version: "1.32.9" } };
-    Object.assign(host, { hasEtcdData: false, versions: {}, images: undefined, record });
-    expect(plan(world).refusals).toEqual(["cp-3: its kubelet is 1.32.9, and the file asks for 1.33.4"]);
-  });
-});
-
-test("swap is accepted where the kubelet is told to", () => {
-  const world = hostsWith({ "worker-1": { swap: true } });
-  expect(plan(world).refusals).toEqual([expect.stringContaining("worker-1: swap is on")]);
-  world.file.workerPool = { kubelet: { configuration: { failSwapOn: false } } };
-  expect(plan(world).refusals).toEqual([]);
-});
-
 test("only the ports that a host's role needs must be free", () => {
   const busy = { listeningPorts: [80, 2379, 7445, 10250] };
   expect(plan(hostsWith({ "cp-1": busy, "worker-1": busy })).refusals).toEqual([
@@ -122,8 +93,8 @@ test("clones, and an address inside the pods' range, are caught", () => {
   world.file.workers = [{ address: "worker.example.com" }];
   world.hosts.set("worker.example.com", world.host("worker-1"));
   Object.assign(world.host("worker-1"), {
-    defaultAddress: "10.244.0.5",
-    networks: [{ address: "10.244.0.5", cidr: "10.244.0.5/24" }],
+    defaultAddresses: ["10.244.0.5"],
+    networks: [{ address: "10.244.0.5", cidr: "10.244.0.5/24", interface: "eth0" }],
   });
   expect(plan(world).refusals).toEqual([
     expect.stringContaining("192.0.2.11, 192.0.2.12 have the same /etc/machine-id"),

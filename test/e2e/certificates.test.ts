@@ -21,7 +21,7 @@ const onControlPlanes = (line) => Promise.all(controlPlanes.map((name) => lab.sh
 /** Has kubeadm issue certificates that last this long, as if the rest of their year had passed. */
 const age = (validity) =>
   onControlPlanes(`sed 's/^kind: ClusterConfiguration/&\\ncertificateValidityPeriod: ${validity}/; /^certificateValidityPeriod/d' /var/lib/keeladm/kubeadm.yaml >/run/short.yaml
-    kubeadm certs renew all --config /run/short.yaml`);
+    flock /run/keeladm-change.lock kubeadm certs renew all --config /run/short.yaml`);
 
 beforeAll(async () => {
   await lab.boot(...controlPlanes, "w1");

@@ -258,7 +258,10 @@ describe("in real pods", () => {
   };
 
   beforeAll(async () => {
-    const [up, archive] = await Promise.all([keeladm.json("up", "--workers", "0"), buildClockImage()]);
+    const [up, archive] = await Promise.all([
+      keeladm.json("up", "--from", "packages", "--workers", "0"),
+      buildClockImage(),
+    ]);
     faketime = faketimeOn(up.kubeconfig);
     kubectl = await kubectlWith(readFileSync(up.kubeconfig, "utf8"));
     await kubectl.apply(namespace("strict"), namespace("shared"), namespace("open", "privileged"));

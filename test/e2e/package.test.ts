@@ -33,7 +33,7 @@ async function repository() {
 async function nodesAfterUp(program, name) {
   onTestFinished(() => keeladmWith().ok("down", "--name", name));
   const { nodes } = JSON.parse(
-    await run(scratchFolder(), program, "up", "--name", name, "--workers", "0", "-o", "json"),
+    await run(scratchFolder(), program, "up", "--from", "packages", "--name", name, "--workers", "0", "-o", "json"),
   );
   return nodes;
 }

@@ -34,7 +34,7 @@ test("a route out is opt-in, needs the machine to forward, and is gone after dow
   const fetchFromHost = () => keeladm("exec", "--node", "control-1", "--", "curl", "-sm", "3", "http://198.19.0.2/");
   onTestFinished(() => keeladm("down"));
 
-  expect(await keeladm("up", "--workers", "0", "--route-out")).toMatchObject({
+  expect(await keeladm("up", "--from", "packages", "--workers", "0", "--route-out")).toMatchObject({
     status: 1,
     stderr: expect.stringContaining("sysctl net.ipv4.ip_forward=1"),
   });
@@ -44,6 +44,6 @@ test("a route out is opt-in, needs the machine to forward, and is gone after dow
   await succeeding(keeladm("down"));
   expect(await machine.sh("nft list ruleset")).toBe("");
 
-  await succeeding(keeladm("up", "--workers", "0"));
+  await succeeding(keeladm("up", "--from", "packages", "--workers", "0"));
   expect(await fetchFromHost()).toMatchObject({ status: 1, stdout: "" });
 });

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { keeladmHome } from "../../src/home.ts";
 import { LocalHosts } from "../../src/machines/local/local-hosts.ts";
+import { freePorts } from "./support/bare-api.ts";
 import { cliPath, keeladmWith, kubectlFor, kubectlWith, start, succeeding } from "./support/cli.ts";
 import { never, scratchFolder, slow, version } from "./support/machine.ts";
 import { fetchAcrossNodes, listEtcdMembers, pod, readyNodes, startPods, votersIn } from "./support/workloads.ts";
@@ -33,7 +34,10 @@ beforeAll(async () => {
   // `up` never reads the cluster file of the folder that it runs in.
   const cwd = scratchFolder();
   writeFileSync(join(cwd, "cluster.yaml"), "not: [a cluster file");
-  up = await succeeding(keeladm.launch(["up", "--control-planes", "3", "--workers", "2"], { cwd }).done);
+  const unreachable = ["--mirror", `http://127.0.0.1:${(await freePorts(1))[0]}`];
+  up = await succeeding(
+    keeladm.launch(["up", "--control-planes", "3", "--workers", "2", ...unreachable], { cwd }).done,
+  );
   kubectl = await kubectlFor(keeladm);
 });
 
@@ -127,7 +131,7 @@ test("without root, up says at once what it needs", async () => {
 
 test("a second cluster runs beside it, with keys of its own", slow, async () => {
   const second = keeladmWith(["--name", "one"]);
-  await second.ok("up", "--workers", "0");
+  await second.ok("up", "--from", "packages", "--workers", "0");
   expect((await keeladmWith().json("list")).clusters).toEqual([
     { name: "five", hosts: 5, running: 5 },
     { name: "one", hosts: 1, running: 1 },

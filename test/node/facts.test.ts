@@ -48,7 +48,7 @@ test("the default address is the route's source, or else its interface's", () =>
     { ifname: "eth1", addr_info: [{ local: "2001:db8::1" }, { local: "192.0.2.1", prefixlen: 24 }] },
   ]);
   const addressWith = (...routes: object[]) =>
-    factsFrom({ addresses, defaultRoutes: JSON.stringify(routes) }).defaultAddress;
+    factsFrom({ addresses, defaultRoutes4: JSON.stringify(routes) }).defaultAddresses[0];
   expect(addressWith({ dev: "eth1", prefsrc: "192.0.2.9" })).toBe("192.0.2.9");
   expect(addressWith({ dev: "eth1" })).toBe("192.0.2.1");
   expect(addressWith()).toBeUndefined();

@@ -35,7 +35,7 @@ export interface Installed {
   readonly warnings: readonly string[];
 }
 
-const defaultImage = "node:22-slim";
+export const defaultImage = "node:22-slim";
 const localImage = `${packagedRepository}/busybox:1`;
 const otherInjector = "kubernetes-faketime-injector";
 const namespacePath = `${namespacesPath}/${appName}`;

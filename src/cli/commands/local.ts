@@ -18,6 +18,8 @@ import { printResult, say, table, warningLine } from "../output.ts";
 import { summarise, type ApplyFlags } from "./converge.ts";
 import { formatNodes } from "./status.ts";
 
+const origins = { upstream: "upstream's releases and images", packages: "Debian's and conda-forge's packages" };
+
 export async function up(
   flags: Invocation & LocalClusterRequest & ApplyFlags & { readonly installTools?: boolean | undefined },
 ): Promise<void> {
@@ -26,6 +28,7 @@ export async function up(
   await requireLocalHostTools();
   const { cluster, save } = await draftLocalCluster(flags);
   for (const { message } of cluster.warnings) process.stderr.write(`${warningLine(message)}\n`);
+  say(`Kubernetes ${cluster.kubernetes.version} comes from ${origins[cluster.artifacts.from]}.`);
 
   const applied = await interactively(flags, (options) => {
     // The file is stored once work starts, so that a request which is refused leaves the old one in force.

@@ -1,5 +1,7 @@
 import { agentRights } from "../../addons/agent-rights.ts";
 import { packagedCorefile } from "../../addons/packaged-dns.ts";
+import { packagedRepository } from "../../artifacts/root-files.ts";
+import { writeFiles } from "../../host/files.ts";
 import { script, type Host } from "../../host/host.ts";
 import { run } from "../../host/run.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -12,7 +14,10 @@ import { runKubeadm } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { allFinished, waitUntilClear } from "../../wait.ts";
 import { saveClusterRecord } from "../inventory.ts";
+import { isListed } from "../observed.ts";
+import { kubeProxyChanges } from "../planner/cluster-settings.ts";
 import { apiOf, keyHolder, type ActionContext } from "./context.ts";
+import { kubeadmFile } from "./kubeadm-files.ts";
 
 const configFlag = `--config=${nodePaths.kubeadmConfig}`;
 
@@ -25,9 +30,13 @@ export async function configureCluster(context: ActionContext): Promise<void> {
     runKubeadm(await session.host(gateway), args, session.kubeadmOptions(gateway));
   const previous = situation.api?.record?.configuration ?? situation.api?.uploaded;
 
+  // The host's copy is as old as its last change, and kube-proxy's part of it may have changed since.
+  if (isListed(gateway) && (!previous || kubeProxyChanges(situation).length > 0))
+    await writeFiles(await session.host(gateway), [kubeadmFile(situation, gateway)]);
   await allFinished(agentRights.map((manifest) => api.apply(manifest)));
   if (!previous) {
-    if (gateway.facts?.images) await api.apply(packagedCorefile(dnsDomainOf(configuration)));
+    if (configuration.imageRepository === packagedRepository)
+      await api.apply(packagedCorefile(dnsDomainOf(configuration)));
     // Each founder uploaded the configuration that it started with, and the file may have changed since.
     await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);
     await kubeadm("init", "phase", "bootstrap-token", configFlag, "--skip-token-print");
@@ -46,8 +55,23 @@ export async function configureCluster(context: ActionContext): Promise<void> {
       );
     }
   }
-  const settings = { cni: cluster.network.cni.name, kubeProxyMode: cluster.kubernetes.kubeProxy.mode };
+  if (kubeProxyChanges(situation).length > 0) {
+    await kubeadm("init", "phase", "addon", "kube-proxy", configFlag);
+    await restartKubeProxy(api);
+  }
+  const settings = {
+    cni: cluster.network.cni.name,
+    kubeProxyMode: cluster.kubernetes.kubeProxy.mode,
+    kubeProxyConfiguration: cluster.kubeadm.kubeProxyConfiguration,
+  };
   await saveClusterRecord(api, { uid: situation.uid ?? "", name: cluster.name, ...settings, configuration });
+}
+
+async function restartKubeProxy(api: KubeClient): Promise<void> {
+  const annotations = { "kubectl.kubernetes.io/restartedAt": new Date().toISOString() };
+  await api.patch("/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy", {
+    spec: { template: { metadata: { annotations } } },
+  });
 }
 
 function dnsDomainOf(configuration: ClusterConfiguration): string {

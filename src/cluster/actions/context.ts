@@ -3,11 +3,13 @@ import { KeeladmError } from "../../errors.ts";
 import type { Host } from "../../host/host.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Facts } from "../../node/facts.ts";
+import type { ImageNeeds } from "../../node/images.ts";
 import type { NodeRecord } from "../../node/records.ts";
 import type { PlannedAction } from "../action.ts";
 import { isListed } from "../observed.ts";
 import type { Session } from "../session.ts";
-import { servingControlPlanes, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
+import { servingControlPlanes, type KnownNode, type ReachedNode, type Situation } from "../situation.ts";
+import type { Contents } from "../wanted-files.ts";
 
 export interface ActionContext {
   readonly session: Session;
@@ -15,12 +17,13 @@ export interface ActionContext {
   readonly situation: Situation;
   readonly action: PlannedAction;
   readonly agentSource: string;
+  readonly contents: Contents;
   readonly addons: readonly WantedAddon[];
   readonly drainSeconds: number;
 }
 
 export interface Target {
-  readonly node: ListedNode;
+  readonly node: ReachedNode;
   readonly facts: Facts;
   readonly host: Host;
 }
@@ -38,7 +41,7 @@ export async function targetOf(context: ActionContext): Promise<Target> {
   const node = nodeOf(context);
   if (!isListed(node) || !node.facts)
     throw new Error(`${context.action.kind} was planned for ${node.name}, which is not at hand`);
-  return { node, facts: node.facts, host: await context.session.host(node) };
+  return { node: { ...node, facts: node.facts }, facts: node.facts, host: await context.session.host(node) };
 }
 
 /** A control plane that has the cluster's keys: the one that answered for the API, if any did. */
@@ -61,4 +64,15 @@ export async function recordedTargetOf(context: ActionContext): Promise<Target &
   if (!target.node.record)
     throw new Error(`${context.action.kind} was planned for ${target.node.name}, which has not joined`);
   return { ...target, record: target.node.record };
+}
+
+export function imageNeedsOf(
+  { session, situation }: Pick<ActionContext, "session" | "situation">,
+  node: ReachedNode,
+): ImageNeeds {
+  return {
+    role: node.role,
+    configuration: situation.configuration,
+    source: () => session.supply.sourceFor(situation, node.facts),
+  };
 }

@@ -1,8 +1,10 @@
+import { randomBytes } from "node:crypto";
 import { writeFiles } from "../../host/files.ts";
 import { script } from "../../host/host.ts";
 import { exclusively } from "../../host/lock.ts";
 import { run } from "../../host/run.ts";
-import { kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
+import { encryptionConfiguration } from "../../kubeadm/encryption.ts";
+import { encryptionConfigPath, kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { recordFile } from "../../node/records.ts";
 import { targetOf, type ActionContext } from "./context.ts";
@@ -21,5 +23,8 @@ export async function createKeys(context: ActionContext): Promise<void> {
   const { node, host } = await targetOf(context);
   await writeFiles(host, [...controlPlaneFiles(situation, node, []), kubeletPatchFile(node)]);
   await run(host, exclusively(script(createScript)));
-  await writeFiles(host, [recordFile("founding", { founders: situation.founders })]);
+  await writeFiles(host, [
+    { path: encryptionConfigPath, content: encryptionConfiguration(randomBytes(32)) },
+    recordFile("founding", { founders: situation.founders }),
+  ]);
 }

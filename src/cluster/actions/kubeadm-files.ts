@@ -1,12 +1,14 @@
 import { readFiles, type HostFile } from "../../host/files.ts";
+import { attempt } from "../../host/run.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
+import { encryptsSecrets } from "../../kubeadm/encryption.ts";
 import {
   etcdFlagsPatch,
   initConfiguration,
   kubeletPatchName,
   type NodeRegistration,
 } from "../../kubeadm/node-configuration.ts";
-import { kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
+import { encryptionConfigPath, kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
 import { pendingRecordPath } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { recordFile } from "../../node/records.ts";
@@ -15,11 +17,12 @@ import type { Session } from "../session.ts";
 import { wantedKubelet, type ListedNode, type Situation } from "../situation.ts";
 import { keyHolder } from "./context.ts";
 
-export function registrationOf({ name, role, address = "", pool, facts }: ListedNode): NodeRegistration {
+export function registrationOf({ name, role, address = "", secondAddress, pool, facts }: ListedNode): NodeRegistration {
   return {
     name,
     role,
     address,
+    secondAddress,
     taints: pool.taints,
     kubelet: pool.kubelet,
     localHost: facts?.localHost ?? false,
@@ -43,12 +46,20 @@ export function controlPlaneFiles(
 ): HostFile[] {
   return [
     { path: `${nodePaths.patches}/etcd+json.json`, content: etcdFlagsPatch(etcdFlags) },
-    {
-      path: nodePaths.kubeadmConfig,
-      // kubeadm makes a token even if asked for none. This one is gone before anyone could read it.
-      content: initConfiguration(situation.cluster, configuration, registrationOf(node), "1s"),
-    },
+    kubeadmFile(situation, node, configuration),
   ];
+}
+
+export function kubeadmFile(
+  situation: Situation,
+  node: ListedNode,
+  configuration: ClusterConfiguration = situation.configuration,
+): HostFile {
+  // kubeadm makes a token even if asked for none. This one is gone before anyone could read it.
+  return {
+    path: nodePaths.kubeadmConfig,
+    content: initConfiguration(situation.cluster, configuration, registrationOf(node), "1s"),
+  };
 }
 
 /** What the node will be recorded with if kubeadm succeeds. */
@@ -63,12 +74,21 @@ export function pendingRecordFile(situation: Situation, node: ListedNode): HostF
   return { ...recordFile("record", record), path: pendingRecordPath };
 }
 
-export const sharedKeyPaths: readonly string[] = sharedKeyNames.map((name) => `${kubeadmPaths.pki}/${name}`);
-
 export const withKeyModes = (files: readonly HostFile[]): HostFile[] =>
-  files.map((file) => ({ ...file, mode: file.path.endsWith(".key") ? 0o600 : 0o644 }));
+  files.map((file) => ({ ...file, mode: /\.(crt|pub)$/.test(file.path) ? 0o644 : 0o600 }));
 
-/** The keys go from one control plane to another through this process's memory, and are never stored in the cluster. */
+/**
+ * The keys go from one control plane to another through this process's memory, and are never stored in the cluster. That
+ * for Secrets goes along wherever there is one, since a creation may be resumed with a file that newly asks for it.
+ */
 export async function readSharedKeys(session: Session, situation: Situation): Promise<HostFile[]> {
-  return withKeyModes(await readFiles(await session.host(keyHolder(situation)), sharedKeyPaths));
+  const host = await session.host(keyHolder(situation));
+  const hasKey =
+    encryptsSecrets(situation.configuration) ||
+    (await attempt(host, ["test", "-e", encryptionConfigPath])).status === 0;
+  const paths = [
+    ...sharedKeyNames.map((name) => `${kubeadmPaths.pki}/${name}`),
+    ...(hasKey ? [encryptionConfigPath] : []),
+  ];
+  return withKeyModes(await readFiles(host, paths));
 }

@@ -1,16 +1,21 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { installRelease, uninstallRelease, type HelmAccess } from "../../addons/helm.ts";
 import { applyManifests, deleteObjects, nameOf, notAmong } from "../../addons/manifests.ts";
 import type { WantedAddon } from "../../addons/wanted.ts";
 import { installWebhook, uninstallWebhook } from "../../admission/faketime/install.ts";
 import { appName } from "../../admission/faketime/names.ts";
+import { streamOf } from "../../artifacts/bundle-file.ts";
 import { KeeladmError } from "../../errors.ts";
+import { inTemporaryFolder } from "../../host/this-machine.ts";
 import { withLocalPort } from "../../host/tunnel.ts";
 import { apiServerName, type KubeClient } from "../../kube/client.ts";
 import { renderKubeconfig } from "../../kube/kubeconfig.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { issueLogin } from "../../node/issue-login.ts";
+import type { HelmChart } from "../../spec/cluster.ts";
 import { deleteAddonRecord, saveAddonRecord, type AddonRecord } from "../inventory.ts";
-import { leftOver } from "../planner/addons.ts";
+import { bundledChart, leftOver } from "../planner/addons.ts";
 import { apiOf, keyHolder, type ActionContext } from "./context.ts";
 
 interface Subject {
@@ -47,10 +52,27 @@ export async function installAddon(context: ActionContext): Promise<void> {
 
 async function install(context: ActionContext, api: KubeClient, wanted: WantedAddon): Promise<void> {
   const { session } = context;
-  if ("helm" in wanted) return withHelm(context, (access) => installRelease(access, wanted.name, wanted.helm));
+  if ("helm" in wanted)
+    return withChart(context, wanted.helm, (helm) =>
+      withHelm(context, (access) => installRelease(access, wanted.name, helm)),
+    );
   if ("objects" in wanted) return applyManifests(api, wanted.objects, session.signal);
   const { warnings } = await installWebhook(api, {}, session.signal);
   for (const text of warnings) session.emit({ type: "warning", text });
+}
+
+async function withChart(
+  { session, situation }: ActionContext,
+  helm: HelmChart,
+  use: (helm: HelmChart) => Promise<void>,
+): Promise<void> {
+  const found = bundledChart(situation, helm);
+  if (!found) return use(helm);
+  await inTemporaryFolder(async (folder) => {
+    const chart = join(folder, "chart.tgz");
+    await writeFile(chart, streamOf(await session.supply.verified(found.bundle), found.part).open());
+    await use({ ...helm, chart, repo: undefined, version: undefined });
+  });
 }
 
 export async function removeAddon(context: ActionContext): Promise<void> {
@@ -84,9 +106,10 @@ async function withHelm(context: ActionContext, work: (access: HelmAccess) => Pr
   const name = "keeladm-helm";
   const { ca, ...user } = await issueLogin(host, { user: name, groups: ["kubeadm:cluster-admins"], seconds: 1800 });
   const api = await apiOf(context);
+  const environment = await session.supply.environment();
   await withLocalPort(host, ports.balancer, (port) => {
     const server = `https://127.0.0.1:${port}`;
     const kubeconfig = renderKubeconfig({ name, userName: name, server, tlsServerName: apiServerName, ca, user });
-    return work({ api, kubeconfig, signal: session.signal });
+    return work({ api, kubeconfig, environment, signal: session.signal });
   });
 }

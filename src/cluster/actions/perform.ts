@@ -4,9 +4,11 @@ import { awaitReady } from "./await-ready.ts";
 import { configureCluster } from "./configure-cluster.ts";
 import type { ActionContext } from "./context.ts";
 import { createKeys } from "./create-keys.ts";
+import { installSoftware } from "./install-software.ts";
 import { joinNode } from "./join-node.ts";
 import { labelNode } from "./label-node.ts";
 import { installAddon, removeAddon } from "./manage-addon.ts";
+import { placePoolFiles } from "./place-files.ts";
 import { prepareNode } from "./prepare-node.ts";
 import { recordNode } from "./record-node.ts";
 import { redirectAgent } from "./redirect-agent.ts";
@@ -15,7 +17,7 @@ import { clearNode, deleteNode, drainNode, resetHost, uncordonNode } from "./rem
 import { renewCertificates } from "./renew-certificates.ts";
 import { renewKubeletCertificate } from "./renew-kubelet-certificate.ts";
 import { shareKeys } from "./share-keys.ts";
-import { stageArtifacts } from "./stage-artifacts.ts";
+import { loadImages, stageArtifacts } from "./stage-artifacts.ts";
 import { stampHost } from "./stamp-host.ts";
 import { startControlPlane, startEtcd } from "./start-control-plane.ts";
 import { startMachine } from "./start-machine.ts";
@@ -27,6 +29,9 @@ import { updateKubelet } from "./update-kubelet.ts";
 export const perform: Record<ActionKind, (context: ActionContext) => Promise<void>> = {
   "start-machine": startMachine,
   "stamp-host": stampHost,
+  "install-software": installSoftware,
+  "place-files": placePoolFiles,
+  "load-images": loadImages,
   "create-keys": createKeys,
   "share-keys": shareKeys,
   "prepare-node": prepareNode,

@@ -1,19 +1,17 @@
-import { nodePrograms } from "../../artifacts/packaged-kubernetes.ts";
-import { sha256, writeFiles } from "../../host/files.ts";
+import { writeFiles } from "../../host/files.ts";
 import { script } from "../../host/host.ts";
 import { exclusively } from "../../host/lock.ts";
 import { run } from "../../host/run.ts";
 import { balancerFile } from "../../node/balancer.ts";
-import { pullMissingImages } from "../../node/images.ts";
-import { kernelModules, kernelSettingsPath, managedFiles, unitsOf } from "../../node/managed-files.ts";
+import { runHooks } from "../../node/hooks.ts";
+import { provideImages } from "../../node/images.ts";
+import { kernelModules, kernelSettingsPath, unitsOf } from "../../node/managed-files.ts";
 import { nodePaths, units } from "../../node/paths.ts";
-import { installPrograms, unstageVersion } from "../../node/programs.ts";
-import { authorityOf, isControlPlane } from "../observed.ts";
+import { authorityOf } from "../observed.ts";
 import { balancerNeed } from "../safety/balancer-writer.ts";
 import { backendAddresses, hasJoined } from "../situation.ts";
-import { keyHolder, targetOf, type ActionContext, type Target } from "./context.ts";
-import { controlPlaneFiles } from "./kubeadm-files.ts";
-import { stageArtifacts } from "./stage-artifacts.ts";
+import { managedChanges } from "../wanted-files.ts";
+import { imageNeedsOf, keyHolder, targetOf, type ActionContext } from "./context.ts";
 
 const kernelScript = `
 for module; do modprobe "$module"; done
@@ -25,17 +23,16 @@ systemctl enable --quiet --no-reload kubelet.service "$@"
 systemctl daemon-reload
 systemctl start "$@"`;
 
+const withdrawScript = `
+for path; do [[ $path != *.service ]] || systemctl disable --quiet --now "\${path##*/}"; done
+rm -f -- "$@"`;
+
 /** The balancer starts last, so a new node whose balancer runs has had all of this. */
 export async function prepareNode(context: ActionContext): Promise<void> {
-  const { session, situation, agentSource } = context;
-  const target = await targetOf(context);
-  const { node, facts, host } = target;
-  const isNew = !hasJoined(node);
-  if (isNew) await provideVersion(context, target);
-
-  const changed = managedFiles(situation.cluster, node.role, agentSource).filter(
-    ({ path, content }) => facts.fileHashes[path] !== sha256(content),
-  );
+  const { situation, agentSource, contents } = context;
+  const { cluster } = situation;
+  const { node, facts, host } = await targetOf(context);
+  const { stale, unwanted } = managedChanges(situation, agentSource)(node, facts);
   const backends = backendAddresses(situation);
   const seeding = balancerNeed(node, backends) === "seed";
   const seed = seeding
@@ -44,24 +41,25 @@ export async function prepareNode(context: ActionContext): Promise<void> {
   // Stopped before their files change, so that a run which is killed in between leaves something for the next to see.
   // A balancer that serves keeps running: a change to its unit can wait for the next boot.
   const affected = [
-    ...changed.flatMap(({ unit }) => (unit === units.balancer ? [] : (unit ?? []))),
+    ...stale.flatMap(({ unit }) => (unit === units.balancer ? [] : (unit ?? []))),
     ...(seeding ? [units.balancer] : []),
   ];
   const running = facts.activeUnits.filter((unit) => affected.includes(unit));
   if (running.length > 0) await run(host, exclusively(["systemctl", "stop", ...running]));
+  if (unwanted.length > 0) await run(host, exclusively(script(withdrawScript, ...unwanted)));
 
-  const pulls = isNew && isControlPlane(node);
-  await writeFiles(host, [...changed, ...seed, ...(pulls ? controlPlaneFiles(situation, node, []) : [])]);
+  await writeFiles(host, [...stale, ...seed]);
   await run(host, exclusively(script(kernelScript, ...(facts.localHost ? [] : kernelModules))));
-  // An API server gives up after 20 s with no etcd quorum, so no founder may still be pulling when another starts.
-  if (pulls) await pullMissingImages(host, session.kubeadmOptions(node));
-  await run(host, exclusively(script(startScript, ...unitsOf(node.role).filter((unit) => unit !== "kubelet.service"))));
-}
-
-async function provideVersion(context: ActionContext, { facts, host }: Target): Promise<void> {
-  const { version } = context.situation.cluster.kubernetes;
-  if (facts.versions.kubeadm === version && facts.versions.kubelet === version) return;
-  if (!facts.stagedVersions.includes(version)) await stageArtifacts(context);
-  await installPrograms(host, version, nodePrograms);
-  await unstageVersion(host, version);
+  if (!hasJoined(node)) {
+    await runHooks(host, contents.get(node.pool.name)?.hooks ?? [], {
+      KEELADM_CLUSTER: cluster.name,
+      KEELADM_POOL: node.pool.name,
+      KEELADM_NODE: node.name,
+      KEELADM_ADDRESS: node.address ?? "",
+    });
+    // An API server gives up after 20 s with no etcd quorum, so no founder may still lack an image when another starts.
+    await provideImages(host, imageNeedsOf(context, node));
+  }
+  const started = unitsOf(cluster, node.role).filter((unit) => unit !== "kubelet.service");
+  await run(host, exclusively(script(startScript, ...started)));
 }

@@ -2,7 +2,7 @@ import { script } from "../../host/host.ts";
 import { exclusively } from "../../host/lock.ts";
 import { run } from "../../host/run.ts";
 import { awaitHealthy } from "../../node/components.ts";
-import { unitsOf } from "../../node/managed-files.ts";
+import { stoppedUnits } from "../planner/repair.ts";
 import { apiOf, targetOf, type ActionContext } from "./context.ts";
 import { awaitNode } from "./await-ready.ts";
 
@@ -12,8 +12,8 @@ systemctl restart "$@"`;
 
 export async function startServices(context: ActionContext): Promise<void> {
   const { signal } = context.session;
-  const { node, facts, host } = await targetOf(context);
-  const stopped = unitsOf(node.role).filter((unit) => !facts.activeUnits.includes(unit));
+  const { node, host } = await targetOf(context);
+  const stopped = stoppedUnits(node, context.situation);
   // With nothing stopped, it is the Node that is missing, and a kubelet registers only when it starts.
   await run(host, exclusively(script(startScript, ...(stopped.length > 0 ? stopped : ["kubelet.service"]))));
   await awaitHealthy(host, ["kubelet"], signal);

@@ -4,14 +4,14 @@ import { affectedComponents, changesCertificateNames, differences } from "../../
 import { establishedFlags } from "../../kubeadm/node-configuration.ts";
 import { components, type ComponentName } from "../../kubeadm/paths.ts";
 import { awaitHealthy } from "../../node/components.ts";
-import { pullMissingImages } from "../../node/images.ts";
+import { provideImages } from "../../node/images.ts";
 import { installPrograms } from "../../node/programs.ts";
 import { recordFile } from "../../node/records.ts";
 import { reissueServingCertificates } from "../../node/renew-certificates.ts";
 import { differingComponents, replaceStaticPods, stagedManifests, stageManifests } from "../../node/static-pods.ts";
 import { changeOrUndo, previousManifests } from "../../node/undo.ts";
 import { needsMending } from "../planner/control-plane.ts";
-import { recordedTargetOf, type ActionContext } from "./context.ts";
+import { imageNeedsOf, recordedTargetOf, type ActionContext } from "./context.ts";
 import { handOverLead } from "./hand-over-lead.ts";
 import { controlPlaneFiles } from "./kubeadm-files.ts";
 
@@ -36,7 +36,7 @@ export async function updateControlPlane(context: ActionContext): Promise<void> 
       await writeFiles(host, controlPlaneFiles(situation, node, establishedFlags));
       if (versionOf(running) !== versionOf(configuration))
         await installPrograms(host, versionOf(configuration), ["kubeadm", "kubectl"]);
-      if (candidates.length > 0) await pullMissingImages(host, session.kubeadmOptions(node));
+      if (candidates.length > 0) await provideImages(host, imageNeedsOf(context, node));
       if (changes.some(changesCertificateNames)) await reissueServingCertificates(host);
       await stageManifests(host);
       await swapIn(stagedManifests, candidates);

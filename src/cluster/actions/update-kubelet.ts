@@ -1,10 +1,10 @@
-import { nodePrograms } from "../../artifacts/packaged-kubernetes.ts";
+import { nodePrograms } from "../../artifacts/source.ts";
 import { readTextFile, writeFiles } from "../../host/files.ts";
 import { exclusively } from "../../host/lock.ts";
 import { run } from "../../host/run.ts";
 import { drain, uncordon } from "../../kube/drain.ts";
 import type { NodeSummary } from "../../kube/objects.ts";
-import { replaceKubeletFlags } from "../../kubeadm/node-configuration.ts";
+import { nodeIpOf, replaceKubeletFlags } from "../../kubeadm/node-configuration.ts";
 import { components, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { awaitHealthy } from "../../node/components.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
@@ -15,7 +15,7 @@ import { replaceStaticPods, stagedManifests, stageManifests } from "../../node/s
 import { changeOrUndo, previousKubeletFlags, previousManifests } from "../../node/undo.ts";
 import type { Flags } from "../../spec/cluster.ts";
 import { isControlPlane } from "../observed.ts";
-import { wantedKubelet } from "../situation.ts";
+import { wantedKubelet, type ListedNode } from "../situation.ts";
 import { awaitNode } from "./await-ready.ts";
 import { apiOf, recordedTargetOf, type ActionContext } from "./context.ts";
 import { handOverLead } from "./hand-over-lead.ts";
@@ -56,7 +56,7 @@ export async function updateKubelet(context: ActionContext): Promise<void> {
       const flags = replaceKubeletFlags(
         await readTextFile(host, previousKubeletFlags),
         record.kubelet.extraArgs,
-        flagsOf(record, wanted),
+        flagsOf(node, record, wanted),
       );
       await writeFiles(host, [
         kubeletPatchFile(node),
@@ -79,6 +79,6 @@ export async function updateKubelet(context: ActionContext): Promise<void> {
 }
 
 /** Where a pool has stopped overriding the node's address, the usual one comes back. */
-function flagsOf({ address, kubelet }: NodeRecord, wanted: KubeletSettings): Flags {
-  return { ...("node-ip" in kubelet.extraArgs && { "node-ip": address }), ...wanted.extraArgs };
+function flagsOf(node: ListedNode, { kubelet }: NodeRecord, wanted: KubeletSettings): Flags {
+  return { ...("node-ip" in kubelet.extraArgs && { "node-ip": nodeIpOf(node) }), ...wanted.extraArgs };
 }

@@ -1,7 +1,11 @@
+import { chartName, isRemote } from "../../addons/helm.ts";
 import { describeObject, nameOf, notAmong, type ObjectName } from "../../addons/manifests.ts";
 import type { WantedAddon } from "../../addons/wanted.ts";
+import { partOf, remakeHint, type Bundle, type BundlePart } from "../../artifacts/bundle-file.ts";
+import type { HelmChart } from "../../spec/cluster.ts";
 import { action, inTurn, type PlannedAction } from "../action.ts";
 import type { AddonRecord } from "../inventory.ts";
+import { readableBundles } from "../observed.ts";
 import type { Problem } from "../problem.ts";
 import type { Situation } from "../situation.ts";
 import type { Intent, Part } from "./intent.ts";
@@ -19,7 +23,15 @@ export function leftOver(record: AddonRecord, wanted: WantedAddon | undefined): 
   return notAmong(record.objects, wanted && "objects" in wanted ? wanted.objects.map(nameOf) : []);
 }
 
-export function planAddons({ api, cluster, unfounded }: Situation, { addons, prune }: Intent): AddonPlan {
+export function bundledChart(situation: Situation, helm: HelmChart): { bundle: Bundle; part: BundlePart } | undefined {
+  return readableBundles(situation).flatMap((bundle) => {
+    const part = partOf(bundle, "chart", chartName(helm));
+    return part ? [{ bundle, part }] : [];
+  })[0];
+}
+
+export function planAddons(situation: Situation, { addons, prune }: Intent): AddonPlan {
+  const { api, cluster, unfounded } = situation;
   // With the API away, nothing is known of what is installed.
   if (!addons || !(api ?? unfounded))
     return { network: { stages: [] }, others: { stages: [] }, problems: [], warnings: [] };
@@ -50,6 +62,7 @@ export function planAddons({ api, cluster, unfounded }: Situation, { addons, pru
     },
     problems: [
       ...(usesHelm && !addons.hasHelm ? [missingHelm] : []),
+      ...changed.flatMap((addon) => offlineProblems(addon, situation)),
       ...addons.wanted.flatMap((addon) => moveProblems(addon, records.get(addon.name))),
     ],
     warnings: prune === true ? [] : departed.map(({ reason }) => `${reason}; \`keeladm apply --prune\` removes that`),
@@ -60,6 +73,17 @@ const missingHelm: Problem = {
   message: "charts need Helm, and that is not installed on this machine",
   hint: "See https://helm.sh/docs/intro/install/",
 };
+
+/** With a bundle in the file, Helm is not let out to the network. */
+function offlineProblems(addon: WantedAddon, situation: Situation): Problem[] {
+  if (!situation.bundles?.length || !("helm" in addon) || !isRemote(addon.helm) || bundledChart(situation, addon.helm))
+    return [];
+  const unreadable = situation.bundles.filter((bundle) => "message" in bundle);
+  if (unreadable.length > 0) return unreadable;
+  return [
+    { message: `no bundle holds ${chartName(addon.helm)}, the chart of ${addon.name}`, hint: remakeHint, unsafe: true },
+  ];
+}
 
 function installOf(addon: WantedAddon, record: AddonRecord | undefined): PlannedAction {
   const source = "helm" in addon ? [addon.helm.chart, addon.helm.version ?? []].flat().join(" ") : "its manifests";

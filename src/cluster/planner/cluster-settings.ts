@@ -1,5 +1,5 @@
 import { versionOf } from "../../kubeadm/cluster-configuration.ts";
-import { describeDifferences, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
+import { describeDifferences, differences, isFixedAtCreation, type Difference } from "../../kubeadm/differences.ts";
 import { action, type Stage } from "../action.ts";
 import { isControlPlane } from "../observed.ts";
 import type { Problem } from "../problem.ts";
@@ -10,6 +10,11 @@ export function isUpgrading({ api, configuration }: Situation): boolean {
   return api?.record !== undefined && versionOf(api.record.configuration) !== versionOf(configuration);
 }
 
+export function kubeProxyChanges({ api, cluster }: Situation): Difference[] {
+  if (!api?.record || !cluster.kubernetes.kubeProxy.enabled) return [];
+  return differences(api.record.kubeProxyConfiguration ?? {}, cluster.kubeadm.kubeProxyConfiguration);
+}
+
 /** What kubeadm keeps in the cluster follows the control planes, so that a node which joins gets what they run. */
 export function configureCluster(situation: Situation): Stage {
   const { api, configuration, cluster } = situation;
@@ -18,6 +23,8 @@ export function configureCluster(situation: Situation): Stage {
   ];
   if (!api?.record) return because(cluster.adopted ? "it has no record of keeladm yet" : "it has no add-ons yet");
   if (isUpgrading(situation)) return because("kube-proxy and CoreDNS follow the new version", "restart");
+  const forProxy = kubeProxyChanges(situation);
+  if (forProxy.length > 0) return because(`${describeDifferences(forProxy)}; restarts kube-proxy`, "restart");
   if (differences(api.record.configuration, configuration).length === 0) return [];
   return because("kubeadm's record of the configuration is out of date");
 }

@@ -1,12 +1,12 @@
-import { sha256 } from "../../host/files.ts";
-import { managedFiles } from "../../node/managed-files.ts";
 import { units } from "../../node/paths.ts";
-import type { Role } from "../../spec/cluster.ts";
 import { action, type PlannedAction, type Stage } from "../action.ts";
 import { balancerNeed } from "../safety/balancer-writer.ts";
 import { foundersAmong } from "../safety/founders.ts";
-import { backendAddresses, hasJoined, type ListedNode, type Situation } from "../situation.ts";
+import { backendAddresses, hasJoined, reachedNodes, type ListedNode, type Situation } from "../situation.ts";
+import { managedChanges } from "../wanted-files.ts";
+import { placeFiles } from "./files.ts";
 import type { Intent } from "./intent.ts";
+import { installSoftware, loadImages } from "./software.ts";
 
 export function startMachines({ listed }: Situation): Stage {
   return listed
@@ -35,29 +35,32 @@ export function prepareHosts(situation: Situation, intent: Intent): Stage[] {
   const createKeys = first ? [action("create-keys", first, "the cluster has no keys yet")] : [];
   const shareKeys = keyless.map((node) => action("share-keys", node, "it founds the cluster, and lacks its keys"));
 
+  const newcomers = reachedNodes(situation).filter((node) => !hasJoined(node));
+  const [installs, files] = [installSoftware(situation), placeFiles(newcomers, intent)];
+  // Hosts that have all their software need not wait for each other between the stamps and the keys.
+  const setUp =
+    installs.length + files.length > 0
+      ? [stamp(situation.workers), installs, [...createKeys, ...files]]
+      : [[...createKeys, ...stamp(situation.workers)]];
   return [
     stamp(situation.controlPlanes),
-    [...createKeys, ...stamp(situation.workers)],
+    ...setUp,
     [...shareKeys, ...prepareNodes(situation, intent)],
+    loadImages(situation),
   ];
 }
 
 function prepareNodes(situation: Situation, { agentSource }: Intent): PlannedAction[] {
-  const hashesFor = (role: Role) =>
-    managedFiles(situation.cluster, role, agentSource).map(({ path, content }) => ({ path, hash: sha256(content) }));
-  const wanted = { "control-plane": hashesFor("control-plane"), worker: hashesFor("worker") };
+  const changesOn = managedChanges(situation, agentSource);
   const backends = backendAddresses(situation);
   const reasonFor = (node: ListedNode): string | undefined => {
     const { facts } = node;
     const unserved =
       balancerNeed(node, backends) === "seed" || (!hasJoined(node) && !facts?.activeUnits.includes(units.balancer));
     if (!facts || unserved) return "it needs its API balancer and its agent";
-    const stale = wanted[node.role].filter(({ path, hash }) => facts.fileHashes[path] !== hash);
-    if (stale.length > 0) return `out of date: ${stale.map(({ path }) => path).join(", ")}`;
-    const { version } = situation.cluster.kubernetes;
-    return hasJoined(node) || (facts.versions.kubeadm === version && facts.versions.kubelet === version)
-      ? undefined
-      : `it needs the programs of ${version}`;
+    const { stale, unwanted } = changesOn(node, facts);
+    const paths = [...stale.map(({ path }) => path), ...unwanted];
+    return paths.length > 0 ? `out of date: ${paths.join(", ")}` : undefined;
   };
   // A broken node is prepared once it has been cleared.
   const candidates = situation.listed.filter(

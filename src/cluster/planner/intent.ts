@@ -1,11 +1,13 @@
 import type { WantedAddon } from "../../addons/wanted.ts";
 import type { Stage } from "../action.ts";
 import type { Problem } from "../problem.ts";
+import type { Contents } from "../wanted-files.ts";
 
 /** What the operator asks for, beyond the file. */
 export interface Intent {
   /** The agent that nodes should run. */
   readonly agentSource: string;
+  readonly contents?: Contents;
   /** Whether nodes and add-ons that have left the file are removed, or the names of the nodes that are. */
   readonly prune: boolean | readonly string[];
   /** Left out by a rescue, which must not depend on a chart or a manifest being at hand. */

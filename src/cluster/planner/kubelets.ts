@@ -1,14 +1,11 @@
 import { cordonAnnotation, drainedAnnotation } from "../../kube/drain.ts";
 import { describeDifferences, differences } from "../../kubeadm/differences.ts";
-import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
+import { action, inBatches, inTurn, type PlannedAction, type Stage } from "../action.ts";
 import { isControlPlane, memberOf } from "../observed.ts";
 import { hasJoined, mustJoin, wantedKubelet, type ListedNode, type Situation } from "../situation.ts";
 import { restartProblems } from "./control-plane.ts";
 import { deadFirst } from "./etcd-members.ts";
 import type { Part } from "./intent.ts";
-
-/** At most this share of the workers is out of service at once. */
-const batchShare = 0.2;
 
 const isOutdated = (node: ListedNode, { cluster }: Situation): boolean =>
   hasJoined(node) && node.record !== undefined && node.record.kubelet.version !== cluster.kubernetes.version;
@@ -42,11 +39,7 @@ export function updateKubelets(situation: Situation): Part {
   const updates = (nodes: readonly ListedNode[]): PlannedAction[] => nodes.flatMap((node) => updateOf(node, situation));
   const controlPlanes = drainedFirst(deadFirst(situation.controlPlanes, (node) => memberOf(node, situation.etcd)));
   const next = controlPlanes.find((node) => isOutdated(node, situation));
-  const workers = updates(drainedFirst(situation.workers));
-  const size = Math.max(1, Math.floor(situation.workers.length * batchShare));
-  const batches = Array.from({ length: Math.ceil(workers.length / size) }, (_, index) =>
-    workers.slice(index * size, (index + 1) * size),
-  );
+  const batches = inBatches(updates(drainedFirst(situation.workers)), situation.workers.length);
   // Before the next is drained, since its pods may have nowhere else to go.
   const forgotten = situation.listed.filter(
     (node) => hasJoined(node) && isCordoned(node) && updateOf(node, situation).length === 0,

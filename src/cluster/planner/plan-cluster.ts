@@ -12,6 +12,7 @@ import { bringUpApi } from "./bring-up.ts";
 import { configureCluster, fixedSettingProblems } from "./cluster-settings.ts";
 import { controlPlanesToMend, updateControlPlanes } from "./control-plane.ts";
 import { afterJoinOf, afterRepairOf, removeStaleMembers } from "./etcd-members.ts";
+import { updateFiles } from "./files.ts";
 import { joinNodes, recordBeforeRejoining } from "./grow.ts";
 import { prepareHosts, startMachines } from "./hosts.ts";
 import type { Intent, Part } from "./intent.ts";
@@ -72,7 +73,12 @@ function partsOf(situation: Situation, intent: Intent, pruned: readonly KnownNod
       ...pruneProblems(situation, pruned),
       ...addons.problems,
     ],
-    stages: [startMachines(situation), ...prepareHosts(situation, intent), ...repairHosts(situation)],
+    stages: [
+      startMachines(situation),
+      ...prepareHosts(situation, intent),
+      ...updateFiles(situation, intent),
+      ...repairHosts(situation),
+    ],
   };
   const parts = [onHosts, bringUpApi(situation)];
   const living = pruned.filter((node) => !isDeadControlPlane(node, situation));

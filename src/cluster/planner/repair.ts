@@ -9,12 +9,14 @@ const isMember = ({ state }: ListedNode): boolean => state === "member";
 const expired = ({ facts }: ListedNode, kind: "kubelet" | "control-plane"): boolean =>
   facts !== undefined && firstExpiry(facts.certificates, kind) < facts.time;
 
-const stoppedUnits = ({ role, facts }: ListedNode): string[] =>
-  unitsOf(role).filter((unit) => !facts?.activeUnits.includes(unit));
+export const stoppedUnits = ({ role, facts }: ListedNode, { cluster }: Situation): string[] =>
+  unitsOf(cluster, role).filter((unit) => !facts?.activeUnits.includes(unit));
 
 /** Whether `repairHosts` takes away a cause for which the node's static pods would not serve. */
 export function isRevivedByRepair(node: ListedNode): boolean {
-  const runtimeStopped = stoppedUnits(node).some((unit) => unit === "containerd.service" || unit === "kubelet.service");
+  const runtimeStopped = ["containerd.service", "kubelet.service"].some(
+    (unit) => !node.facts?.activeUnits.includes(unit),
+  );
   return isMember(node) && (runtimeStopped || expired(node, "control-plane"));
 }
 
@@ -28,8 +30,8 @@ export function repairHosts(situation: Situation): Stage[] {
       .filter((node) => expired(node, "kubelet"))
       .map((node) => action("renew-kubelet-certificate", node, "its kubelet's certificate has expired")),
     members
-      .filter((node) => stoppedUnits(node).length > 0)
-      .map((node) => action("start-services", node, `not running: ${stoppedUnits(node).join(", ")}`)),
+      .filter((node) => stoppedUnits(node, situation).length > 0)
+      .map((node) => action("start-services", node, `not running: ${stoppedUnits(node, situation).join(", ")}`)),
     members
       .filter((node) => balancerNeed(node, backends) === "redirect")
       .map((node) => action("redirect-agent", node, "its balancer knows none of today's control planes")),
@@ -41,9 +43,9 @@ export function repairHosts(situation: Situation): Stage[] {
 }
 
 /** It needs the node's way to the API, so it follows the repairs of balancers and control planes. */
-export function registerAgain({ api, listed }: Situation): Stage {
-  return listed
-    .filter((node) => api && isMember(node) && !node.kube && stoppedUnits(node).length === 0)
+export function registerAgain(situation: Situation): Stage {
+  return situation.listed
+    .filter((node) => situation.api && isMember(node) && !node.kube && stoppedUnits(node, situation).length === 0)
     .map((node) => action("start-services", node, "its Node was deleted, and the kubelet must register again"));
 }
 

@@ -2,7 +2,6 @@ import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { kubeletSkew, minorOf, upgradeObstacle } from "../../kubeadm/versions.ts";
 import { action, type Stage } from "../action.ts";
 import { isControlPlane, memberOf } from "../observed.ts";
-import { canProvide, stagingHint } from "../preflight.ts";
 import type { Problem } from "../problem.ts";
 import { hasJoined, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
 
@@ -32,15 +31,7 @@ export function upgradeProblems(situation: Situation, leaving: readonly KnownNod
   const obstacles = [...running].flatMap((from) => upgradeObstacle(from, version) ?? []);
   if (obstacles.length > 0) return obstacles.map((message) => ({ message, unsafe: true }));
 
-  const unprovided = outdated(situation)
-    .filter(({ facts }) => facts && !canProvide(facts, version))
-    .map(({ name }) => ({
-      host: name,
-      message: `it does not have the programs of ${version}`,
-      hint: stagingHint(version),
-    }));
-  if ([...running].every((from) => from === version)) return unprovided;
-  return [...unprovided, ...leftBehindProblems(situation, leaving)];
+  return [...running].every((from) => from === version) ? [] : leftBehindProblems(situation, leaving);
 }
 
 function leftBehindProblems(situation: Situation, leaving: readonly KnownNode[]): Problem[] {

@@ -13,6 +13,7 @@ const packages: Record<string, string> = {
   nft: "nftables",
   nsenter: "util-linux",
   ssh: "openssh-client",
+  curl: "curl ca-certificates",
   mmdebstrap: "mmdebstrap debian-archive-keyring",
 };
 

@@ -1,0 +1,136 @@
+import { createReadStream } from "node:fs";
+import { mkdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import * as z from "zod";
+import { KeeladmError, messageOf, RefusedError } from "../errors.ts";
+import { sha256, sha256Of, type Streamed } from "../host/files.ts";
+import type { Host } from "../host/host.ts";
+import { attempt, lastLines, run } from "../host/run.ts";
+import { startProcess, thisMachine } from "../host/this-machine.ts";
+import { decodeRecord, encodeRecord } from "../stored.ts";
+import { architectures, type Source } from "./source.ts";
+
+const partSchema = z.object({
+  /** An `image` is one of Kubernetes' own. Every node gets each `extra-image`. */
+  kind: z.enum(["file", "os-packages", "image", "extra-image", "chart"]),
+  name: z.string(),
+  member: z.string().regex(/^parts\/\w[\w.-]*$/),
+  size: z.number().int().nonnegative(),
+  sha256: z.string().regex(/^[0-9a-f]{64}$/),
+});
+
+const manifestSchema = z.object({
+  kubernetesVersion: z.string(),
+  architecture: z.enum(architectures),
+  imageRepository: z.string(),
+  packagedImages: z.object({ repository: z.string(), etcdTag: z.string(), corednsTag: z.string() }).optional(),
+  parts: z.array(partSchema),
+});
+
+export type BundlePart = z.output<typeof partSchema>;
+export type BundleManifest = z.output<typeof manifestSchema>;
+
+export interface Bundle extends BundleManifest {
+  readonly path: string;
+}
+
+/** A bundle is a plain tar of these two and `parts/`, so that it can also be checked and used by hand. */
+const [manifestName, checksumsName] = ["manifest.json", "SHA256SUMS"];
+
+export interface Content extends Pick<BundlePart, "kind" | "name"> {
+  readonly path: string;
+}
+
+/** `folder` is an empty one to work in. The bundle takes its name only when it is whole. */
+export async function writeBundle(
+  machine: Host,
+  path: string,
+  folder: string,
+  header: Omit<BundleManifest, "parts">,
+  contents: readonly Content[],
+): Promise<Bundle> {
+  await mkdir(join(folder, "parts"));
+  const parts: BundlePart[] = [];
+  for (const [index, { kind, name, path: source }] of contents.entries()) {
+    const member = `parts/${index}-${name.replace(/[^\w.-]+/g, "_").slice(0, 80)}`;
+    await symlink(source, join(folder, member));
+    const { size } = await stat(source);
+    parts.push({ kind, name, member, size, sha256: await sha256Of(createReadStream(source)) });
+  }
+  const manifest = encodeRecord({ ...header, parts });
+  const checksums = [{ member: manifestName, sha256: sha256(manifest) }, ...parts];
+  await writeFile(join(folder, manifestName), manifest);
+  await writeFile(join(folder, checksumsName), checksums.map((each) => `${each.sha256}  ${each.member}\n`).join(""));
+  const draft = resolve(`${path}.${process.pid}.part`);
+  const members = [checksumsName, ...checksums.map(({ member }) => member)];
+  try {
+    await run(machine, ["tar", "-C", folder, "--dereference", "--hard-dereference", "-cf", draft, ...members]);
+    await rename(draft, path);
+  } finally {
+    await rm(draft, { force: true });
+  }
+  return { ...header, parts, path };
+}
+
+const damaged = (path: string, why: string): Error =>
+  new RefusedError(`${path} is damaged, or is not a keeladm bundle: ${why}`, {
+    hint: "Copy it again, or make it anew.",
+  });
+
+/** Reads and checks the manifest alone. `path` is absolute. */
+export async function openBundle(path: string, signal: AbortSignal): Promise<Bundle> {
+  await stat(path).catch((cause: unknown) => {
+    throw new KeeladmError(`cannot read the bundle: ${messageOf(cause)}`, { cause });
+  });
+  const read = async (member: string): Promise<string> => {
+    const { status, stdout, stderr } = await attempt(thisMachine({ signal }), ["tar", "-xOf", path, member]);
+    if (status !== 0) throw damaged(path, lastLines(stderr, 20)[0]?.trim() ?? "");
+    return stdout;
+  };
+  const text = await read(manifestName);
+  // First, so that a newer format is reported as that, whatever else has changed in it.
+  const manifest = manifestSchema.safeParse(decodeRecord(text, `the manifest of ${path}`));
+  if (!manifest.success) throw damaged(path, "its manifest is not a bundle's");
+  if (!(await read(checksumsName)).includes(`${sha256(text)}  ${manifestName}`))
+    throw damaged(path, "the checksum of its manifest is wrong");
+  return { ...manifest.data, path };
+}
+
+export function streamOf({ path }: Bundle, { member, size }: BundlePart): Streamed {
+  return {
+    size,
+    open() {
+      const tar = startProcess(["tar", "-xOf", path, member]);
+      tar.stderr.resume();
+      tar.exited.catch((error: Error) => tar.stdout.destroy(error));
+      return tar.stdout;
+    },
+  };
+}
+
+export async function verifyBundle(bundle: Bundle, signal: AbortSignal): Promise<void> {
+  for (const part of bundle.parts) {
+    signal.throwIfAborted();
+    if ((await sha256Of(streamOf(bundle, part).open())) !== part.sha256)
+      throw damaged(bundle.path, `the checksum of ${part.name} is wrong`);
+  }
+}
+
+export const partOf = ({ parts }: BundleManifest, kind: BundlePart["kind"], name: string): BundlePart | undefined =>
+  parts.find((part) => part.kind === kind && part.name === name);
+
+export function bundledSource(bundle: Bundle): Source {
+  const find = async (kind: BundlePart["kind"], name: string): Promise<Streamed> => {
+    const part = partOf(bundle, kind, name);
+    if (part) return streamOf(bundle, part);
+    throw new KeeladmError(`the bundle ${bundle.path} does not hold ${name}`, { hint: remakeHint });
+  };
+  return {
+    packagedImages: bundle.packagedImages,
+    file: (name) => find("file", name),
+    image: (name) => find("image", name),
+  };
+}
+
+export const remakeHint =
+  "`keeladm bundle -f FILE` makes one for this cluster file, and --os and --arch name its hosts' kind.";

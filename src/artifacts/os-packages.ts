@@ -1,0 +1,110 @@
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { parseEnv } from "node:util";
+import { UsageError, unlessMissing } from "../errors.ts";
+import { script, type Host } from "../host/host.ts";
+import { run } from "../host/run.ts";
+import type { Architecture } from "./source.ts";
+
+export interface OperatingSystem {
+  /** As `debian-13`, `ubuntu-24.04`, or `rhel-9` for any of that family. */
+  readonly name: string;
+  /** `undefined` where keeladm cannot install packages. */
+  readonly family: "debian" | "rhel" | undefined;
+}
+
+export function parseOsRelease(text: string): OperatingSystem {
+  const { ID = "linux", ID_LIKE = "", VERSION_ID = "" } = parseEnv(text) as Record<string, string | undefined>;
+  const kin = [ID, ...ID_LIKE.split(" ")];
+  if (kin.includes("rhel") || ID === "ol") return { name: `rhel-${VERSION_ID.split(".")[0]}`, family: "rhel" };
+  const family = kin.includes("debian") || kin.includes("ubuntu") ? "debian" : undefined;
+  return { name: VERSION_ID ? `${ID}-${VERSION_ID}` : ID, family };
+}
+
+export const ownOperatingSystem = async (): Promise<OperatingSystem> =>
+  parseOsRelease((await unlessMissing(readFile("/etc/os-release", "utf8"))) ?? "");
+
+/** The programs that come from a host's own distribution, with their packages. */
+export const osPrograms = {
+  haproxy: { debian: "haproxy", rhel: "haproxy" },
+  ip: { debian: "iproute2", rhel: "iproute" },
+  ss: { debian: "iproute2", rhel: "iproute" },
+  nft: { debian: "nftables", rhel: "nftables" },
+  iptables: { debian: "iptables", rhel: "iptables-nft" },
+  sysctl: { debian: "procps", rhel: "procps-ng" },
+  kill: { debian: "procps", rhel: "util-linux" },
+  modprobe: { debian: "kmod", rhel: "kmod" },
+  tar: { debian: "tar", rhel: "tar" },
+  gzip: { debian: "gzip", rhel: "gzip" },
+  keepalived: { debian: "keepalived", rhel: "keepalived" },
+  curl: { debian: "curl", rhel: "curl" },
+} as const;
+
+export type OsProgram = keyof typeof osPrograms;
+
+/** The CAs are for the images that pods pull. */
+export const packagesOf = (programs: readonly OsProgram[], family: "debian" | "rhel"): string[] => [
+  ...new Set([...programs.map((program) => osPrograms[program][family]), "ca-certificates"]),
+];
+
+const suites: Readonly<Record<string, string>> = {
+  "debian-12": "bookworm",
+  "debian-13": "trixie",
+  "ubuntu-22.04": "jammy",
+  "ubuntu-24.04": "noble",
+};
+
+export const bundledSystems: readonly string[] = [...Object.keys(suites), "rhel-9", "rhel-10"];
+
+/** mmdebstrap ignores this machine's apt settings, though its proxy or mirror may depend on them. */
+export async function aptOption(machine: Host, folder: string): Promise<string> {
+  const settings = ["Acquire::Check-Valid-Until", "Acquire::Check-Date", "Acquire::http::Proxy"];
+  const path = join(folder, "apt.conf");
+  await writeFile(path, await run(machine, ["apt-config", "dump", ...settings]), { mode: 0o600 });
+  return `--aptopt=${path}`;
+}
+
+// Unpacking runs no program of the packages, so it works for any architecture.
+const debianScript = `
+cd -- "$1" && shift
+mmdebstrap --quiet --variant=extract --skip=download/empty --extract-hook='sync-out /var/cache/apt/archives .' "$@" /dev/null
+rm -rf lock partial
+number=0
+for package in *.deb; do
+  name=$((++number)).deb && mv -- "$package" $name
+  dpkg-deb --field $name
+  printf 'Filename: ./%s\\nSize: %s\\nSHA256: %s\\n\\n' $name "$(stat -c %s $name)" "$(sha256sum $name | cut -c -64)"
+done >Packages`;
+
+const rhelScript = `
+cd -- "$1" && shift
+dnf --quiet download --resolve --alldeps "$@"
+createrepo_c --quiet .`;
+
+/**
+ * Writes a tar of a package repository that holds the packages of `osPrograms` and all that they depend on. From it, a
+ * host's own package manager takes only what the host lacks.
+ */
+export async function writePackageRepository(
+  machine: Host,
+  system: string,
+  architecture: Architecture,
+  folder: string,
+): Promise<string> {
+  const [repository, suite] = [join(folder, system), suites[system]];
+  const packages = packagesOf(Object.keys(osPrograms) as OsProgram[], suite ? "debian" : "rhel");
+  await mkdir(repository);
+  if (suite) {
+    const options = [
+      await aptOption(machine, folder),
+      `--architectures=${architecture}`,
+      `--include=${packages.join(",")}`,
+    ];
+    await run(machine, script(debianScript, repository, ...options, suite));
+  } else if ((await ownOperatingSystem()).name === system) {
+    const forced = `--forcearch=${architecture === "amd64" ? "x86_64" : "aarch64"}`;
+    await run(machine, script(rhelScript, repository, forced, ...packages));
+  } else throw new UsageError(`the packages of ${system} can be fetched only on a machine that runs it`);
+  await run(machine, ["tar", "-C", repository, "-cf", `${repository}.tar`, "."]);
+  return `${repository}.tar`;
+}

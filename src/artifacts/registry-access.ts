@@ -1,0 +1,87 @@
+import { X509Certificate } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import { messageOf, UsageError } from "../errors.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { readSecret, resolvePath } from "../spec/references.ts";
+import { DownloadError, downloadSmall, type Downloader, type Request } from "./download.ts";
+
+/** One of the file's registries, with its secret read. */
+export interface RegistryAccess {
+  readonly host: string;
+  readonly url: string;
+  /** `user:password` in base64. */
+  readonly login?: string | undefined;
+  readonly ca?: { readonly path: string; readonly pem: string } | undefined;
+}
+
+export const usualAccess = (host: string): RegistryAccess => ({
+  host,
+  url: `https://${host === "docker.io" ? "registry-1.docker.io" : host}`,
+});
+
+export function readRegistries({ artifacts, directory }: Cluster): Promise<RegistryAccess[]> {
+  return Promise.all(
+    artifacts.registries.map(async ({ host, url = usualAccess(host).url, username, password, caFile }) => ({
+      host,
+      url: url.replace(/\/v2$/, ""),
+      login: password && Buffer.from(`${username}:${await readSecret(password, directory)}`).toString("base64"),
+      ca: caFile === undefined ? undefined : await readAuthority(resolvePath(caFile, directory)),
+    })),
+  );
+}
+
+async function readAuthority(path: string): Promise<RegistryAccess["ca"]> {
+  try {
+    const pem = new TextDecoder().decode(await readFile(path));
+    void new X509Certificate(pem);
+    return { path, pem };
+  } catch (cause) {
+    throw new UsageError(`cannot read a PEM certificate from ${path}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export type Authorized = <T>(path: string, get: (request: Request) => Promise<T>) => Promise<T>;
+
+/** Makes requests below one repository. It logs in when the registry asks, and again when a token has expired. */
+export function authorizedFor(downloader: Downloader, access: RegistryAccess, repository: string): Authorized {
+  let headers = {};
+  return async (path, get) => {
+    const request = { url: `${access.url}/v2/${repository}/${path}`, caFile: access.ca?.path };
+    try {
+      return await get({ ...request, headers });
+    } catch (error) {
+      if (!(error instanceof DownloadError) || error.status !== 401) throw error;
+      const authorization = await answer(downloader, access, repository, error.challenge ?? "");
+      if (authorization === undefined) throw error;
+      headers = { Authorization: authorization };
+      return get({ ...request, headers });
+    }
+  };
+}
+
+async function answer(
+  downloader: Downloader,
+  { url, login, ca }: RegistryAccess,
+  repository: string,
+  challenge: string,
+): Promise<string | undefined> {
+  const basic = login && `Basic ${login}`;
+  if (!/^bearer /i.test(challenge)) return basic;
+  const { realm = "", service } = Object.fromEntries(
+    [...challenge.matchAll(/(\w+)="([^"]*)"/g)].map(([, name = "", value]) => [name.toLowerCase(), value]),
+  );
+  // Otherwise a login that is meant for TLS could be sent in the clear.
+  if (
+    !URL.canParse(realm) ||
+    !(realm.startsWith("https://") || [url, realm].every((each) => each.startsWith("http://")))
+  )
+    throw new DownloadError(url, "it names no https address to get a token from", false);
+  const tokenUrl = new URL(realm);
+  if (service) tokenUrl.searchParams.set("service", service);
+  tokenUrl.searchParams.set("scope", `repository:${repository}:pull`);
+  const request: Request = { url: tokenUrl.href, caFile: ca?.path, headers: basic ? { Authorization: basic } : {} };
+  const body = String(await downloadSmall(downloader, request));
+  const [, token] = /"(?:access_)?token"\s*:\s*("[ -!#-~]+")/.exec(body) ?? [];
+  if (!token) throw new DownloadError(realm, "its answer holds no token", false);
+  return `Bearer ${JSON.parse(token) as string}`;
+}

@@ -1,0 +1,84 @@
+import { readFile } from "node:fs/promises";
+import { join, posix } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { unlessMissing } from "../errors.ts";
+import { sha256 } from "../host/files.ts";
+import { attempt } from "../host/run.ts";
+import type { Host } from "../host/host.ts";
+import { downloadChecked, DownloadError, downloadsIn, downloadSmall, type Downloader } from "./download.ts";
+import { pullImage, type PullOptions } from "./registry.ts";
+import { memoized, type Architecture, type FileName, type Origin } from "./source.ts";
+
+export const runtimeVersions = { containerd: "2.2.7", runc: "1.4.3", "cni-plugins": "1.9.1", node: "24.16.0" } as const;
+
+export interface Release {
+  readonly version: string;
+  readonly architecture: Architecture;
+  readonly mirror?: string | undefined;
+}
+
+export interface ReleaseFile {
+  readonly url: string;
+  readonly checksumUrl: string;
+}
+
+export function releaseFile(name: FileName, { version, architecture, mirror }: Release): ReleaseFile {
+  const at = (folder: string, file: string, checksums = `${file}.sha256`): ReleaseFile => ({
+    url: `${mirror ?? "https:/"}/${folder}/${file}`,
+    checksumUrl: `${mirror ?? "https:/"}/${folder}/${checksums}`,
+  });
+  const github = (project: string, tag: string): string => `github.com/${project}/releases/download/v${tag}`;
+  const { containerd, runc, "cni-plugins": cni, node } = runtimeVersions;
+  switch (name) {
+    case "containerd": {
+      // The other build needs a newer glibc than RHEL 9 has.
+      const file = `containerd-static-${containerd}-linux-${architecture}.tar.gz`;
+      return at(github("containerd/containerd", containerd), file, `${file}.sha256sum`);
+    }
+    case "runc":
+      return at(github("opencontainers/runc", runc), `runc.${architecture}`, "runc.sha256sum");
+    case "cni-plugins":
+      return at(github("containernetworking/plugins", cni), `cni-plugins-linux-${architecture}-v${cni}.tgz`);
+    case "node": {
+      const file = `node-v${node}-linux-${architecture.replace("amd", "x")}.tar.gz`;
+      return at(`nodejs.org/dist/v${node}`, file, "SHASUMS256.txt");
+    }
+    default:
+      return at(`dl.k8s.io/release/v${version}/bin/linux/${architecture}`, name);
+  }
+}
+
+/** Reads a bare hash, or the file's line in the output of `sha256sum`, which may be signed. */
+export function checksumIn(text: string, file: string): string | undefined {
+  const entries = [...text.matchAll(/^([0-9a-f]{64})(?:[ \t]+\*?(\S+))?\s*?$/gm)];
+  return entries.find(([, , name = file]) => posix.basename(name) === file)?.[1];
+}
+
+/** A release never changes, so its checksum is asked for once, and a warm cache needs no network. */
+async function downloadRelease(downloader: Downloader, { url, checksumUrl }: ReleaseFile): Promise<string> {
+  const note = join(downloadsIn(downloader.home), `${sha256(url)}.sha256`);
+  const known = await unlessMissing(readFile(note, "utf8"));
+  if (known) return downloadChecked(downloader, { url }, known);
+
+  downloader.report(`downloading ${url}`);
+  const checksum = checksumIn(String(await downloadSmall(downloader, { url: checksumUrl })), posix.basename(url));
+  if (!checksum) throw new DownloadError(url, `${checksumUrl} holds no checksum for it`, false);
+  const path = await downloadChecked(downloader, { url }, checksum);
+  await writeFileAtomic(note, checksum);
+  return path;
+}
+
+/** The projects' own releases and images. */
+export function upstream(downloader: Downloader, release: Release, options: Omit<PullOptions, "architecture">): Origin {
+  return {
+    file: memoized((name) => downloadRelease(downloader, releaseFile(name, release))),
+    image: memoized((name) => pullImage(downloader, name, { ...options, architecture: release.architecture })),
+  };
+}
+
+/** One quick try, for a choice that should not keep the user waiting. */
+export async function reachesUpstream(machine: Host, release: Release): Promise<boolean> {
+  const { checksumUrl } = releaseFile("kubeadm", release);
+  const flags = ["--disable", "--silent", "--fail", "--location", "--globoff", "--max-time", "5"];
+  return (await attempt(machine, ["curl", ...flags, checksumUrl])).status === 0;
+}
