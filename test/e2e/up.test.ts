@@ -44,6 +44,7 @@ beforeAll(async () => {
 afterAll(() => keeladm.ok("down"));
 
 test("gives five Ready nodes and three voting etcd members", async () => {
+  expect(up.stderr).toContain("comes from Debian's and conda-forge's packages");
   expect(await readyNodes(kubectl)).toEqual(nodes);
   expect(votersIn(await keeladm.sh("control-1", listEtcdMembers))).toEqual(controlPlanes);
   expect(up.stdout.match(/^\S+(?= +Ready )/gm)).toEqual(nodes);

@@ -71,7 +71,7 @@ test.each([
   ["10.0.0.0/33", "is not a CIDR"],
   ["10.244/16", "is not a CIDR"],
   ["10.244.1.0/16", "write 10.244.0.0/16"],
-  ["fd00::/64", "only IPv4"],
+  ["fd00::1/64", "write fd00::/64"],
 ])("%s is not a usable CIDR", (text, message) => {
   expect(() => parseCidr(text)).toThrow(message);
 });

@@ -2,13 +2,11 @@ import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { basename, delimiter, dirname, join } from "node:path";
-import { expect, onTestFinished } from "vitest";
-import { unpackPackage } from "../../admission/support/debian.ts";
-import { newAuthority } from "../../kube/pki.ts";
-import { freePorts, startDaemon } from "./bare-api.ts";
+import { onTestFinished } from "vitest";
 import { start, succeeding } from "./cli.ts";
 import { condaProgram } from "./conda.ts";
-import { cachedFolder, scratchFolder } from "./machine.ts";
+import { scratchFolder } from "./machine.ts";
+import { startRegistry } from "./registry.ts";
 
 /** Puts real Helm on this process's path, and on that of what it starts. */
 export async function useHelm() {
@@ -34,20 +32,10 @@ export async function publishChart(chart) {
   await once(files.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void files.close());
 
-  const authority = newAuthority(folder);
-  const { certFile, keyFile } = authority.issue("registry", "/CN=registry", ["127.0.0.1"]);
-  process.env.SSL_CERT_FILE = authority.certFile;
-  const [port] = await freePorts(1);
-  const http = { addr: `127.0.0.1:${port}`, tls: { certificate: certFile, key: keyFile } };
-  writeFileSync(join(folder, "registry.yaml"), JSON.stringify({ version: "0.1", storage: { inmemory: {} }, http }));
-  const registry = startDaemon(await registryProgram(), ["serve", join(folder, "registry.yaml")]);
+  const registry = await startRegistry({ auth: "none" });
   onTestFinished(registry.stop);
-  const oci = `oci://${http.addr}/charts`;
-  await expect.poll(() => helm("push", join(folder, `${basename(chart)}-1.0.0.tgz`), oci)).toMatchObject({ status: 0 });
+  process.env.SSL_CERT_FILE = registry.caFile;
+  const oci = `oci://${registry.host}/charts`;
+  await helm("push", join(folder, `${basename(chart)}-1.0.0.tgz`), oci);
   return { repo: `http://127.0.0.1:${files.address().port}`, oci };
-}
-
-async function registryProgram() {
-  const folder = await cachedFolder("docker-registry", async (draft) => unpackPackage("docker-registry", draft));
-  return join(folder, "usr/bin/docker-registry");
 }

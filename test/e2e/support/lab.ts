@@ -5,7 +5,7 @@ import { keeladmHome } from "../../../src/home.ts";
 import { Connections } from "../../../src/host/connections.ts";
 import { run } from "../../../src/host/run.ts";
 import { thisMachine } from "../../../src/host/this-machine.ts";
-import { LocalHosts } from "../../../src/machines/local/local-hosts.ts";
+import { containerId, LocalHosts } from "../../../src/machines/local/local-hosts.ts";
 import { Switch } from "../../../src/machines/local/network.ts";
 import { readState } from "../../../src/machines/local/state.ts";
 import { keeladmWith } from "./cli.ts";
@@ -32,7 +32,11 @@ export class Lab {
   }
 
   async boot(...names) {
-    const { hostImage } = await packages(this.#version);
+    await this.bootFrom((await packages(this.#version)).hostImage, ...names);
+  }
+
+  /** A host that exists keeps its disk. */
+  async bootFrom(hostImage, ...names) {
     await Promise.all(
       names.map((name) => this.#hosts.boot(name, { pool: "lab", routeOut: false, image: async () => hostImage })),
     );
@@ -53,10 +57,45 @@ export class Lab {
   }
 
   async setLink(name, state) {
-    const network = new Switch(thisMachine(), this.#hosts.folder, await readState(this.#hosts.folder));
-    await run(thisMachine(), network.inside(["ip", "link", "set", `host${this.#targets.get(name).number}`, state]));
+    await this.#onSwitch(`link set host${this.#targets.get(name).number} ${state}`);
   }
 
+  /** Plugs `eth1` of each host into a second segment, which this machine is not on. */
+  async addSegment(...names) {
+    const state = await readState(this.#hosts.folder);
+    await this.#onSwitch("link add bridge1 up type bridge");
+    for (const name of names) {
+      const { pid } = JSON.parse(await run(thisMachine(), ["runc", "state", containerId(state, name)]));
+      await this.#onSwitch(
+        `link add second${this.#targets.get(name).number} up master bridge1 type veth peer name eth1 netns ${pid}`,
+      );
+      await this.sh(name, "ip link set eth1 up");
+    }
+  }
+
+  /** Takes IPv4 from the hosts. From then on they, and this machine's link to them, are in a range kept for examples. */
+  async moveToIpv6(...names) {
+    const { subnet } = await readState(this.#hosts.folder);
+    const inRange = (number) => `2001:db8:${subnet}::${number}`;
+    writeFileSync(`/proc/sys/net/ipv6/conf/keeladm${subnet}/disable_ipv6`, "0");
+    await run(thisMachine(), ["ip", "address", "add", `${inRange(254)}/64`, "dev", `keeladm${subnet}`, "nodad"]);
+    await this.#onSwitch(`address add ${inRange(1)}/64 dev bridge0 nodad`);
+    for (const name of names) {
+      const target = this.#targets.get(name);
+      const address = inRange(target.number);
+      await this.sh(name, `ip address add ${address}/64 dev eth0 nodad; ip route add default via ${inRange(1)}`);
+      this.#targets.set(name, { ...target, address, ssh: { ...target.ssh, hostKey: this.hostKey(name) } });
+      await this.sh(name, `ip -4 address flush dev eth0; echo nameserver ${inRange(1)} >/etc/resolv.conf`);
+    }
+  }
+
+  async #onSwitch(command) {
+    const network = new Switch(thisMachine(), this.#hosts.folder, await readState(this.#hosts.folder));
+    await run(thisMachine(), network.inside(["ip", ...command.split(" ")]));
+  }
+
+  /** An address on the hosts' segment. This machine is 254. */
+  onSegment = (number) => [...this.#targets.values()][0].address.replace(/\d+$/, number);
   address = (name) => this.#targets.get(name).address;
   hostKey = (name) => readFileSync(this.#targets.get(name).ssh.knownHostsFile, "utf8").split(" ").slice(1, 3).join(" ");
 

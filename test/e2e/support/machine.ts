@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { cached } from "../../../src/artifacts/cache.ts";
 import { packagedKubernetes } from "../../../src/artifacts/packaged-kubernetes.ts";
+import { rootImage } from "../../../src/artifacts/root-file-system.ts";
 import { keeladmHome } from "../../../src/home.ts";
 import { thisMachine } from "../../../src/host/this-machine.ts";
 import { LocalHosts } from "../../../src/machines/local/local-hosts.ts";
@@ -16,13 +17,15 @@ export const never = new AbortController().signal;
 export const slow = { tags: ["slow"] };
 
 const report = (text) => process.stderr.write(`${text}\n`);
+export const builder = () => ({ machine: thisMachine(), home: keeladmHome(), report });
 
 /** Builds a folder of the package cache once. */
-export const cachedFolder = (name, build) =>
-  cached({ machine: thisMachine(), home: keeladmHome(), report }, name, build);
+export const cachedFolder = (name, build) => cached(builder(), name, build);
 
-export const packages = (wanted = version) =>
-  packagedKubernetes({ machine: thisMachine(), home: keeladmHome(), report }, wanted);
+export const packages = (wanted = version) => packagedKubernetes(builder(), wanted);
+
+/** Debian with nothing but systemd and sshd. */
+export const bareImage = (suite) => rootImage(builder(), { suite, packages: [], files: [], units: [] });
 
 /**
  * Installs and builds what real clusters need, and moves this process to a home folder of its own, which shares only
