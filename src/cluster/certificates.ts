@@ -1,6 +1,6 @@
 import type { Cluster } from "../spec/cluster.ts";
 import { action, publicAction } from "./action.ts";
-import { type ApplyResult } from "./apply.ts";
+import type { ApplyResult } from "./apply.ts";
 import type { RunOptions } from "./events.ts";
 import { healthyControlPlane, lookAtHosts, lookUnderLock } from "./look.ts";
 import { requireConfirmation, type ConfirmOptions } from "./plan.ts";

@@ -23,7 +23,6 @@ const files = {
   selinux: "/sys/fs/selinux/enforce",
   container: "/run/systemd/container",
   memory: "/proc/meminfo",
-  swaps: "/proc/swaps",
   identity: nodePaths.identity,
   founding: nodePaths.founding,
   record: nodePaths.record,

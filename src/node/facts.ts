@@ -29,7 +29,6 @@ export interface Facts extends HostNetworks {
   readonly clockOffset: number;
   readonly cpus: number;
   readonly memoryMiB: number;
-  readonly swap: boolean;
   readonly systemd: boolean;
   readonly localHost: boolean;
   readonly listeningPorts: readonly number[];
@@ -105,7 +104,6 @@ export function parseFacts(
     clockOffset: time - Math.min(Math.max(time, asked), answered),
     cpus: Number(text("cpus")),
     memoryMiB: Math.floor(Number(/MemTotal:\s*(\d+)/.exec(text("memory"))?.[1]) / 1024),
-    swap: list("swaps").length > 1,
     systemd: text("systemd") !== "",
     localHost: text("container") === "keeladm",
     ...parseNetworks(text("addresses"), { 4: text("defaultRoutes4"), 6: text("defaultRoutes6") }, list("advertised")),

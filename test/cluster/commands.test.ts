@@ -34,7 +34,7 @@ describe("restore", () => {
     ],
     ["cp-2 still holds an etcd member", ({ world, survivor }) => Object.assign(world.host("cp-2"), survivor)],
     ["no route to host", ({ world }) => (world.host("cp-2").up = false)],
-    ["cp-1 (192.0.2.11): swap is on", ({ world }) => (world.host("cp-1").swap = true)],
+    ["cp-1 (192.0.2.11): it has 1 CPU", ({ world }) => (world.host("cp-1").cpus = 1)],
   ])("refuses with: %s", (message, change) => {
     expect(refusalsAfter(change)).toEqual([expect.stringContaining(message)]);
   });

@@ -55,7 +55,6 @@ export const freshHost = (hostName, address, machineId) => ({
   clockOffset: 0,
   cpus: 4,
   memoryMiB: 8192,
-  swap: false,
   systemd: true,
   localHost: false,
   networks: [{ address, cidr: `${address}/16`, interface: "eth0" }],

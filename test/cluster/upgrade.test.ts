@@ -52,8 +52,8 @@ test("the next minor version waits until the add-ons have followed the last", ()
 
 test("a host that cannot get the new programs stops it before any restart", () => {
   const world = upgrading(1, 1);
-  world.host("worker-1").images = undefined;
-  expect(plan(world).refusals).toEqual(["worker-1: it does not have the programs of 1.34.3"]);
+  world.host("worker-1").architecture = "s390x";
+  expect(plan(world).refusals).toEqual(["worker-1: it is s390x, and keeladm installs on amd64 and arm64"]);
 });
 
 test("it does not start while a control plane is silent", () => {

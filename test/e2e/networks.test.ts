@@ -66,11 +66,11 @@ describe("dual stack on a second NIC, with the default route on the first", () =
 
 describe("IPv6 only", () => {
   const lab = new Lab("ipv6");
-  const controlPlanes = ["cp1", "cp2"];
-  const write = (listed) =>
+  let keeladm;
+  const write = (workers) =>
     lab.write({
-      controlPlanes: listed,
-      workers: ["w"],
+      controlPlanes: ["cp"],
+      workers,
       spec: {
         network: { podCIDRs: ["fd00:10:244::/56"] },
         api: { loadBalancer: { keepalived: { addresses: [lab.onSegment(100)] } } },
@@ -78,26 +78,26 @@ describe("IPv6 only", () => {
     });
 
   beforeAll(async () => {
-    await lab.boot(...controlPlanes, "w");
-    await lab.moveToIpv6(...controlPlanes, "w");
+    await lab.boot("cp", "w");
+    keeladm = await lab.moveToIpv6("cp", "w");
   });
 
   afterAll(() => lab.close());
 
   test("a cluster is made and grown, and serves on its virtual IP", async () => {
-    write(["cp1"]);
-    await lab.keeladm.ok("apply");
-    write(controlPlanes);
-    await lab.keeladm.ok("apply");
-    expect((await lab.keeladm.ok("kubeconfig")).stdout).toContain(`https://[${lab.onSegment(100)}]:6443`);
-    const kubectl = await kubectlFor(lab.keeladm);
-    await expect.poll(() => readyNodes(kubectl)).toEqual([...controlPlanes, "w"]);
+    write([]);
+    await keeladm.ok("apply");
+    write(["w"]);
+    await keeladm.ok("apply");
+    expect((await keeladm.ok("kubeconfig")).stdout).toContain(`https://[${lab.onSegment(100)}]:6443`);
+    const kubectl = await kubectlFor(keeladm);
+    await expect.poll(() => readyNodes(kubectl)).toEqual(["cp", "w"]);
     expect(await internalAddresses(kubectl, "w")).toEqual([lab.address("w")]);
-    expect(await fetchAcrossNodes(kubectl, "cp2", "w")).toMatchObject({
+    expect(await fetchAcrossNodes(kubectl, "cp", "w")).toMatchObject({
       page: "hello",
       clientAddress: expect.stringMatching(/^fd00:/),
     });
-    expect(await lab.keeladm.json("status")).toMatchObject({ healthy: true });
-    expect((await lab.keeladm.json("backup", "--out", `${lab.folder}/backup`)).bytes).toBeGreaterThan(100_000);
+    expect(await keeladm.json("status")).toMatchObject({ healthy: true });
+    expect((await keeladm.json("backup", "--out", `${lab.folder}/backup`)).bytes).toBeGreaterThan(100_000);
   });
 });

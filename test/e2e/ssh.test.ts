@@ -97,8 +97,56 @@ describe("sudo", () => {
   });
 });
 
+describe("a password", () => {
+  const byPassword = (ssh, env) => {
+    use({ user: "asked", identityFile: undefined, password: { fromEnv: "LOGIN" }, ...ssh });
+    return whoami({ env });
+  };
+
+  beforeAll(() => lab.sh("a", "echo PasswordAuthentication yes >/etc/ssh/sshd_config.d/0.conf; systemctl restart ssh"));
+
+  test("logs in, and serves for sudo too", async () => {
+    expect(await byPassword({}, { LOGIN: password })).toEqual(asRoot);
+  });
+
+  test("that is wrong gives one error, which does not show it", async () => {
+    const { status, stderr } = await byPassword({}, { LOGIN: "wrong-secret" });
+    expect([status, stderr]).toEqual([1, expect.stringContaining("the login was refused")]);
+    expect(stderr).not.toContain("wrong-secret");
+  });
+
+  test("is not offered to a jump host of the user's ssh_config", async () => {
+    writeFileSync(
+      join(lab.folder, "via-a"),
+      `UserKnownHostsFile /dev/null\nStrictHostKeyChecking no\nHost ${lab.address("b")}\n  ProxyJump asked@${lab.address("a")}\n`,
+    );
+    use({ user: "asked", identityFile: undefined, password: { fromEnv: "LOGIN" }, configFile: "./via-a" }, ["b"]);
+    expect((await whoami({ env: { LOGIN: password } })).stderr).toContain(
+      `asked@${lab.address("a")}: Permission denied`,
+    );
+  });
+});
+
 describe("host keys", () => {
   const known = (name, as = lab.address(name)) => `${as} ${lab.hostKey(name)}\n`;
+
+  test("one in the file is the only one that counts", async () => {
+    const pin = (name) => {
+      const hosts = [{ address: lab.address("a"), hostKey: `${lab.hostKey(name)} root@somewhere` }];
+      const ssh = { user: "free", identityFile: key.path, knownHostsFile: "known_hosts", configFile: "/dev/null" };
+      lab.write({ controlPlanes: [], control: { hosts }, spec: { ssh } });
+    };
+    pin("a");
+    writeFileSync(lab.knownHostsFile, known("b", lab.address("a")));
+    expect(await whoami()).toEqual(asRoot);
+    pin("b");
+    writeFileSync(lab.knownHostsFile, known("a"));
+    for (const command of [["plan"], ["replace", lab.address("a")]])
+      expect(await keeladm.attempt(...command)).toMatchObject({
+        status: 4,
+        stderr: expect.stringContaining("differs from its hostKey"),
+      });
+  });
 
   test("a new one is accepted and kept, unless checking is strict", async () => {
     use({ user: "free", hostKeys: "strict" });

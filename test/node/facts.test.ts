@@ -12,12 +12,11 @@ test("a fresh host", () => {
     hostName: "db-1\n",
     cpus: "4\n",
     memory: "MemTotal:        4028440 kB\nMemFree: 1 kB\n",
-    swaps: "Filename Type Size Used Priority\n",
     versions: "node v20.19.2\nkubelet Kubernetes v1.34.3\nkubeadm \n",
     programs: "kubelet\nip\n",
     identity: "",
   });
-  expect(facts).toMatchObject({ hostName: "db-1", cpus: 4, memoryMiB: 3934, swap: false, identity: undefined });
+  expect(facts).toMatchObject({ hostName: "db-1", cpus: 4, memoryMiB: 3934, identity: undefined });
   expect(facts.versions).toEqual({ node: "20.19.2", kubelet: "1.34.3" });
   expect(facts.missingPrograms).toContain("kubeadm");
   expect(facts.missingPrograms).not.toContain("kubelet");

@@ -51,13 +51,20 @@ export async function containerStatus(machine: Host, id: string): Promise<string
 const thawScript = `
 find /sys/fs/cgroup/freezer -path "*/$1/*" -name freezer.state -exec sh -c 'for state; do echo THAWED >"$state"; done' - {} +`;
 
+const windDownScript = `
+set +e # A bare host has none of these.
+systemctl stop kubelet containerd keepalived
+nft flush ruleset
+for link in /sys/class/net/*; do ip link delete "\${link##*/}"; done`;
+
 /**
- * As good as a power cut for its pods: the kernel ends every other process of the host along with its first. What makes
- * mounts, cgroups and namespaces is stopped before that, so that the shared kernel has none to clear away half made.
+ * As good as a power cut for its pods: the kernel ends every other process of the host along with its first. Before
+ * that, what makes mounts, cgroups and namespaces is stopped, and the host's rules and links are removed in turn. So the
+ * shared kernel has nothing half made to clear away, and little to do in the background while the next host boots.
  */
 export async function removeContainer(machine: Host, id: string, signal: AbortSignal): Promise<void> {
   if ((await containerStatus(machine, id)) === undefined) return;
-  await attempt(machine, ["runc", "exec", id, "timeout", "5", "systemctl", "stop", "kubelet", "containerd"]);
+  await attempt(machine, ["runc", "exec", id, "timeout", "8", ...script(windDownScript)]);
   await attempt(machine, ["runc", "kill", id, "KILL"]);
   const stillRunning = async (): Promise<string | undefined> => {
     if ((await containerStatus(machine, id)) !== "running") return undefined;

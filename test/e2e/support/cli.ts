@@ -7,9 +7,10 @@ import { packages, scratchFolder } from "./machine.ts";
 
 export const cliPath = fileURLToPath(new URL("../../../dist/cli/keeladm.js", import.meta.url));
 
-/** Starts a program. `done` never rejects, and `printed` settles once its output matches. */
-export function start(program, args, { env = {}, input = "", cwd } = {}) {
-  const child = spawn(program, args, { env: { ...process.env, ...env }, cwd });
+/** Starts a program, under the command `within` if there is one. `done` never rejects, and `printed` settles once its output matches. */
+export function start(program, args, { env = {}, input = "", cwd, within = [] } = {}) {
+  const [first, ...rest] = [...within, program, ...args];
+  const child = spawn(first, rest, { env: { ...process.env, ...env }, cwd });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) child[name].on("data", (chunk) => (output[name] += chunk));
   child.stdin.on("error", () => {}).end(input);
@@ -42,6 +43,7 @@ export function keeladmWith(common = [], defaults = {}) {
   const ok = (...args) => succeeding(launch(args).done);
   return {
     launch,
+    within: defaults.within,
     ok,
     attempt: (...args) => launch(args).done,
     json: async (...args) => JSON.parse((await ok(args[0], ...args.slice(1), "-o", "json")).stdout),
@@ -51,12 +53,12 @@ export function keeladmWith(common = [], defaults = {}) {
 }
 
 /** Stock kubectl, on the text of a kubeconfig. */
-export async function kubectlWith(kubeconfig) {
+export async function kubectlWith(kubeconfig, within) {
   const folder = scratchFolder();
   writeFileSync(join(folder, "config"), kubeconfig);
   const program = join((await packages()).programs, "kubectl");
   const flags = ["--kubeconfig", join(folder, "config"), "--cache-dir", folder];
-  const attempt = (args, input = "") => start(program, [...flags, ...args], { input }).done;
+  const attempt = (args, input = "") => start(program, [...flags, ...args], { input, within }).done;
   const ok = async (...args) => (await succeeding(attempt(args))).stdout.trim();
   return {
     ok,
@@ -67,4 +69,5 @@ export async function kubectlWith(kubeconfig) {
   };
 }
 
-export const kubectlFor = async (keeladm, ...flags) => kubectlWith((await keeladm.ok("kubeconfig", ...flags)).stdout);
+export const kubectlFor = async (keeladm, ...flags) =>
+  kubectlWith((await keeladm.ok("kubeconfig", ...flags)).stdout, keeladm.within);

@@ -17,9 +17,8 @@ export class Lab {
   file = join(this.folder, "cluster.yaml");
   knownHostsFile = join(this.folder, "known_hosts");
   /** Its home folder holds only the package cache, so all that it knows is in the file. */
-  keeladm = keeladmWith(["-f", this.file], {
-    env: { KEELADM_HOME: withCache(scratchFolder()), HOME: scratchFolder(), SSH_AUTH_SOCK: "" },
-  });
+  #env = { KEELADM_HOME: withCache(scratchFolder()), HOME: scratchFolder(), SSH_AUTH_SOCK: "" };
+  keeladm = keeladmWith(["-f", this.file], { env: this.#env });
   #hosts;
   #targets = new Map();
   #connections = new Connections({ directory: "/", signal: never });
@@ -62,10 +61,9 @@ export class Lab {
 
   /** Plugs `eth1` of each host into a second segment, which this machine is not on. */
   async addSegment(...names) {
-    const state = await readState(this.#hosts.folder);
     await this.#onSwitch("link add bridge1 up type bridge");
     for (const name of names) {
-      const { pid } = JSON.parse(await run(thisMachine(), ["runc", "state", containerId(state, name)]));
+      const { pid } = JSON.parse(await run(thisMachine(), ["runc", "state", await this.#id(name)]));
       await this.#onSwitch(
         `link add second${this.#targets.get(name).number} up master bridge1 type veth peer name eth1 netns ${pid}`,
       );
@@ -73,25 +71,30 @@ export class Lab {
     }
   }
 
-  /** Takes IPv4 from the hosts. From then on they, and this machine's link to them, are in a range kept for examples. */
+  /**
+   * Takes IPv4 from the hosts, and puts them in a range kept for examples. This machine's own network stays out of it:
+   * only the command line that this returns, which runs in the switch's namespace, reaches them from then on.
+   */
   async moveToIpv6(...names) {
-    const { subnet } = await readState(this.#hosts.folder);
-    const inRange = (number) => `2001:db8:${subnet}::${number}`;
-    writeFileSync(`/proc/sys/net/ipv6/conf/keeladm${subnet}/disable_ipv6`, "0");
-    await run(thisMachine(), ["ip", "address", "add", `${inRange(254)}/64`, "dev", `keeladm${subnet}`, "nodad"]);
+    const inRange = (number) => `2001:db8::${number}`;
+    await this.#onSwitch("link set lo up");
     await this.#onSwitch(`address add ${inRange(1)}/64 dev bridge0 nodad`);
     for (const name of names) {
       const target = this.#targets.get(name);
       const address = inRange(target.number);
       await this.sh(name, `ip address add ${address}/64 dev eth0 nodad; ip route add default via ${inRange(1)}`);
-      this.#targets.set(name, { ...target, address, ssh: { ...target.ssh, hostKey: this.hostKey(name) } });
-      await this.sh(name, `ip -4 address flush dev eth0; echo nameserver ${inRange(1)} >/etc/resolv.conf`);
+      await this.sh(name, `echo nameserver ${inRange(1)} >/etc/resolv.conf`);
+      await run(thisMachine(), ["runc", "exec", await this.#id(name), "ip", "-4", "address", "flush", "dev", "eth0"]);
+      this.#targets.set(name, { ...target, address });
     }
+    return keeladmWith(["-f", this.file], { env: this.#env, within: (await this.#switch()).inside([]) });
   }
 
+  #id = async (name) => containerId(await readState(this.#hosts.folder), name);
+  #switch = async () => new Switch(thisMachine(), this.#hosts.folder, await readState(this.#hosts.folder));
+
   async #onSwitch(command) {
-    const network = new Switch(thisMachine(), this.#hosts.folder, await readState(this.#hosts.folder));
-    await run(thisMachine(), network.inside(["ip", ...command.split(" ")]));
+    await run(thisMachine(), (await this.#switch()).inside(["ip", ...command.split(" ")]));
   }
 
   /** An address on the hosts' segment. This machine is 254. */

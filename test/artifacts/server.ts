@@ -1,0 +1,27 @@
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { thisMachine } from "../../src/host/this-machine.ts";
+
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "keeladm-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
+export function newDownloader() {
+  const machine = thisMachine({ env: { no_proxy: "*" } });
+  return { machine, home: temporaryFolder(), report: () => {}, signal: new AbortController().signal };
+}
+
+/** `asked` fills with the requests. */
+export async function serve(answer) {
+  const asked = [];
+  const server = createServer((request, response) => answer(request, response, asked.push(request)));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return { url: `http://127.0.0.1:${server.address().port}`, asked };
+}
