@@ -283,7 +283,7 @@ describe("repairing", () => {
   );
 
   test(
-    "a reinstalled control plane is refused until `replace`, and a failed join says why and is finished later",
+    "a reinstalled control plane is refused until `replace`, and is sent the image that it lacks",
     slow,
     async () => {
       await lab.reinstall("cp3");
@@ -296,15 +296,10 @@ describe("repairing", () => {
       const etcdImage = await lab.sh("cp3", `${images} ls -q | grep /etcd:`);
       await lab.sh(
         "cp3",
-        `${images} export /root/etcd.tar ${etcdImage}; ${images} rm $(${images} ls | grep "$(${images} ls | awk '/etcd:/ { print $3 }')" | cut -d ' ' -f 1)`,
+        `${images} rm $(${images} ls | grep "$(${images} ls | awk '/etcd:/ { print $3 }')" | cut -d ' ' -f 1)`,
       );
-      expect(await keeladm.attempt("replace", "cp3", "--yes")).toMatchObject({
-        status: 1,
-        stderr: expect.stringContaining(`it lacks ${etcdImage}`),
-      });
-
-      await lab.sh("cp3", `${images} import /root/etcd.tar`);
-      await keeladm.ok("apply", "--yes");
+      await keeladm.ok("replace", "cp3", "--yes");
+      expect(await lab.sh("cp3", `${images} ls -q`)).toContain(etcdImage);
       expect(await voters()).toEqual(["cp1", "cp2", "cp3"]);
       expect((await keeladm.json("status")).healthy).toBe(true);
     },

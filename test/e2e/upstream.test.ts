@@ -14,13 +14,13 @@ let mirror, registry, kubectl;
 
 const from = (address) => mirror.requests.filter((request) => request.from === address).map(({ url }) => url);
 
-function write(workers) {
+function write(workers, repository = "k8s") {
   const { host, caFile } = registry;
   const artifacts = {
     // Only the proxy knows this name.
     mirror: "http://files.invalid",
     proxy: { url: { fromEnv: "PROXY" } },
-    imageRepository: `${host}/k8s`,
+    imageRepository: `${host}/${repository}`,
     registries: [{ host, caFile, username: login.username, password: { fromEnv: "REGISTRY_PASSWORD" } }],
   };
   lab.write({ controlPlanes: ["cp"], workers, spec: { artifacts, kubernetes: { cloudProvider: "external" } } });
@@ -50,6 +50,15 @@ afterAll(async () => {
   mirror?.stop();
   await registry?.stop();
   await lab.close();
+});
+
+test("an image that cannot be had is named, and nothing starts without it", async () => {
+  write([], "mistyped");
+  expect(await keeladm.attempt("apply")).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/it lacks \S+\/mistyped\/kube-apiserver.*answers 404/),
+  });
+  expect(await lab.sh("cp", "find /etc -path '*/manifests/*'")).toBe("");
 });
 
 test("a bare host gets its packages, the releases and the images through the proxy", async () => {
