@@ -6,6 +6,7 @@ import type { AgentConfig } from "../node/records.ts";
 import { decodeRecord } from "../stored.ts";
 import { followNodes } from "./follow-nodes.ts";
 import { keepCertificates } from "./keep-certificates.ts";
+import { keepEdge } from "./keep-edge.ts";
 import type { Log } from "./log.ts";
 import { NodeNetwork } from "./node-network.ts";
 
@@ -19,5 +20,9 @@ export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
   }
   const host = thisMachine({ signal });
   const network = new NodeNetwork(host, decodeRecord<AgentConfig>(text, nodePaths.agentConfig), log);
-  await Promise.all([followNodes(network, signal, log), keepCertificates(host, signal, log)]);
+  await Promise.all([
+    followNodes(network, signal, log),
+    keepCertificates(host, signal, log),
+    keepEdge(host, signal, log),
+  ]);
 }

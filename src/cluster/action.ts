@@ -40,7 +40,11 @@ export type ActionKind =
   | "delete-node"
   | "await-ready"
   | "install-addon"
-  | "remove-addon";
+  | "remove-addon"
+  | "expose-api"
+  | "withdraw-api"
+  | "link-to-edge"
+  | "unlink-from-edge";
 
 export interface PlannedAction extends Action {
   readonly kind: ActionKind;

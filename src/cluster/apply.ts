@@ -1,6 +1,7 @@
 import { KeeladmError } from "../errors.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { publicAction, type Action, type PlannedAction } from "./action.ts";
+import { lookAtEdge } from "./edge.ts";
 import { lookUnderLock } from "./look.ts";
 import {
   intentOf,
@@ -54,7 +55,8 @@ export async function converge(
   const done: PlannedAction[] = [];
   const [runs, confirmed] = [new Map<string, number>(), new Set<string>()];
   for (;;) {
-    const situation = await lookUnderLock(session, lock);
+    const seen = await lookUnderLock(session, lock);
+    const situation = addons ? await lookAtEdge(session, seen) : seen;
     const plan = planCluster(situation, intent);
     if (plan.problems.length > 0) stopFor([...plan.problems, ...plan.unreachable]);
 

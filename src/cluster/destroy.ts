@@ -1,8 +1,9 @@
-import { RefusedError } from "../errors.ts";
+import { KeeladmError, RefusedError } from "../errors.ts";
 import { resetNode } from "../node/reset.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import { withdrawFromEdge } from "./edge.ts";
 import type { RunOptions } from "./events.ts";
-import { lookUnderLock } from "./look.ts";
+import { look, lookUnderLock } from "./look.ts";
 import { isControlPlane } from "./observed.ts";
 import { ProblemsError, stopFor } from "./problem.ts";
 import { runSteps } from "./run-stage.ts";
@@ -10,7 +11,7 @@ import { silence } from "./safety/creation.ts";
 import { identityProblems } from "./safety/identity.ts";
 import { isRecordedMachine } from "./safety/inventory.ts";
 import { withClusterLock } from "./safety/locks.ts";
-import { inSession } from "./session.ts";
+import { inSession, type Session } from "./session.ts";
 import type { KnownNode, Situation } from "./situation.ts";
 
 export interface DestroyOptions extends RunOptions {
@@ -31,6 +32,21 @@ export function hostsToReset({ listed, departed, uid }: Situation): KnownNode[] 
   ];
 }
 
+/** First, since afterwards nothing could tell the edge's objects from those of another cluster with this name. */
+async function withdraw(session: Session, { cluster, api, uid }: Situation): Promise<void> {
+  const place = api?.exposure ?? cluster.api.expose;
+  if (!place) return;
+  await withdrawFromEdge(session, place, uid).catch((cause: unknown) => {
+    if (!(cause instanceof KeeladmError)) throw cause;
+    const text = `cannot withdraw ${place.namespace}/${place.service} from the edge cluster: ${cause.message}`;
+    if (!cluster.api.expose) return session.emit({ type: "warning", text });
+    throw new KeeladmError(text, {
+      cause,
+      hint: "To destroy the cluster all the same, take api.expose out of its file.",
+    });
+  });
+}
+
 /** Takes the cluster, with all its data, off its hosts, and deletes the machines that keeladm made. */
 export async function destroy(cluster: Cluster, options: DestroyOptions): Promise<DestroyResult> {
   if (options.confirmName !== cluster.name) {
@@ -41,6 +57,7 @@ export async function destroy(cluster: Cluster, options: DestroyOptions): Promis
   return inSession(cluster, options, (session) =>
     withClusterLock(session, async (lock) => {
       if (session.localHosts) {
+        if (cluster.api.expose) await withdraw(session, await look(session));
         const nodes = (await session.localHosts.list()).map(({ name }) => name);
         await session.localHosts.deleteAll();
         return { nodes };
@@ -48,6 +65,7 @@ export async function destroy(cluster: Cluster, options: DestroyOptions): Promis
       const situation = await lookUnderLock(session, lock);
       stopFor(identityProblems(situation));
       lock.requireMajority(situation.nodes);
+      await withdraw(session, situation);
       const hosts = hostsToReset(situation);
       // The control planes go last, so that a run which is cut short can still read the inventory.
       for (const group of [hosts.filter((node) => !isControlPlane(node)), hosts.filter(isControlPlane)]) {

@@ -5,7 +5,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { systemPath, type ConfigMap, type Manifest } from "../kube/objects.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { joinHostPort, parseDestination } from "../spec/addresses.ts";
-import type { Cluster, Cni, Kubernetes, Role } from "../spec/cluster.ts";
+import type { Cluster, Cni, EdgePlace, Kubernetes, Role } from "../spec/cluster.ts";
 import { parseHostKey, parseNodeName, parsePath } from "../spec/values.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
 
@@ -70,7 +70,15 @@ export interface AddonRecord {
   readonly objects: readonly ObjectName[];
 }
 
+/** Where the cluster is exposed, so that it can be withdrawn once that has left the file. */
+export interface ExposureRecord extends EdgePlace {
+  /** The edge cluster's. */
+  readonly server: string;
+  readonly accepted: boolean;
+}
+
 export interface Inventory {
+  readonly exposure?: ExposureRecord | undefined;
   readonly addons: readonly AddonRecord[];
   readonly record: ClusterRecord | undefined;
   readonly entries: readonly InventoryEntry[];
@@ -81,7 +89,7 @@ const dataKey = "record.json";
 // One ConfigMap for each node: they do not outgrow the size limit, and adding a node writes only its own.
 const entryName = (node: string): string => `keeladm-node-${node}`;
 
-function configMap(name: string, kind: "cluster" | "node" | "addon", record: object): Manifest {
+function configMap(name: string, kind: "cluster" | "node" | "addon" | "exposure", record: object): Manifest {
   const metadata = { name, namespace: "kube-system", labels: { [recordLabel]: kind } };
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [dataKey]: encodeRecord(record) } };
 }
@@ -97,6 +105,7 @@ export async function readInventory(api: KubeClient): Promise<Inventory> {
   return {
     record: recordsOf<ClusterRecord>("cluster")[0],
     entries: recordsOf<InventoryEntry>("node").map(checked),
+    exposure: recordsOf<ExposureRecord>("exposure")[0],
     addons: recordsOf<AddonRecord>("addon"),
   };
 }
@@ -111,3 +120,7 @@ export const saveAddonRecord = (api: KubeClient, record: AddonRecord): Promise<v
   api.apply(configMap(`keeladm-addon-${record.name}`, "addon", record));
 export const deleteAddonRecord = (api: KubeClient, name: string): Promise<void> =>
   api.delete(systemPath(`configmaps/keeladm-addon-${name}`));
+export const saveExposureRecord = (api: KubeClient, record: ExposureRecord): Promise<void> =>
+  api.apply(configMap("keeladm-exposure", "exposure", record));
+export const deleteExposureRecord = (api: KubeClient): Promise<void> =>
+  api.delete(systemPath("configmaps/keeladm-exposure"));

@@ -38,18 +38,23 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
         : await issueLogin(host, { user, groups, seconds: ttlSeconds ?? defaultTtlSeconds });
     const endpoint = options.server ??
       cluster.api.endpoint ?? { host: await dialledAt(session, node), port: ports.api };
-    const inCertificate = [node.address, cluster.api.endpoint?.host, ...cluster.api.extraSANs].includes(endpoint.host);
     const name = `keeladm-${cluster.name}${user === undefined ? "" : `-user-${user}`}`;
     const server = `https://${joinHostPort(endpoint.host, endpoint.port)}`;
     return renderKubeconfig({
       name,
       userName: name,
       server,
-      tlsServerName: inCertificate ? undefined : apiServerName,
+      tlsServerName: serverNameFor(cluster, node, endpoint.host),
       ca,
       user: login,
     });
   });
+}
+
+/** Only an exposed name gets through a gateway, whatever address that is dialled at. */
+function serverNameFor({ api }: Cluster, node: KnownNode, dialled: string): string | undefined {
+  if (api.expose) return api.expose.hosts.includes(dialled) ? undefined : api.expose.serverName;
+  return [node.address, api.endpoint?.host, ...api.extraSANs].includes(dialled) ? undefined : apiServerName;
 }
 
 /** What ssh dials is known to be reachable from here, unless it is reached through a jump host. */

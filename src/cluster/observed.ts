@@ -7,6 +7,7 @@ import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { Machine } from "../machines/provider.ts";
 import type { Facts } from "../node/facts.ts";
 import type { Pool, Role } from "../spec/cluster.ts";
+import type { ObservedEdge } from "./edge.ts";
 import type { Inventory, InventoryEntry } from "./inventory.ts";
 import type { Problem } from "./problem.ts";
 
@@ -20,6 +21,8 @@ export interface Observed {
   readonly etcd: readonly EtcdMember[] | undefined;
   /** The file's bundles, by their manifests. One that cannot be read matters only once a host needs something. */
   readonly bundles?: readonly (Bundle | Problem)[];
+  /** Only `plan` and `apply` look at it. */
+  readonly edge?: ObservedEdge;
 }
 
 export interface ObservedApi extends Inventory {

@@ -3,6 +3,7 @@ import { isInstalled } from "../machines/local/requirements.ts";
 import { readPoolContents } from "../node/pool-contents.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { publicAction, type Action } from "./action.ts";
+import { lookAtEdge } from "./edge.ts";
 import type { RunOptions } from "./events.ts";
 import { look } from "./look.ts";
 import type { Intent } from "./planner/intent.ts";
@@ -62,7 +63,7 @@ export async function intentOf(cluster: Cluster, wishes: Wishes): Promise<Intent
 export function plan(cluster: Cluster, options: PlanOptions = {}): Promise<Plan> {
   return inSession(cluster, options, async (session) => {
     const intent = await intentOf(cluster, await wishesOf(cluster, options));
-    const situation = await look(session);
+    const situation = await lookAtEdge(session, await look(session));
     const planned = planCluster(situation, intent);
     stopFor([...planned.problems, ...(planned.problems.length > 0 ? planned.unreachable : [])]);
     await session.supply.verify(situation);

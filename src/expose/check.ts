@@ -1,18 +1,10 @@
 import { z } from "zod";
 import { UsageError } from "../errors.ts";
 import { BadValue, isDnsName, parseIp } from "../spec/addresses.ts";
+import { isDnsLabel, labelRule, parseGateway, parseSniHost } from "../spec/expose.ts";
 import { quoted } from "../spec/file-error.ts";
 import { parseLabelKey, parseLabelValue } from "../spec/values.ts";
 import type { Exposure, Withdrawal } from "./exposure.ts";
-import { parseSniHost } from "./hosts.ts";
-
-export interface GatewayReference {
-  readonly namespace: string;
-  readonly name: string;
-  readonly sectionName?: string | undefined;
-}
-
-const isDnsLabel = (text: string): boolean => isDnsName(text) && !text.includes(".");
 
 const named = (what: string, isValid: (text: string) => boolean) =>
   z.string().refine(isValid, { error: ({ input }) => `${quoted(input)} is not ${what}` });
@@ -28,19 +20,11 @@ const parsed = <T>(parse: (text: string) => T) =>
     }
   });
 
-function parseGateway(text: string): GatewayReference {
-  const [namespace = "", name = "", ...section] = text.split("/");
-  if (!isDnsLabel(namespace) || section.length > 1 || ![name, ...section].every(isDnsName))
-    throw new BadValue(`${quoted(text)} is not a Gateway; write NAMESPACE/NAME or NAMESPACE/NAME/LISTENER`);
-  return { namespace, name, ...(section[0] === undefined ? {} : { sectionName: section[0] }) };
-}
-
 function parseClusterIp(text: string): string {
   if (/[/%]/.test(text)) throw new BadValue(`${quoted(text)} is not an IP address; write one with no prefix or zone`);
   return parseIp(text);
 }
 
-const labelRule = "use at most 63 lower-case letters, digits and inner hyphens";
 const namespaceName = named(`a namespace's name; ${labelRule}`, isDnsLabel);
 const serviceFields = { service: named(`a Service's name; ${labelRule}`, isDnsLabel), namespace: namespaceName };
 const hosts = z

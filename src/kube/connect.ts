@@ -1,12 +1,10 @@
 import { readFile } from "node:fs/promises";
-import { connect as dial, isIP } from "node:net";
 import { join } from "node:path";
-import type { ConnectionOptions } from "node:tls";
 import { unlessMissing, UsageError } from "../errors.ts";
 import { joinHostPort } from "../spec/addresses.ts";
+import { httpClientFor } from "./access-client.ts";
 import { accessTo, type Access } from "./access.ts";
 import { KubeClient } from "./client.ts";
-import { HttpClient } from "./http.ts";
 import { defaultPaths, findContext, type Context } from "./kubeconfig-files.ts";
 
 export interface ConnectOptions {
@@ -24,6 +22,7 @@ export interface Surroundings {
 
 export interface Connection {
   readonly client: KubeClient;
+  readonly access: Access;
   /** The context's, or the pod's own. */
   readonly namespace: string | undefined;
   close(): void;
@@ -45,20 +44,29 @@ export async function connect(options: ConnectOptions = {}, surroundings: Surrou
       hint: "Name one with --kubeconfig.",
     });
   }
-  const http = httpClientFor(await accessTo(context, env, signal));
+  const access = await accessTo(context, env, signal);
+  const http = httpClientFor(access);
   const close = (): void => {
     signal.removeEventListener("abort", close);
     http.close();
   };
   signal.addEventListener("abort", close);
-  return { client: new KubeClient(http, { seconds: patienceSeconds, signal }), namespace: context.namespace, close };
+  return {
+    client: new KubeClient(http, { seconds: patienceSeconds, signal }),
+    access,
+    namespace: context.namespace,
+    close,
+  };
 }
 
 /** Closes the connection when the work ends. An aborted one rejects with its signal's reason. */
-export async function withConnection<T>(options: ConnectOptions, work: (client: KubeClient) => Promise<T>): Promise<T> {
+export async function withConnection<T>(
+  options: ConnectOptions,
+  work: (client: KubeClient, access: Access) => Promise<T>,
+): Promise<T> {
   const connection = await connect(options);
   try {
-    return await work(connection.client);
+    return await work(connection.client, connection.access);
   } catch (error) {
     options.signal?.throwIfAborted();
     throw error;
@@ -77,31 +85,4 @@ async function podContext(env: NodeJS.ProcessEnv, folder: string): Promise<Conte
     user: { label, folder, fields: { tokenFile: "token" } },
     namespace: (await unlessMissing(readFile(join(folder, "namespace"), "utf8")))?.trim(),
   };
-}
-
-function httpClientFor({ server, tlsServerName, ca, insecure, proof }: Access): HttpClient {
-  const secure = server.protocol === "https:";
-  const host = server.hostname.replace(/^\[|\]$/g, "");
-  const port = Number(server.port || (secure ? 443 : 80));
-  const name = tlsServerName ?? host;
-  const tls = async (): Promise<ConnectionOptions> => {
-    const { cert, key } = await proof();
-    // `host` is what the certificate must hold. SNI cannot carry an address.
-    return { ca, cert, key, host: name, servername: isIP(name) ? undefined : name, rejectUnauthorized: !insecure };
-  };
-  return new HttpClient(
-    `the API server at ${server.host}`,
-    async () => dial({ host, port, noDelay: true }),
-    secure ? tls : undefined,
-    {
-      pathPrefix: server.pathname.replace(/\/+$/, ""),
-      headers: async () => ({ host: server.host, ...bearer((await proof()).token?.trim()) }),
-    },
-  );
-}
-
-function bearer(token: string | undefined): { authorization?: string } {
-  if (!token) return {};
-  if (/[^ -~]/.test(token)) throw new UsageError("the login's token holds a line break or a character outside ASCII");
-  return { authorization: `Bearer ${token}` };
 }

@@ -28,6 +28,7 @@ const files = {
   record: nodePaths.record,
   images: packagedImagesPath,
   balancer: nodePaths.balancerConfig,
+  edgeLink: nodePaths.edgeLink,
   interrupted: `${nodePaths.previous}/subject`,
 };
 
@@ -64,6 +65,7 @@ const commands = {
   manifests: listing(kubeadmPaths.manifests),
   staged: listing(nodePaths.versions),
   snapshots: `[[ -d ${nodePaths.snapshots} ]] && stat -c '%Y %n' ${nodePaths.snapshots}/*.db`,
+  edgeTokenTime: `[[ -e ${nodePaths.edgeToken} ]] && stat -c %Y000 ${nodePaths.edgeToken}`,
   hashes: `sha256sum ${managedPaths.join(" ")}`,
   certificates: `(${listCertificatesScript})`,
   otherAuthority: `body() { sed -n '/END CERT/q; /BEGIN CERT/,$p' $1 | tr -d '\\r\\n'; }

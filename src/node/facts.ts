@@ -12,7 +12,7 @@ import { factsCommand, watchedPrograms, watchedUnits, type Section } from "./fac
 import { parseNetworks, type HostNetworks } from "./networks.ts";
 import { nodePaths } from "./paths.ts";
 import { parsePlaced, type Placed } from "./placed-files.ts";
-import type { Founding, Identity, NodeRecord } from "./records.ts";
+import type { EdgeLink, Founding, Identity, NodeRecord } from "./records.ts";
 import type { ChangeSubject } from "./undo.ts";
 
 export interface Facts extends HostNetworks {
@@ -53,6 +53,9 @@ export interface Facts extends HostNetworks {
   readonly identity: Identity | undefined;
   readonly founding: Founding | undefined;
   readonly record: NodeRecord | undefined;
+  readonly edgeLink?: EdgeLink | undefined;
+  /** When its token for the edge cluster was issued, or 0. */
+  readonly edgeTokenTime?: number;
   readonly manifests: readonly string[];
   readonly hasKubeletKubeconfig: boolean;
   /** The CA that kubeadm uses is not the one that keeladm gave the balancer. */
@@ -124,6 +127,8 @@ export function parseFacts(
     identity: record("identity", nodePaths.identity),
     founding: record("founding", nodePaths.founding),
     record: record("record", nodePaths.record),
+    edgeLink: record("edgeLink", nodePaths.edgeLink),
+    edgeTokenTime: Number(text("edgeTokenTime")),
     manifests: list("manifests").map((name) => basename(name, ".yaml")),
     hasKubeletKubeconfig: text("kubeletKubeconfig") !== "",
     otherAuthority: text("otherAuthority") !== "",

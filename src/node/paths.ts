@@ -24,6 +24,8 @@ export const nodePaths = {
   balancerConfig: "/etc/keeladm/haproxy.cfg",
   /** A copy, because the balancer needs it before `kubeadm join`, which refuses to find one in its own folder. */
   ca: "/etc/keeladm/ca.crt",
+  edgeLink: "/etc/keeladm/edge.json",
+  edgeToken: "/etc/keeladm/edge-token",
   virtualIpConfig: "/etc/keeladm/keepalived.conf",
   agent: "/opt/keeladm/agent.mjs",
   /** The agent's own Node, on a host that has none or an old one. */

@@ -44,7 +44,20 @@ export interface Redirect {
   readonly addresses: readonly string[];
 }
 
+/** Tells a control plane's agent which EndpointSlice of the edge cluster to keep true. Its token lies beside this. */
+export interface EdgeLink {
+  readonly server: string;
+  readonly tlsServerName: string | undefined;
+  readonly ca: string | undefined;
+  readonly insecure: boolean;
+  readonly namespace: string;
+  readonly service: string;
+  /** A token dies with its account, even if a new one takes that name. */
+  readonly accountUid: string | undefined;
+}
+
 interface Records {
+  edgeLink: EdgeLink;
   identity: Identity;
   founding: Founding;
   record: NodeRecord;

@@ -85,6 +85,25 @@ export interface Api {
   readonly endpoint?: Endpoint | undefined;
   readonly extraSANs: readonly string[];
   readonly loadBalancer?: { readonly keepalived: Keepalived } | undefined;
+  readonly expose?: OwnExposure | undefined;
+}
+
+/** Where the objects that lead to this cluster lie, in the edge cluster. */
+export interface EdgePlace {
+  readonly kubeconfig: string;
+  readonly context?: string | undefined;
+  readonly namespace: string;
+  readonly service: string;
+}
+
+export interface OwnExposure extends EdgePlace {
+  readonly via: "gateway-api" | "istio";
+  readonly hosts: readonly string[];
+  /** The first of `hosts` that has no wildcard. */
+  readonly serverName: string;
+  readonly gateway?: string | undefined;
+  readonly gatewayNamespace?: string | undefined;
+  readonly gatewayLabels: Readonly<Record<string, string>>;
 }
 
 export interface Keepalived {

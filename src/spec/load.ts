@@ -27,7 +27,7 @@ export function parseCluster(text: string, options: ParseOptions = {}): Cluster 
     kubernetes: resolveKubernetes(value),
     pools: resolvePools(value),
     network: resolveNetwork(value.spec),
-    api: resolveApi(value.spec),
+    api: resolveApi(value),
     artifacts: resolveArtifacts(value.spec),
     warnings: findWarnings(value).map(locate),
   };

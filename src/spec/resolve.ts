@@ -37,11 +37,18 @@ export function resolveNetwork({ network }: ClusterFile["spec"]): Network {
   return { ...network, podCIDRs: rangesOf("podCIDRs"), serviceCIDRs: rangesOf("serviceCIDRs") };
 }
 
-/** Virtual IPs go into the certificates, and the first is what people dial unless the file names something else. */
-export function resolveApi({ api }: ClusterFile["spec"]): Api {
-  const [first, ...others] = api.loadBalancer?.keepalived.addresses ?? [];
-  if (first === undefined) return api;
-  return { endpoint: { host: first, port: 6443 }, ...api, extraSANs: [...api.extraSANs, first, ...others] };
+/** Exposed names and virtual IPs go into the certificates. People dial the first of them unless the file names something else. */
+export function resolveApi({ metadata, spec }: ClusterFile): Api {
+  const { expose: given, ...api } = spec.api;
+  const serverName = given?.hosts.find((host) => !host.startsWith("*")) ?? "";
+  const expose = given && { ...given, service: given.service ?? metadata.name, serverName };
+  const virtualIps = api.loadBalancer?.keepalived.addresses ?? [];
+  const [endpoint] = [
+    ...(expose ? [{ host: serverName, port: 443 }] : []),
+    ...virtualIps.map((host) => ({ host, port: 6443 })),
+  ];
+  const extraSANs = [...api.extraSANs, ...virtualIps, ...(expose?.hosts ?? [])];
+  return { ...(endpoint && { endpoint }), ...api, extraSANs, ...(expose && { expose }) };
 }
 
 export function resolveArtifacts({ artifacts, pools }: ClusterFile["spec"]): Artifacts {

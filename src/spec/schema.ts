@@ -3,6 +3,7 @@ import { addonSchema, cniSchema } from "./addons.ts";
 import * as addresses from "./addresses.ts";
 import { artifactsSchema } from "./artifacts.ts";
 import { parseCidr } from "./cidr.ts";
+import { exposeSchema } from "./expose.ts";
 import { parseHostPath, poolFileSchema } from "./pool-files.ts";
 import { boolean, exactText, mapping, path, scalar, secret, textMap, verbatim } from "./schema-parts.ts";
 import * as values from "./values.ts";
@@ -111,6 +112,7 @@ export const fileSchema = mapping({
       endpoint: scalar(addresses.parseEndpoint).optional().describe("What people's kubeconfigs dial"),
       extraSANs: z.array(scalar(addresses.parseCertificateName)).default([]),
       loadBalancer: mapping({ keepalived }).optional(),
+      expose: exposeSchema.optional().describe("Routes host names to this cluster, through a gateway in another"),
     }).prefault({}),
     artifacts: artifactsSchema,
     kubeadm: mapping({

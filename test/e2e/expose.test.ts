@@ -9,12 +9,10 @@ import { pathOf } from "../../src/kube/objects.ts";
 import { allFinished } from "../../src/wait.ts";
 import { expectedIstio, istioFlags } from "../expose/expected.ts";
 import { gateway, gatewayApi, istio, istioObject, passthrough } from "../expose/model.ts";
-import { crdsMissing, freePorts, startBareApi, startDaemon } from "./support/bare-api.ts";
+import { crdsMissing, freePorts, startBareApi } from "./support/bare-api.ts";
 import { keeladmWith } from "./support/cli.ts";
-import { condaProgram } from "./support/conda.ts";
 import { never } from "./support/machine.ts";
-
-const traefikVersion = "3.7.1";
+import { addGateway, startTraefik } from "./support/traefik.ts";
 
 // Two API servers. The first also holds the routes to both, and the second has no CRDs.
 const servers = {};
@@ -145,16 +143,12 @@ describe("a TLSRoute", () => {
   beforeAll(async () => {
     if (crdsMissing) return;
     [port] = await freePorts(1);
-    const forAll = passthrough("tls", { port, allowedRoutes: { namespaces: { from: "All" } } });
+    await addGateway(edge, port);
     const objects = [
-      gateway("edge/main", [forAll]),
       gateway("edge/private", [passthrough("tls", { port })]),
       ...Object.entries(servers).flatMap(([namespace, server]) => serviceFor(namespace, server.port)),
     ];
     for (const object of objects) await edge.client.apply(object);
-    const spec = { controllerName: "traefik.io/gateway-controller" };
-    const body = { ...objects[0], kind: "GatewayClass", metadata: { name: "traefik" }, spec };
-    await edge.client.send({ method: "POST", path: "/apis/gateway.networking.k8s.io/v1/gatewayclasses", body });
   });
   afterAll(() => traefik?.stop());
 
@@ -187,7 +181,7 @@ describe("a TLSRoute", () => {
   });
 
   test("for each of two servers takes its own clients through one port of Traefik", async () => {
-    traefik = await startTraefik(port);
+    traefik = await startTraefik(edge, port);
     for (const name of ["a", "b"]) {
       const words = `--via gateway-api --service api -n ${name} --host api.${name}.example --gateway edge/main`;
       await Promise.race([keeladm.ok("expose", ...words.split(" "), "--timeout=3m"), traefik.ended]);
@@ -263,17 +257,4 @@ function serviceFor(namespace, port) {
       ports: [{ name: "https", port }],
     },
   ];
-}
-
-async function startTraefik(port) {
-  const flags = [
-    `--entrypoints.tls.address=127.0.0.1:${port}`,
-    "--providers.kubernetesgateway",
-    "--providers.providersthrottleduration=50ms",
-    "--global.checknewversion=false",
-    "--global.sendanonymoususage=false",
-  ];
-  // In a pod, Traefik would choose that pod's cluster over the kubeconfig.
-  const env = { KUBECONFIG: edge.kubeconfig, HOME: edge.folder, KUBERNETES_SERVICE_HOST: "" };
-  return startDaemon(await condaProgram("traefik", traefikVersion), flags, { env, cwd: edge.folder });
 }

@@ -4,6 +4,7 @@ import { awaitReady } from "./await-ready.ts";
 import { configureCluster } from "./configure-cluster.ts";
 import type { ActionContext } from "./context.ts";
 import { createKeys } from "./create-keys.ts";
+import { exposeApi, linkToEdge, unlinkFromEdge, withdrawApi } from "./expose-api.ts";
 import { installSoftware } from "./install-software.ts";
 import { joinNode } from "./join-node.ts";
 import { labelNode } from "./label-node.ts";
@@ -59,4 +60,8 @@ export const perform: Record<ActionKind, (context: ActionContext) => Promise<voi
   "await-ready": awaitReady,
   "install-addon": installAddon,
   "remove-addon": removeAddon,
+  "expose-api": exposeApi,
+  "withdraw-api": withdrawApi,
+  "link-to-edge": linkToEdge,
+  "unlink-from-edge": unlinkFromEdge,
 };

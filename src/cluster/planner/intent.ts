@@ -10,7 +10,7 @@ export interface Intent {
   readonly contents?: Contents;
   /** Whether nodes and add-ons that have left the file are removed, or the names of the nodes that are. */
   readonly prune: boolean | readonly string[];
-  /** Left out by a rescue, which must not depend on a chart or a manifest being at hand. */
+  /** Left out by a rescue, which must not depend on a chart, a manifest or an edge cluster being at hand. */
   readonly addons?: { readonly wanted: readonly WantedAddon[]; readonly hasHelm: boolean };
 }
 

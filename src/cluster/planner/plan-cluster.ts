@@ -12,6 +12,7 @@ import { bringUpApi } from "./bring-up.ts";
 import { configureCluster, fixedSettingProblems } from "./cluster-settings.ts";
 import { controlPlanesToMend, updateControlPlanes } from "./control-plane.ts";
 import { afterJoinOf, afterRepairOf, removeStaleMembers } from "./etcd-members.ts";
+import { planExposure } from "./exposure.ts";
 import { updateFiles } from "./files.ts";
 import { joinNodes, recordBeforeRejoining } from "./grow.ts";
 import { prepareHosts, startMachines } from "./hosts.ts";
@@ -38,21 +39,26 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
   const prunedNames = new Set(pruned.map(({ name }) => name));
   const kept = situation.departed.filter(({ name }) => !prunedNames.has(name));
   const addons = planAddons(situation, intent);
+  const exposure = planExposure(situation, intent);
   // A stopped machine may hold anything, so nothing else can be decided until it runs.
   const parts: Part[] = situation.listed.some(({ machine }) => machine.state === "stopped")
     ? [{ stages: [startMachines(situation)] }]
-    : partsOf(situation, intent, pruned, addons);
+    : [...partsOf(situation, intent, pruned, addons), exposure];
   // Two parts may meet the same obstacle.
   const found = parts.flatMap((part) => part.problems ?? []);
   const problems = [...new Map(found.map((problem) => [describeProblem(problem), problem])).values()];
   return {
     stages: problems.length > 0 ? [] : parts.flatMap(({ stages }) => stages).filter((stage) => stage.length > 0),
     problems,
-    unreachable: situation.unfounded ? [] : situation.listed.filter(({ failure }) => failure).map(silence),
+    unreachable: [
+      ...(situation.unfounded ? [] : situation.listed.filter(({ failure }) => failure).map(silence)),
+      ...exposure.unreachable,
+    ],
     warnings: [
       ...untestedVersionWarnings(situation.cluster.kubernetes.version),
       ...kept.map(({ name }) => `${name} is no longer in the file; \`keeladm apply --prune\` removes it`),
       ...addons.warnings,
+      ...exposure.warnings,
       ...(situation.listed.some(mustJoin) ? [] : clockProblems(situation).map(describeProblem)),
     ],
     largeRemoval: isLargeRemoval(situation, pruned),

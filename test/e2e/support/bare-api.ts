@@ -49,19 +49,19 @@ export function startDaemon(program, args, options) {
 }
 
 /**
- * A real etcd and a real API server on 127.0.0.1, with no nodes and no controllers. Call `stop` when done.
+ * A real etcd and a real API server on this machine, with no nodes and no controllers. Call `stop` when done.
  * `names` go into its certificate, `flags` to the API server, and `crds` are files in `crdFolder`.
  */
-export async function startBareApi({ names = [], flags = [], crds = [] } = {}) {
+export async function startBareApi({ names = [], flags = [], crds = [], address = "127.0.0.1" } = {}) {
   const { images, programs } = await packages();
   const servers = await cachedFolder(`bare-api-${version}`, (draft) =>
     run(thisMachine(), script(unpack, images, draft)),
   );
   const folder = mkdtempSync(join(tmpdir(), "keeladm-api-"));
   const authority = newAuthority(folder);
-  const serving = authority.issue("server", "/CN=kube-apiserver", ["127.0.0.1", ...names]);
+  const serving = authority.issue("server", "/CN=kube-apiserver", [address, ...names]);
   const [port, etcdPort, peerPort] = await freePorts(3);
-  const [server, etcdUrl] = [`https://127.0.0.1:${port}`, `http://127.0.0.1:${etcdPort}`];
+  const [server, etcdUrl] = [`https://${address}:${port}`, `http://127.0.0.1:${etcdPort}`];
 
   const daemons = [
     startDaemon(join(servers, "etcd"), [
@@ -73,7 +73,7 @@ export async function startBareApi({ names = [], flags = [], crds = [] } = {}) {
     ]),
     startDaemon(join(servers, "kube-apiserver"), [
       `--etcd-servers=${etcdUrl}`,
-      "--bind-address=127.0.0.1",
+      `--bind-address=${address}`,
       "--advertise-address=127.0.0.1",
       // It would refuse to publish a loopback address.
       "--endpoint-reconciler-type=none",

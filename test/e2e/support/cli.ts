@@ -62,6 +62,7 @@ export async function kubectlWith(kubeconfig, within) {
   const ok = async (...args) => (await succeeding(attempt(args))).stdout.trim();
   return {
     ok,
+    launch: (...args) => start(program, [...flags, ...args], { within }),
     attempt: (...args) => attempt(args),
     json: async (...args) => JSON.parse(await ok(...args, "-o", "json")),
     apply: (...items) =>

@@ -1,0 +1,69 @@
+import { KeeladmError } from "../../errors.ts";
+import { backendChanges, readBackend } from "../../expose/backend.ts";
+import { deploy, waitUntilAccepted } from "../../expose/deploy.ts";
+import { accessBy, requestToken, slicePath } from "../../expose/edge-login.ts";
+import { writeFiles } from "../../host/files.ts";
+import { run } from "../../host/run.ts";
+import { dialFrom } from "../../host/tunnel.ts";
+import { httpClientFor } from "../../kube/access-client.ts";
+import { asObstacle, using } from "../../kube/http.ts";
+import { pathOf } from "../../kube/objects.ts";
+import { nodePaths } from "../../node/paths.ts";
+import { recordFile, type EdgeLink } from "../../node/records.ts";
+import type { OwnExposure } from "../../spec/cluster.ts";
+import { waitUntilClear } from "../../wait.ts";
+import { backendOf, routeOf, withdrawFromEdge, withEdge } from "../edge.ts";
+import { deleteExposureRecord, saveExposureRecord } from "../inventory.ts";
+import { apiOf, targetOf, type ActionContext } from "./context.ts";
+
+function exposureOf({ situation: { cluster, edge }, action }: ActionContext): [OwnExposure, EdgeLink] {
+  if (cluster.api.expose && edge && "link" in edge) return [cluster.api.expose, edge.link];
+  throw new Error(`${action.kind} was planned for an edge cluster that was not observed`);
+}
+
+export async function exposeApi(context: ActionContext): Promise<void> {
+  const [expose, { server, namespace, service }] = exposureOf(context);
+  const record = { kubeconfig: expose.kubeconfig, context: expose.context, server, namespace, service };
+  const api = await apiOf(context);
+  // First, so that what a failed run has made can still be withdrawn.
+  await saveExposureRecord(api, { ...record, accepted: false });
+  await withEdge(context.session, expose, async (client, steps) => {
+    const { written, removed } = backendChanges(
+      backendOf(context.situation, expose),
+      await readBackend(client, expose),
+    );
+    for (const object of written) await client.apply(object);
+    for (const object of removed) await client.delete(pathOf(object));
+    await deploy(client, routeOf(expose), steps);
+    await waitUntilAccepted(client, routeOf(expose), steps);
+  });
+  await saveExposureRecord(api, { ...record, accepted: true });
+}
+
+export async function withdrawApi(context: ActionContext): Promise<void> {
+  const { session, situation } = context;
+  if (situation.api?.exposure) {
+    await withdrawFromEdge(session, situation.api.exposure, situation.uid).catch((cause: unknown) => {
+      const hint = "If that edge cluster is gone for good, delete the ConfigMap kube-system/keeladm-exposure.";
+      throw cause instanceof KeeladmError ? new KeeladmError(cause.message, { cause, hint }) : cause;
+    });
+  }
+  await deleteExposureRecord(await apiOf(context));
+}
+
+/** The login is tried from the host first, since an agent that cannot reach the edge would fail only in its own log. */
+export async function linkToEdge(context: ActionContext): Promise<void> {
+  const [expose, link] = exposureOf(context);
+  const { host } = await targetOf(context);
+  const token = await withEdge(context.session, expose, (client) => requestToken(client, link));
+  const http = httpClientFor(accessBy(link, token), (name, port) => dialFrom(host, name, port));
+  const obstacle = (): Promise<string | undefined> =>
+    http.text({ path: slicePath(link) }).then(() => undefined, asObstacle);
+  const what = "the edge cluster to answer this control plane, as it must unless there is a virtual IP";
+  await using(http, () => waitUntilClear(obstacle, { what, seconds: 10, signal: context.session.signal }));
+  await writeFiles(host, [{ path: nodePaths.edgeToken, content: token }, recordFile("edgeLink", link)]);
+}
+
+export async function unlinkFromEdge(context: ActionContext): Promise<void> {
+  await run((await targetOf(context)).host, ["rm", "-f", nodePaths.edgeToken, nodePaths.edgeLink]);
+}

@@ -1,0 +1,105 @@
+import { RefusedError } from "../errors.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { pathOf, type Manifest } from "../kube/objects.ts";
+import { ports } from "../kubeadm/paths.ts";
+import { allFinished } from "../wait.ts";
+import { accountName, endpointsOf } from "./edge-login.ts";
+import { servicePort, type ExposedService } from "./exposure.ts";
+
+/** What a route leads to, where the API servers are outside the gateway's cluster. */
+export interface Backend extends ExposedService {
+  /** Of the cluster that they serve. One that does not exist yet owns nothing. */
+  readonly clusterUid: string | undefined;
+  readonly family: 4 | 6;
+  readonly addresses: readonly string[];
+  /** Whether the control planes keep the addresses true, so that `addresses` is only a start. */
+  readonly keptByAgents: boolean;
+}
+
+export interface BackendChanges {
+  readonly written: readonly Manifest[];
+  readonly removed: readonly Manifest[];
+}
+
+const clusterAnnotation = "keeladm/cluster-uid";
+const rbac = "rbac.authorization.k8s.io";
+
+/** The Service comes first and goes last, since it is what says whose the route is. */
+export function backendObjects(backend: Backend): Manifest[] {
+  const { namespace, service, clusterUid = "", family, addresses } = backend;
+  const annotations = { [clusterAnnotation]: clusterUid };
+  const [named, account] = [service, accountName(backend)].map((name) => ({ name, namespace, annotations }));
+  const labels = { "kubernetes.io/service-name": service, "endpointslice.kubernetes.io/managed-by": "keeladm" };
+  const rules = [
+    {
+      apiGroups: ["discovery.k8s.io"],
+      resources: ["endpointslices"],
+      resourceNames: [service],
+      verbs: ["get", "patch"],
+    },
+    { apiGroups: [""], resources: ["serviceaccounts/token"], resourceNames: [accountName(backend)], verbs: ["create"] },
+  ];
+  const forAgents = [
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: account },
+    { apiVersion: `${rbac}/v1`, kind: "Role", metadata: account, rules },
+    {
+      apiVersion: `${rbac}/v1`,
+      kind: "RoleBinding",
+      metadata: account,
+      roleRef: { apiGroup: rbac, kind: "Role", name: accountName(backend) },
+      subjects: [{ kind: "ServiceAccount", name: accountName(backend), namespace }],
+    },
+  ];
+  return [
+    {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: named,
+      spec: { ports: [{ name: "tls", port: servicePort, targetPort: ports.api }] },
+    },
+    {
+      apiVersion: "discovery.k8s.io/v1",
+      kind: "EndpointSlice",
+      metadata: { ...named, labels },
+      addressType: `IPv${family}`,
+      ports: [{ name: "tls", port: ports.api }],
+      endpoints: endpointsOf(addresses),
+    },
+    ...(backend.keptByAgents ? forAgents : []),
+  ] as Manifest[];
+}
+
+/** Those of the objects that a backend can have which are there, whoever wrote them. */
+export async function readBackend(client: KubeClient, exposed: ExposedService): Promise<Manifest[]> {
+  const all = backendObjects({ ...exposed, clusterUid: "", family: 4, addresses: [], keptByAgents: true });
+  return (await allFinished(all.map((object) => client.get<Manifest>(pathOf(object))))).flatMap((found) => found ?? []);
+}
+
+export const isOwnedBy = (clusterUid: string | undefined, { metadata }: Manifest): boolean =>
+  clusterUid !== undefined && metadata.annotations?.[clusterAnnotation] === clusterUid;
+
+export function backendChanges(backend: Backend, found: readonly Manifest[]): BackendChanges {
+  const wanted = backendObjects(backend);
+  const isWanted = ({ kind }: Manifest): boolean => wanted.some((object) => object.kind === kind);
+  const foreign = found.find((object) => isWanted(object) && !isOwnedBy(backend.clusterUid, object));
+  if (foreign) {
+    const { namespace, name } = foreign.metadata;
+    throw new RefusedError(`${foreign.kind} ${namespace}/${name} exists, and was not written for this cluster`, {
+      hint: "Give api.expose another service, or delete that object if its cluster is gone.",
+    });
+  }
+  const isInPlace = ({ endpoints, ...object }: Manifest): boolean =>
+    found.some((live) => holds(live, backend.keptByAgents || !endpoints ? object : { ...object, endpoints }));
+  return {
+    written: wanted.filter((object) => !isInPlace(object)),
+    removed: found.filter((object) => !isWanted(object) && isOwnedBy(backend.clusterUid, object)),
+  };
+}
+
+/** The API server adds fields of its own, but no items to a list. */
+function holds(live: unknown, wanted: unknown): boolean {
+  if (typeof wanted !== "object" || wanted === null || typeof live !== "object" || live === null)
+    return live === wanted;
+  if (Array.isArray(wanted) && wanted.length !== (live as unknown[]).length) return false;
+  return Object.entries(wanted).every(([key, value]) => holds((live as Record<string, unknown>)[key], value));
+}
