@@ -150,7 +150,7 @@ async function gatherAddons(
       : helm.chart;
     if (isRemote(helm)) charts.push({ kind: "chart", name: chartName(helm), path: chart });
     const rendered = await renderChart(helmAccess, name, { ...helm, chart }, cluster.kubernetes.version);
-    images.push(...imagesIn(parseManifests(rendered, `the chart of ${name}`)));
+    images.push(...imagesIn([...parseManifests(rendered, `the chart of ${name}`)]));
     if (name === "calico" && cluster.network.cni.name === name) images.push(...imagesOfCalico(helm));
   }
   return { charts, images: images.map((image) => parseImageName(image).full) };
