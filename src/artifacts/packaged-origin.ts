@@ -6,32 +6,33 @@ import { run } from "../host/run.ts";
 import { cached, type Builder } from "./cache.ts";
 import { fromCondaForge } from "./conda-forge.ts";
 import { parseImageName } from "./image-name.ts";
+import { aptOption } from "./os-packages.ts";
 import type { PackagedKubernetes } from "./packaged-kubernetes.ts";
 import { nameOf, nodeRecipe, rootImage } from "./root-file-system.ts";
 import { packagedRepository } from "./root-files.ts";
 import { memoized, nodePrograms, type Origin } from "./source.ts";
 
-// Debian's runc and Node would need the libraries of their own release.
-const portablePackages = ["runc==1.4.1", "nodejs==24.16.0"];
+// Debian 13's runc and Node need the libraries of that release. These run on Debian 12 too.
+const [runcSuite, nodePackage] = ["bookworm", "nodejs==24.16.0"];
 
 const packScript = `
 cd -- "$1"
 pack() { tar --owner=0 --group=0 -c "\${@:2}" | gzip -1 >"$1"; }
 pack containerd -C "$2/usr" bin/{containerd,containerd-shim-runc-v2,ctr}
 pack cni-plugins -C "$2/usr/lib/cni" .
-cp "$3/bin/runc" runc
+mmdebstrap --quiet --variant=extract --include=runc "$4" ${runcSuite} - | tar -xO ./usr/sbin/runc >runc
 install -D -t draft/node/bin "$3/bin/node"
 ldd "$3/bin/node" | grep -oP '=> \\K.*(?= \\()' | grep -F "$3" | xargs -d '\\n' install -D -t draft/node/lib
 pack node -C draft node
-rm -rf draft download`;
+rm -rf draft download apt.conf`;
 
 /** The runtime, in the layout of its projects' releases. */
 function packagedRuntime(builder: Builder): Promise<string> {
-  return cached(builder, `runtime-${nameOf(nodeRecipe)}-${portablePackages.join("-")}`, async (draft) => {
+  return cached(builder, `runtime-${nameOf(nodeRecipe)}-${runcSuite}-${nodePackage}`, async (draft) => {
     builder.report("packing containerd, runc, the CNI plugins and Node from packages (once)");
     const { root } = await rootImage(builder, nodeRecipe);
-    const prefix = await fromCondaForge(builder.machine, join(draft, "download"), portablePackages);
-    await run(builder.machine, script(packScript, draft, root, prefix));
+    const prefix = await fromCondaForge(builder.machine, join(draft, "download"), [nodePackage]);
+    await run(builder.machine, script(packScript, draft, root, prefix, await aptOption(builder.machine, draft)));
   });
 }
 
