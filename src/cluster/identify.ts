@@ -1,10 +1,9 @@
 import { labelOf } from "../host/connections.ts";
 import type { Machine } from "../machines/provider.ts";
 import type { Facts } from "../node/facts.ts";
-import { addressOn, linkOf } from "../node/networks.ts";
+import { chooseAddress, secondAddressOf } from "../node/networks.ts";
 import { destinationOf } from "../spec/check.ts";
-import { familyOf } from "../spec/cidr.ts";
-import type { Cluster, Pool } from "../spec/cluster.ts";
+import type { Cluster } from "../spec/cluster.ts";
 import type { InventoryEntry } from "./inventory.ts";
 import type { HostFailure, ObservedApi, ObservedNode } from "./observed.ts";
 
@@ -25,6 +24,7 @@ export function identifyListed(
 ): ObservedNode[] {
   const [pools, entries, kubeNodes] = [byName(cluster.pools), byName(api?.entries), byName(api?.nodes)];
   const byDestination = new Map(api?.entries.map((entry) => [destinationOf(entry.target), entry]));
+  const { podCIDRs } = cluster.network;
   return probed.map(({ machine, facts, failure }) => {
     const pool = pools.get(machine.pool);
     const stamped = facts?.identity?.clusterName === cluster.name ? facts.identity.nodeName : undefined;
@@ -35,41 +35,24 @@ export function identifyListed(
       facts?.hostName.toLowerCase() ??
       labelOf(machine);
     const entry = entries.get(name);
-    const address = facts ? (facts.record?.address ?? chooseAddress(cluster, pool, machine, facts)) : entry?.address;
+    const address = facts
+      ? (facts.record?.address ??
+        machine.privateAddress ??
+        chooseAddress(facts, podCIDRs, pool?.nodeInterface, machine.address))
+      : entry?.address;
     return {
       name,
       role: pool?.role ?? "worker",
       pool,
       machine,
       address,
-      secondAddress: facts && secondAddressOf(cluster, facts, address),
+      secondAddress: facts && secondAddressOf(facts, podCIDRs, address),
       facts,
       failure,
       entry,
       kube: kubeNodes.get(name),
     };
   });
-}
-
-/** The address that the file lists is taken if the host has it. Behind NAT it does not, and the default route decides. */
-function chooseAddress(
-  { network }: Cluster,
-  pool: Pool | undefined,
-  machine: Machine,
-  facts: Facts,
-): string | undefined {
-  if (machine.privateAddress) return machine.privateAddress;
-  const family = familyOf(network.podCIDRs[0] ?? "");
-  const listedOn = linkOf(facts.networks, machine.address);
-  const link = pool?.nodeInterface ?? listedOn;
-  if (listedOn !== undefined && link === listedOn && familyOf(machine.address) === family) return machine.address;
-  const fallback = pool?.nodeInterface ? undefined : facts.defaultAddresses.find((each) => familyOf(each) === family);
-  return addressOn(facts.networks, link, family) ?? fallback;
-}
-
-function secondAddressOf({ network }: Cluster, { networks }: Facts, first: string | undefined): string | undefined {
-  const [, range] = network.podCIDRs;
-  return range && addressOn(networks, linkOf(networks, first), familyOf(range));
 }
 
 /** The machines that keeladm manages and the file no longer lists. */

@@ -19,8 +19,12 @@ rm ${hookPath}
 tail -n 8 ${logPath}
 exit $status`;
 
-export async function runHooks(host: Host, hooks: readonly Hook[], variables: Record<string, string>): Promise<void> {
-  const assignments = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+export async function runHooks(
+  host: Host,
+  hooks: readonly Hook[],
+  names: Record<"cluster" | "pool" | "node" | "address", string>,
+): Promise<void> {
+  const assignments = Object.entries(names).map(([name, value]) => `KEELADM_${name.toUpperCase()}=${value}`);
   for (const { name, content } of hooks) {
     await writeFiles(host, [{ path: hookPath, content, mode: 0o700 }]);
     const { status, stdout } = await attempt(host, exclusively(script(hookScript, ...assignments)));

@@ -1,6 +1,6 @@
-import type { HostFile } from "../host/files.ts";
+import { sha256, type HostFile } from "../host/files.ts";
 import { familyOf } from "../spec/cidr.ts";
-import type { Cluster, Keepalived, Role } from "../spec/cluster.ts";
+import type { Cluster, Cni, Keepalived, Role } from "../spec/cluster.ts";
 import type { HostNetworks } from "./networks.ts";
 import { nodePaths, unitPath, units } from "./paths.ts";
 import { recordFile } from "./records.ts";
@@ -10,6 +10,11 @@ import { virtualIpFile } from "./virtual-ip.ts";
 export interface ManagedFile extends HostFile {
   /** The unit that must restart when the file changes. */
   readonly unit?: string;
+}
+
+/** What of the cluster file they depend on. A worker needs only the network. */
+export interface NodeSettings extends Partial<Pick<Cluster, "api" | "backups">> {
+  readonly network: { readonly cni: Pick<Cni, "name">; readonly podCIDRs: readonly string[] };
 }
 
 export const kernelSettingsPath = "/etc/sysctl.d/90-keeladm.conf";
@@ -32,7 +37,7 @@ export const managedPaths: readonly string[] = [
 export const kernelModules = ["overlay", "br_netfilter"] as const;
 
 /** Without the bridge's setting, a reply between two pods on one bridge would miss the Service's address translation. */
-function kernelSettings({ network }: Cluster, { advertisedLink }: NodeTraits): string {
+function kernelSettings({ network }: NodeSettings, { advertisedLink }: NodeTraits): string {
   const ipv4 = "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n";
   if (!network.podCIDRs.some((cidr) => familyOf(cidr) === 6)) return ipv4;
   // A host that forwards ignores router advertisements unless told otherwise, and would lose its default route.
@@ -116,11 +121,11 @@ export interface NodeTraits extends Pick<HostNetworks, "networks" | "advertisedL
   readonly turnsSwapOff: boolean;
 }
 
-const keepalivedOn = ({ api }: Cluster, role: Role): Keepalived | undefined =>
-  role === "control-plane" ? api.loadBalancer?.keepalived : undefined;
+const keepalivedOn = ({ api }: NodeSettings, role: Role): Keepalived | undefined =>
+  role === "control-plane" ? api?.loadBalancer?.keepalived : undefined;
 
 /** The files that `apply` keeps as they are here. The balancer's configuration is not one: that is the agent's. */
-export function managedFiles(cluster: Cluster, node: NodeTraits, agentSource: string): ManagedFile[] {
+export function managedFiles(cluster: NodeSettings, node: NodeTraits, agentSource: string): ManagedFile[] {
   const { network, backups } = cluster;
   const keepalived = keepalivedOn(cluster, node.role);
   return [
@@ -131,7 +136,7 @@ export function managedFiles(cluster: Cluster, node: NodeTraits, agentSource: st
     { path: nodePaths.agent, content: agentSource, mode: 0o644, unit: units.agent },
     { ...recordFile("agentConfig", { cni: network.cni.name, podCIDRs: network.podCIDRs }), unit: units.agent },
     ...(node.turnsSwapOff ? [{ path: swapDropInPath, content: swapDropIn, mode: 0o644 }] : []),
-    ...(node.role === "control-plane" ? snapshotFiles(backups) : []),
+    ...(node.role === "control-plane" && backups ? snapshotFiles(backups) : []),
     ...(keepalived
       ? [
           { path: unitPath(units.virtualIp), content: virtualIpUnit, mode: 0o644, unit: units.virtualIp },
@@ -141,8 +146,24 @@ export function managedFiles(cluster: Cluster, node: NodeTraits, agentSource: st
   ];
 }
 
+export interface ManagedChanges {
+  readonly stale: readonly ManagedFile[];
+  readonly unwanted: readonly string[];
+}
+
+export function changesTo(
+  wanted: readonly ManagedFile[],
+  hashes: Readonly<Record<string, string>>,
+  hashOf: (content: string) => string = sha256,
+): ManagedChanges {
+  return {
+    stale: wanted.filter(({ path, content }) => hashes[path] !== hashOf(content)),
+    unwanted: managedPaths.filter((path) => path in hashes && !wanted.some((file) => file.path === path)),
+  };
+}
+
 /** The units that run on a node that has joined, in the order in which they start. */
-export function unitsOf(cluster: Cluster, role: Role): string[] {
+export function unitsOf(cluster: NodeSettings, role: Role): string[] {
   return [
     "containerd.service",
     units.balancer,

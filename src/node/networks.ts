@@ -49,14 +49,33 @@ export function parseNetworks(
 }
 
 /** A virtual IP has no network of its own, so an address that has one comes first. */
-export function addressOn(
-  networks: readonly HostNetwork[],
-  link: string | undefined,
-  family: Family,
-): string | undefined {
+function addressOn(networks: readonly HostNetwork[], link: string | undefined, family: Family): string | undefined {
   const candidates = networks.filter((network) => network.interface === link && familyOf(network.address) === family);
   return (candidates.find(({ cidr }) => !cidr.endsWith(family === 4 ? "/32" : "/128")) ?? candidates[0])?.address;
 }
 
 export const linkOf = (networks: readonly HostNetwork[], address: string | undefined): string | undefined =>
   networks.find((network) => network.address === address)?.interface;
+
+/** The address that the file lists is taken if the host has it. Behind NAT it does not, and the default route decides. */
+export function chooseAddress(
+  { networks, defaultAddresses }: HostNetworks,
+  podCIDRs: readonly string[],
+  nodeInterface: string | undefined,
+  listed = "",
+): string | undefined {
+  const family = familyOf(podCIDRs[0] ?? "");
+  const listedOn = linkOf(networks, listed);
+  const link = nodeInterface ?? listedOn;
+  if (listedOn !== undefined && link === listedOn && familyOf(listed) === family) return listed;
+  const fallback = nodeInterface ? undefined : defaultAddresses.find((each) => familyOf(each) === family);
+  return addressOn(networks, link, family) ?? fallback;
+}
+
+export function secondAddressOf(
+  { networks }: HostNetworks,
+  [, range]: readonly string[],
+  first: string | undefined,
+): string | undefined {
+  return range && addressOn(networks, linkOf(networks, first), familyOf(range));
+}

@@ -79,7 +79,7 @@ export function fileChanges(wanted: readonly PlacedFile[], { entries, hashes }: 
 }
 
 const keepScript = `
-for path; do [[ ! -e $path ]] || { mkdir -p ${nodePaths.displaced} && cp -a --parents -- "$path" ${nodePaths.displaced}; }; done`;
+for path; do [[ ! -e $path ]] || { mkdir -p "${nodePaths.displaced}\${path%/*}" && cp -aT -- "$path" "${nodePaths.displaced}$path"; }; done`;
 
 // The kept copy stays until the record has been rewritten, so that a second try does not remove what the first put back.
 const withdrawScript = `

@@ -3,11 +3,13 @@ import { proxyEnvironment, readProxy, type Proxy } from "../artifacts/proxy.ts";
 import { readRegistries, type RegistryAccess } from "../artifacts/registry-access.ts";
 import { registriesFolder } from "../artifacts/runtime-files.ts";
 import { UsageError } from "../errors.ts";
+import { networkOf } from "../spec/cidr.ts";
 import type { Cluster, Pool, PoolFile } from "../spec/cluster.ts";
 import { limits } from "../spec/limits.ts";
 import { readAtMost } from "../spec/read-input.ts";
 import { readSecret, resolvePath } from "../spec/references.ts";
 import { normalised } from "../spec/syntax.ts";
+import type { HostNetwork } from "./networks.ts";
 import { unitPath } from "./paths.ts";
 import { placedFile, type PlacedFile } from "./placed-files.ts";
 
@@ -16,6 +18,7 @@ export interface PoolContents {
   readonly files: readonly PlacedFile[];
   readonly hooks: readonly Hook[];
   readonly proxy?: Proxy | undefined;
+  readonly registries?: readonly RegistryAccess[];
 }
 
 export interface Hook {
@@ -28,15 +31,16 @@ export const noContents: PoolContents = { files: [], hooks: [] };
 /** By the pool's name. */
 export async function readPoolContents(cluster: Cluster): Promise<Map<string, PoolContents>> {
   const { directory, pools } = cluster;
-  const [registries, proxy] = [registryFiles(await readRegistries(cluster)), await readProxy(cluster)];
+  const [registries, proxy] = [await readRegistries(cluster), await readProxy(cluster)];
   const contentsOf = async ({ files, hooks }: Pool): Promise<PoolContents> => ({
     // A pool's own file has the last word.
     files: [
-      ...registries.filter(({ path }) => !files.some((file) => file.path === path)),
+      ...registryFiles(registries).filter(({ path }) => !files.some((file) => file.path === path)),
       ...(await Promise.all(files.map((file) => readPoolFile(file, directory)))),
     ],
     hooks: await Promise.all(hooks.beforeJoin.map((name) => readHook(name, directory))),
     proxy,
+    registries,
   });
   return new Map(await Promise.all(pools.map(async (pool) => [pool.name, await contentsOf(pool)] as const)));
 }
@@ -78,12 +82,17 @@ function registryFiles(registries: readonly RegistryAccess[]): PlacedFile[] {
   return [...places, ...(Object.keys(auths).length > 0 ? [logins] : [])].map((file) => placedFile(file));
 }
 
-/** `networks` are the node's own. Naming those, and not each node, keeps the file as it is when the cluster grows. */
-export function filesOn({ files, proxy }: PoolContents, networks: readonly string[]): readonly PlacedFile[] {
+/** The proxy is bypassed for the networks of the node's addresses. Naming those, and not each node, keeps the file as it is when the cluster grows. */
+export function filesOn(
+  { files, proxy }: PoolContents,
+  networks: readonly HostNetwork[],
+  addresses: readonly (string | undefined)[],
+): readonly PlacedFile[] {
   if (!proxy) return files;
+  const own = networks.filter(({ address }) => addresses.includes(address)).map(({ cidr }) => networkOf(cidr));
   // Unlike a unit's own lines, an environment file is not shown to every user.
   const path = "/etc/containerd/keeladm-proxy.env";
-  const variables = Object.entries(proxyEnvironment(proxy, networks)).map(([name, value]) => `${name}="${value}"\n`);
+  const variables = Object.entries(proxyEnvironment(proxy, own)).map(([name, value]) => `${name}="${value}"\n`);
   return [
     ...files,
     placedFile({ path, content: variables.join(""), mode: 0o600 }, ["containerd.service"]),

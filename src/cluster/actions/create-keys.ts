@@ -5,10 +5,11 @@ import { exclusively } from "../../host/lock.ts";
 import { run } from "../../host/run.ts";
 import { encryptionConfiguration } from "../../kubeadm/encryption.ts";
 import { encryptionConfigPath, kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
+import { kubeletPatchFile } from "../../node/kubelet.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { recordFile } from "../../node/records.ts";
 import { targetOf, type ActionContext } from "./context.ts";
-import { controlPlaneFiles, kubeletPatchFile } from "./kubeadm-files.ts";
+import { controlPlaneFiles } from "./kubeadm-files.ts";
 
 // Only the shared keys are kept: the rest name this node, and the file may change before it starts.
 const createScript = `
@@ -21,7 +22,7 @@ sync ${kubeadmPaths.pki}/{,etcd/}*`;
 export async function createKeys(context: ActionContext): Promise<void> {
   const { situation } = context;
   const { node, host } = await targetOf(context);
-  await writeFiles(host, [...controlPlaneFiles(situation, node, []), kubeletPatchFile(node)]);
+  await writeFiles(host, [...controlPlaneFiles(situation, node, []), kubeletPatchFile(node.pool.kubelet)]);
   await run(host, exclusively(script(createScript)));
   await writeFiles(host, [
     { path: encryptionConfigPath, content: encryptionConfiguration(randomBytes(32)) },

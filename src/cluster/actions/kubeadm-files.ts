@@ -2,12 +2,7 @@ import { readFiles, type HostFile } from "../../host/files.ts";
 import { attempt } from "../../host/run.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { encryptsSecrets } from "../../kubeadm/encryption.ts";
-import {
-  etcdFlagsPatch,
-  initConfiguration,
-  kubeletPatchName,
-  type NodeRegistration,
-} from "../../kubeadm/node-configuration.ts";
+import { etcdFlagsPatch, initConfiguration, type NodeRegistration } from "../../kubeadm/node-configuration.ts";
 import { encryptionConfigPath, kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
 import { pendingRecordPath } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
@@ -27,13 +22,6 @@ export function registrationOf({ name, role, address = "", secondAddress, pool, 
     kubelet: pool.kubelet,
     localHost: facts?.localHost ?? false,
     patchesFolder: nodePaths.patches,
-  };
-}
-
-export function kubeletPatchFile({ pool }: ListedNode): HostFile {
-  return {
-    path: `${nodePaths.patches}/${kubeletPatchName}`,
-    content: JSON.stringify(pool.kubelet.configuration),
   };
 }
 

@@ -2,12 +2,13 @@ import { writeFiles } from "../../host/files.ts";
 import { attempt, run } from "../../host/run.ts";
 import { foundingFlags } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import { runToJoin } from "../../node/join.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
+import { kubeletPatchFile } from "../../node/kubelet.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { hasJoined } from "../situation.ts";
 import { targetOf, type ActionContext, type Target } from "./context.ts";
-import { controlPlaneFiles, kubeletPatchFile, pendingRecordFile } from "./kubeadm-files.ts";
-import { runToJoin } from "./run-to-join.ts";
+import { controlPlaneFiles, pendingRecordFile } from "./kubeadm-files.ts";
 
 /** These concern the whole cluster, and `configure-cluster` does what is needed of them once. */
 const clusterPhases = ["upload-certs", "addon", "show-join-command"];
@@ -25,7 +26,8 @@ export async function startControlPlane(context: ActionContext): Promise<void> {
   // Workers join beside `configure-cluster`, so whichever founder finishes first must have granted them their rights.
   const granted = context.situation.controlPlanes.some(hasJoined) ? ["bootstrap-token"] : [];
   const started = (await runsKubeletAsWanted(context, target)) ? ["kubelet-start"] : [];
-  await runToJoin(context, target, await prepareInit(context, target, [...granted, ...started]));
+  const args = await prepareInit(context, target, [...granted, ...started]);
+  await runToJoin(target.host, args, context.session.kubeadmOptions(target.node), context.session.signal);
 }
 
 /** True after `start-etcd`, unless the file has changed since. */
@@ -51,7 +53,7 @@ async function prepareInit(
   const etcdFlags = foundingFlags(situation.founders, situation.uid ?? "");
   await writeFiles(host, [
     ...controlPlaneFiles(situation, node, etcdFlags),
-    kubeletPatchFile(node),
+    kubeletPatchFile(node.pool.kubelet),
     pendingRecordFile(situation, node),
   ]);
   // kubeadm's checks take what an earlier attempt or a restore has left for another cluster's. Its phases can be repeated.

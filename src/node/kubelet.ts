@@ -1,0 +1,44 @@
+import { nodePrograms } from "../artifacts/source.ts";
+import { readTextFile, writeFiles, type HostFile } from "../host/files.ts";
+import type { Host } from "../host/host.ts";
+import { exclusively } from "../host/lock.ts";
+import { run } from "../host/run.ts";
+import { kubeletPatchName, replaceKubeletFlags } from "../kubeadm/node-configuration.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
+import type { Kubelet } from "../spec/cluster.ts";
+import { awaitHealthy } from "./components.ts";
+import { runKubeadm, type KubeadmOptions } from "./kubeadm-run.ts";
+import { nodePaths } from "./paths.ts";
+import { installPrograms } from "./programs.ts";
+import type { KubeletSettings } from "./records.ts";
+import { previousKubeletFlags } from "./undo.ts";
+
+export function kubeletPatchFile({ configuration }: Kubelet): HostFile {
+  return { path: `${nodePaths.patches}/${kubeletPatchName}`, content: JSON.stringify(configuration) };
+}
+
+export interface KubeletChange {
+  readonly current: KubeletSettings;
+  readonly wanted: KubeletSettings;
+  readonly nodeIp: string;
+}
+
+/** Within a change that can be undone. A new version must have been staged. */
+export async function rewriteKubelet(
+  host: Host,
+  { current, wanted, nodeIp }: KubeletChange,
+  options: KubeadmOptions,
+): Promise<void> {
+  if (wanted.version !== current.version) await installPrograms(host, wanted.version, nodePrograms);
+  // Where a pool has stopped overriding the node's address, the usual one comes back.
+  const flags = { ...("node-ip" in current.extraArgs && { "node-ip": nodeIp }), ...wanted.extraArgs };
+  const content = replaceKubeletFlags(await readTextFile(host, previousKubeletFlags), current.extraArgs, flags);
+  await writeFiles(host, [kubeletPatchFile(wanted), { path: kubeadmPaths.kubeletFlags, content, mode: 0o644 }]);
+  const phases = ["upgrade", "node", "--skip-phases=preflight,control-plane,addon", `--patches=${nodePaths.patches}`];
+  await runKubeadm(host, phases, options);
+}
+
+export async function restartKubelet(host: Host, signal: AbortSignal): Promise<void> {
+  await run(host, exclusively(["systemctl", "restart", "kubelet"]));
+  await awaitHealthy(host, ["kubelet"], signal);
+}
