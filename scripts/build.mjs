@@ -33,6 +33,10 @@ const results = await Promise.all([
   build({ ...options, entryPoints: ["src/cli/agent-main.ts"], outfile: "dist/agent.mjs" }),
   build({ ...options, entryPoints: ["src/cli/webhook-main.ts"], outfile: "dist/faketime/webhook.mjs" }),
 ]);
+const define = { NODE_AGENT_SOURCE: JSON.stringify(readFileSync("dist/agent.mjs", "utf8")) };
+results.push(
+  await build({ ...options, define, entryPoints: ["src/cli/pool-agent-main.ts"], outfile: "dist/pool-agent.mjs" }),
+);
 buildNative("dist/faketime");
 copyFileSync("scripts/askpass", "dist/askpass");
 for (const program of ["dist/cli/keeladm.js", "dist/askpass"]) chmodSync(program, 0o755);

@@ -27,41 +27,64 @@ function toPeer(node: Node): Peer {
   return { name, controlPlane, address, addresses, podCIDRs };
 }
 
+/** Who the agent is to the API server. `undefined` until the node has joined. */
+export async function ownLogin(): Promise<{ name: string; credentials: Credentials } | undefined> {
+  // Read anew each time, because the kubelet replaces its certificate before that expires.
+  const pem = await unlessMissing(readFile(kubeadmPaths.kubeletCertificate, "utf8"));
+  if (!pem) return undefined;
+  return {
+    name: nodeNameIn(pem) ?? "",
+    credentials: { ca: await readFile(nodePaths.ca, "utf8"), cert: pem, key: pem },
+  };
+}
+
 /** Runs until `signal` ends it. While the API is away, what was last written stays in force. */
-export async function followNodes(network: NodeNetwork, signal: AbortSignal, log: Log): Promise<void> {
+export async function followNodes(
+  network: NodeNetwork,
+  onOwnNode: (node: Node) => void,
+  signal: AbortSignal,
+  log: Log,
+): Promise<void> {
   const complain = withoutRepeats(log);
-  for (;;) {
-    // Read anew each time, because the kubelet replaces its certificate before that expires.
-    const pem = await unlessMissing(readFile(kubeadmPaths.kubeletCertificate, "utf8"));
+  const followAs = async (self: string, credentials: Credentials): Promise<void> => {
+    const http = throughBalancer(credentials);
+    const close = (): void => http.close();
+    const pick = (node: Node): Peer => {
+      if (node.metadata.name === self) onOwnNode(node);
+      return toPeer(node);
+    };
+    const sync = (peers: Peer[]): Promise<void> =>
+      network.sync(peers, self).catch((error: unknown) => complain(messageOf(error)));
+    signal.addEventListener("abort", close);
+    try {
+      await mirror(new KubeClient(http, { seconds: 0, signal }), pick, sync, () => network.distrustBridge());
+    } finally {
+      signal.removeEventListener("abort", close);
+      close();
+    }
+  };
+  for (let waiting = false; ; waiting = false) {
     try {
       await network.followRedirect();
-      if (pem) await followAs(pem, network, signal, complain);
-      else complain("waiting for the node to join");
+      const login = await ownLogin();
+      if (login) await followAs(login.name, login.credentials);
+      waiting = true;
+      complain("waiting for the node to join");
     } catch (error) {
       complain(messageOf(error));
     }
     // The spread keeps all nodes from coming back to an API server at once.
-    await sleep(pem ? retryMs * (0.5 + Math.random()) : joinPollMs, undefined, { signal });
+    await sleep(waiting ? joinPollMs : retryMs * (0.5 + Math.random()), undefined, { signal });
   }
 }
 
-async function followAs(pem: string, network: NodeNetwork, signal: AbortSignal, complain: Log): Promise<void> {
-  const self = nodeNameIn(pem) ?? "";
-  const http = throughBalancer({ ca: await readFile(nodePaths.ca, "utf8"), cert: pem, key: pem });
-  const close = (): void => http.close();
-  signal.addEventListener("abort", close);
-  try {
-    const sync = (peers: Peer[]): Promise<void> =>
-      network.sync(peers, self).catch((error: unknown) => complain(messageOf(error)));
-    await mirror(new KubeClient(http, { seconds: 0, signal }), sync, () => network.distrustBridge());
-  } finally {
-    signal.removeEventListener("abort", close);
-    close();
-  }
-}
-
-async function mirror(client: KubeClient, sync: (peers: Peer[]) => Promise<void>, onRound: () => void): Promise<never> {
-  const listed = await client.list(nodesPath, toPeer);
+async function mirror(
+  client: KubeClient,
+  pick: (node: Node) => Peer,
+  sync: (peers: Peer[]) => Promise<void>,
+  onRound: () => void,
+): Promise<never> {
+  const listed = await client.list(nodesPath, pick);
   const peers = new Map(listed.items.map((peer) => [peer.name, peer]));
   for (let { resourceVersion } = listed; ;) {
     onRound();
@@ -69,7 +92,7 @@ async function mirror(client: KubeClient, sync: (peers: Peer[]) => Promise<void>
     for await (const { type, object } of client.watch<Node>(nodesPath, resourceVersion, watchSeconds)) {
       resourceVersion = object.metadata.resourceVersion ?? resourceVersion;
       if (type === "BOOKMARK") continue;
-      const peer = toPeer(object);
+      const peer = pick(object);
       // Most events are heartbeats, which change nothing that matters here.
       if (type !== "DELETED" && isDeepStrictEqual(peers.get(peer.name), peer)) continue;
       if (type === "DELETED") peers.delete(peer.name);

@@ -1,14 +1,17 @@
 import { readFile } from "node:fs/promises";
 import { KeeladmError, unlessMissing } from "../errors.ts";
 import { thisMachine } from "../host/this-machine.ts";
+import type { Node } from "../kube/objects.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { AgentConfig } from "../node/records.ts";
 import { decodeRecord } from "../stored.ts";
 import { followNodes } from "./follow-nodes.ts";
 import { keepCertificates } from "./keep-certificates.ts";
 import { keepEdge } from "./keep-edge.ts";
+import { keepHealthy } from "./keep-healthy.ts";
 import type { Log } from "./log.ts";
 import { NodeNetwork } from "./node-network.ts";
+import { keepReporting } from "./report.ts";
 
 /** The node agent. It runs until `signal` ends it. */
 export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
@@ -20,8 +23,11 @@ export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
   }
   const host = thisMachine({ signal });
   const network = new NodeNetwork(host, decodeRecord<AgentConfig>(text, nodePaths.agentConfig), log);
+  let ownNode: Node | undefined;
   await Promise.all([
-    followNodes(network, signal, log),
+    followNodes(network, (node) => (ownNode = node), signal, log),
+    keepReporting(host, () => ownNode, signal, log),
+    keepHealthy(host, signal, log),
     keepCertificates(host, signal, log),
     keepEdge(host, signal, log),
   ]);

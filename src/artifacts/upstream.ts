@@ -61,11 +61,19 @@ async function downloadRelease(downloader: Downloader, { url, checksumUrl }: Rel
   if (known) return downloadChecked(downloader, { url }, known);
 
   downloader.report(`downloading ${url}`);
-  const checksum = checksumIn(String(await downloadSmall(downloader, { url: checksumUrl })), posix.basename(url));
+  const checksum = await publishedChecksum(downloader, { url, checksumUrl });
   if (!checksum) throw new DownloadError(url, `${checksumUrl} holds no checksum for it`, false);
   const path = await downloadChecked(downloader, { url }, checksum);
   await writeFileAtomic(note, checksum);
   return path;
+}
+
+/** `undefined` where the release has no such file. */
+export async function publishedChecksum(
+  downloader: Downloader,
+  { url, checksumUrl }: ReleaseFile,
+): Promise<string | undefined> {
+  return checksumIn(String(await downloadSmall(downloader, { url: checksumUrl })), posix.basename(url));
 }
 
 /** The projects' own releases and images. */

@@ -158,6 +158,10 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   command("parse", "read them from kubeadm's output", joinInfo)
     .argument("[file]", "or - for standard input", "-")
     .action(async (path) => (await import("./commands/join-info.ts")).parse(path));
+  onCluster("user-data", "print cloud-init data with which a worker joins by itself")
+    .requiredOption("--pool <name>", "a selfJoin pool")
+    .option("--ttl <duration>", "for how long machines can join with it (default: 1h)", flag.parsed(parseDuration))
+    .action(async (flags) => (await import("./commands/user-data.ts")).userData({ ...flags, signal }));
   onCluster("diagnose", "gather logs and state from every host, with secrets removed")
     .requiredOption("--out <file>", "the .tar.gz to write")
     .action(async (flags) => (await dayTwo()).diagnose({ ...flags, signal }));
@@ -194,7 +198,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .action(async (flags) => (await import("./commands/agent.ts")).agentBootstrap({ ...flags, signal }));
   agent
     .command("run")
-    .description("keep this node's API balancer, pod routes and certificates current")
+    .description("keep this node's API balancer, routes, certificates and kubelet in order")
     .action(async () => (await import("./commands/agent.ts")).agentRun({ signal }));
   return program;
 }

@@ -41,6 +41,9 @@ export type ActionKind =
   | "await-ready"
   | "install-addon"
   | "remove-addon"
+  | "publish-pool"
+  | "withdraw-pool"
+  | "update-self-joined"
   | "expose-api"
   | "withdraw-api"
   | "link-to-edge"
@@ -51,6 +54,7 @@ export interface PlannedAction extends Action {
   /** The id of the etcd member that it concerns. */
   readonly member?: string;
   readonly addon?: string;
+  readonly pool?: string;
 }
 
 /** Actions that run at the same time. */
@@ -75,4 +79,4 @@ export function inBatches(actions: readonly PlannedAction[], workers: number): S
   );
 }
 
-export const publicAction = ({ member: _member, addon: _addon, ...step }: PlannedAction): Action => step;
+export const publicAction = ({ member: _member, addon: _addon, pool: _pool, ...step }: PlannedAction): Action => step;

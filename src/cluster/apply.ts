@@ -32,7 +32,8 @@ export interface ApplyResult {
 const maxRuns = 3;
 const defaultDrainSeconds = 300;
 
-const keyOf = ({ kind, node, member, addon }: PlannedAction): string => `${kind} ${node} ${member} ${addon}`;
+const keyOf = ({ kind, node, member, addon, pool }: PlannedAction): string =>
+  [kind, node, member, addon, pool].join(" ");
 
 /** Creates, grows, repairs, reconfigures or upgrades a cluster until it matches its file. */
 export async function apply(cluster: Cluster, options: ApplyOptions = {}): Promise<ApplyResult> {
@@ -51,7 +52,7 @@ export async function converge(
 ): Promise<ApplyResult> {
   const { drainSeconds = defaultDrainSeconds } = options;
   const intent = await intentOf(session.cluster, wishes);
-  const { agentSource, contents, addons } = intent;
+  const { agentSource, poolAgent, contents, addons } = intent;
   const done: PlannedAction[] = [];
   const [runs, confirmed] = [new Map<string, number>(), new Set<string>()];
   for (;;) {
@@ -82,7 +83,15 @@ export async function converge(
       runs.set(keyOf(action), count);
     }
     if (stage.some(({ kind }) => kind !== "start-machine")) lock.requireMajority(situation.nodes);
-    await runStage(stage, { session, situation, agentSource, contents, addons: addons?.wanted ?? [], drainSeconds });
+    await runStage(stage, {
+      session,
+      situation,
+      agentSource,
+      poolAgent,
+      contents,
+      addons: addons?.wanted ?? [],
+      drainSeconds,
+    });
     done.push(...stage);
   }
 }

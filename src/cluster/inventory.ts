@@ -77,7 +77,17 @@ export interface ExposureRecord extends EdgePlace {
   readonly accepted: boolean;
 }
 
+/** What was last published for a `selfJoin` pool. */
+export interface PoolRecord {
+  readonly name: string;
+  /** Empty while it is being published. */
+  readonly digest: string;
+  readonly revision: string;
+  readonly agentSha256: string;
+}
+
 export interface Inventory {
+  readonly pools?: readonly PoolRecord[];
   readonly exposure?: ExposureRecord | undefined;
   readonly addons: readonly AddonRecord[];
   readonly record: ClusterRecord | undefined;
@@ -89,7 +99,7 @@ const dataKey = "record.json";
 // One ConfigMap for each node: they do not outgrow the size limit, and adding a node writes only its own.
 const entryName = (node: string): string => `keeladm-node-${node}`;
 
-function configMap(name: string, kind: "cluster" | "node" | "addon" | "exposure", record: object): Manifest {
+function configMap(name: string, kind: "cluster" | "node" | "addon" | "exposure" | "pool", record: object): Manifest {
   const metadata = { name, namespace: "kube-system", labels: { [recordLabel]: kind } };
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [dataKey]: encodeRecord(record) } };
 }
@@ -106,6 +116,7 @@ export async function readInventory(api: KubeClient): Promise<Inventory> {
     record: recordsOf<ClusterRecord>("cluster")[0],
     entries: recordsOf<InventoryEntry>("node").map(checked),
     exposure: recordsOf<ExposureRecord>("exposure")[0],
+    pools: recordsOf<PoolRecord>("pool"),
     addons: recordsOf<AddonRecord>("addon"),
   };
 }
@@ -124,3 +135,7 @@ export const saveExposureRecord = (api: KubeClient, record: ExposureRecord): Pro
   api.apply(configMap("keeladm-exposure", "exposure", record));
 export const deleteExposureRecord = (api: KubeClient): Promise<void> =>
   api.delete(systemPath("configmaps/keeladm-exposure"));
+export const savePoolRecord = (api: KubeClient, record: PoolRecord): Promise<void> =>
+  api.apply(configMap(`keeladm-pool-${record.name}`, "pool", record));
+export const deletePoolRecord = (api: KubeClient, name: string): Promise<void> =>
+  api.delete(systemPath(`configmaps/keeladm-pool-${name}`));

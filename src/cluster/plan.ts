@@ -9,7 +9,7 @@ import { look } from "./look.ts";
 import type { Intent } from "./planner/intent.ts";
 import { planCluster, type ClusterPlan } from "./planner/plan-cluster.ts";
 import { stopFor, type Problem } from "./problem.ts";
-import { inSession, readAgentSource } from "./session.ts";
+import { inSession, readBundle } from "./session.ts";
 import { wantedAddons } from "./wanted-addons.ts";
 import type { Contents } from "./wanted-files.ts";
 
@@ -56,7 +56,8 @@ export async function wishesOf(cluster: Cluster, { prune = false }: PlanOptions)
 }
 
 export async function intentOf(cluster: Cluster, wishes: Wishes): Promise<Intent & { readonly contents: Contents }> {
-  return { ...wishes, agentSource: await readAgentSource(), contents: await readPoolContents(cluster) };
+  const poolAgent = cluster.pools.some(({ selfJoin }) => selfJoin) ? await readBundle("#pool-agent") : undefined;
+  return { ...wishes, agentSource: await readBundle("#agent"), poolAgent, contents: await readPoolContents(cluster) };
 }
 
 /** Reads the hosts and says what `apply` would do. It changes nothing, and throws where `apply` would refuse. */

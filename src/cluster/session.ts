@@ -100,7 +100,7 @@ export async function inSession<T>(
   }
 }
 
-/** The bundle that nodes run, which the package ships beside the command line. */
-export function readAgentSource(): Promise<string> {
-  return readFile(createRequire(import.meta.url).resolve("#agent"), "utf8");
+/** A bundle that nodes run, which the package ships beside the command line. */
+export function readBundle(name: "#agent" | "#pool-agent"): Promise<string> {
+  return readFile(createRequire(import.meta.url).resolve(name), "utf8");
 }

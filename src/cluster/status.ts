@@ -1,4 +1,6 @@
+import type { KubeObject, NodeSummary } from "../kube/objects.ts";
 import { failuresTolerated } from "../kube/quorum.ts";
+import { heartbeatAnnotation, heartbeatSeconds, nodeLeasesPath, reportIn } from "../node/agent-report.ts";
 import { firstExpiry } from "../node/certificate-files.ts";
 import type { Cluster, Role } from "../spec/cluster.ts";
 import type { RunOptions } from "./events.ts";
@@ -6,7 +8,8 @@ import { look } from "./look.ts";
 import { stopFor, type Problem } from "./problem.ts";
 import { silence } from "./safety/creation.ts";
 import { identityProblems } from "./safety/identity.ts";
-import { inSession } from "./session.ts";
+import { selfJoinedNodes } from "./self-joined.ts";
+import { inSession, type Session } from "./session.ts";
 import type { KnownNode, Situation } from "./situation.ts";
 
 export interface Status {
@@ -31,6 +34,17 @@ export interface NodeStatus {
   readonly version: string | null;
   /** Until the first of a control plane's certificates expires. */
   readonly certificateDaysLeft: number | null;
+  /** `null` if no agent has reported from it. */
+  readonly agent: AgentStatus | null;
+}
+
+export interface AgentStatus {
+  /** It has renewed its node's Lease in the last three minutes. */
+  readonly alive: boolean;
+  /** The revision of its `selfJoin` pool, or else a digest of the agent and its settings. */
+  readonly applied: string | null;
+  /** Why it could not take up its pool's last change. */
+  readonly failure: string | null;
 }
 
 export interface EtcdStatus {
@@ -47,7 +61,17 @@ export interface EtcdStatus {
 
 export const daysBetween = (from: number, to: number): number => Math.floor((to - from) / 86_400_000);
 
-function nodeStatus({ name, role, pool, address, kube, facts, state }: KnownNode): NodeStatus {
+function agentStatus(kube: NodeSummary | undefined, alive: ReadonlySet<string>): AgentStatus | null {
+  const report = kube && reportIn(kube.annotations);
+  return report
+    ? { alive: alive.has(kube.name), applied: report.applied ?? null, failure: report.failure ?? null }
+    : null;
+}
+
+function nodeStatus(
+  { name, role, pool, address, kube, facts, state }: KnownNode,
+  alive: ReadonlySet<string>,
+): NodeStatus {
   const expiry = firstExpiry(facts?.certificates ?? [], "control-plane");
   return {
     name,
@@ -57,24 +81,29 @@ function nodeStatus({ name, role, pool, address, kube, facts, state }: KnownNode
     ready: kube !== undefined && kube.notReady === undefined && state !== "empty",
     version: kube?.version ?? null,
     certificateDaysLeft: facts && Number.isFinite(expiry) ? daysBetween(facts.time, expiry) : null,
+    agent: agentStatus(kube, alive),
   };
 }
 
-export function statusOf(situation: Situation): Status {
+/** `alive` are the nodes whose agents are. */
+export function statusOf(situation: Situation, alive: ReadonlySet<string> = new Set()): Status {
   const { api, etcd, apiFailure, unfounded } = situation;
   const managed = new Set(situation.nodes.map(({ name }) => name));
   const others = (api?.nodes ?? []).filter(({ name }) => !managed.has(name));
+  const pools = new Map(selfJoinedNodes(situation).map(({ kube, pool }) => [kube.name, pool.name]));
   const nodes = [
-    ...situation.nodes.map(nodeStatus),
-    ...others.map(({ name, controlPlane, address = null, notReady, version = null }): NodeStatus => {
+    ...situation.nodes.map((node) => nodeStatus(node, alive)),
+    ...others.map((kube): NodeStatus => {
+      const { name, controlPlane, address = null, notReady, version = null } = kube;
       return {
         name,
         role: controlPlane ? "control-plane" : "worker",
-        pool: null,
+        pool: pools.get(name) ?? null,
         address,
         ready: notReady === undefined,
         version,
         certificateDaysLeft: null,
+        agent: agentStatus(kube, alive),
       };
     }),
   ];
@@ -88,6 +117,9 @@ export function statusOf(situation: Situation): Status {
     ...(api
       ? nodes.filter(({ ready }) => !ready).map(({ name }) => ({ host: name, message: "it is not Ready" }))
       : [{ message: noApi }]),
+    ...nodes.flatMap(({ name, agent }) =>
+      agent?.failure ? [{ host: name, message: `its last change failed: ${agent.failure}` }] : [],
+    ),
     ...(api && !etcd ? [{ message: "etcd does not answer" }] : []),
     ...(etcd ?? [])
       .filter(({ healthy, learner }) => !healthy || learner)
@@ -113,6 +145,18 @@ export function status(cluster: Cluster, options: RunOptions = {}): Promise<Stat
   return inSession(cluster, options, async (session) => {
     const situation = await look(session);
     stopFor(identityProblems(situation));
-    return statusOf(situation);
+    return statusOf(situation, await livingAgents(session, situation));
   });
+}
+
+async function livingAgents(session: Session, { api, nodes }: Situation): Promise<Set<string>> {
+  const gateway = nodes.find(({ name }) => name === api?.via);
+  if (!gateway) return new Set();
+  const since = (gateway.facts?.time ?? Date.now()) - 3 * heartbeatSeconds * 1000;
+  const { items } = await (
+    await session.gateways.api(gateway, 0)
+  ).list(nodeLeasesPath, ({ metadata }: KubeObject) =>
+    Date.parse(metadata.annotations?.[heartbeatAnnotation] ?? "") > since ? [metadata.name] : [],
+  );
+  return new Set(items.flat());
 }

@@ -13,9 +13,14 @@ export interface TokenPurpose {
   readonly expires: number;
   /** Has the controller manager sign `cluster-info` with it, which a join without a discovery file needs. */
   readonly signs: boolean;
+  /** Beyond kubeadm's own. */
+  readonly groups?: readonly string[];
 }
 
-export function bootstrapToken({ description, expires, signs }: TokenPurpose): { token: string; manifest: Manifest } {
+export function bootstrapToken({ description, expires, signs, groups = [] }: TokenPurpose): {
+  token: string;
+  manifest: Manifest;
+} {
   const [id, secret] = [randomText(6), randomText(16)];
   const manifest: Manifest = {
     apiVersion: "v1",
@@ -29,7 +34,7 @@ export function bootstrapToken({ description, expires, signs }: TokenPurpose): {
       expiration: new Date(expires).toISOString().replace(/\.\d+/, ""),
       "usage-bootstrap-authentication": "true",
       ...(signs && { "usage-bootstrap-signing": "true" }),
-      "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+      "auth-extra-groups": ["system:bootstrappers:kubeadm:default-node-token", ...groups].join(","),
     },
   };
   return { token: `${id}.${secret}`, manifest };

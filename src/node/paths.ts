@@ -18,6 +18,13 @@ export const nodePaths = {
   displaced: `${state}/displaced`,
   /** An empty file for each extra image that the host has been sent, named by its SHA-256. */
   loadedImages: `${state}/loaded-images`,
+  // These five are only on a node that joins by itself.
+  bootstrapToken: `${state}/credentials/bootstrap-token`,
+  pinnedCa: `${state}/credentials/ca.crt`,
+  poolKey: `${state}/credentials/pool-key`,
+  /** The last document of its pool that it has applied. */
+  poolDocument: `${state}/pool.json`,
+  poolProgress: `${state}/progress.json`,
   snapshots: `${state}/snapshots`,
   settings: "/etc/keeladm",
   agentConfig: "/etc/keeladm/agent.json",
@@ -28,6 +35,7 @@ export const nodePaths = {
   edgeToken: "/etc/keeladm/edge-token",
   virtualIpConfig: "/etc/keeladm/keepalived.conf",
   agent: "/opt/keeladm/agent.mjs",
+  poolAgent: "/opt/keeladm/pool-agent.mjs",
   /** The agent's own Node, on a host that has none or an old one. */
   nodeRuntime: "/opt/keeladm/node",
   snapshotScript: "/opt/keeladm/snapshot",
@@ -44,5 +52,8 @@ export const units = {
   snapshots: "keeladm-snapshot.timer",
   virtualIp: "keeladm-virtual-ip.service",
 } as const;
+
+/** Runs the pool agent, on a node that joins by itself. */
+export const poolUnit = "keeladm-pool.service";
 
 export const unitPath = (name: string): string => `/etc/systemd/system/${name}`;

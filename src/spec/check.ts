@@ -1,4 +1,5 @@
 import { checkNetwork } from "./check-network.ts";
+import { checkSelfJoin } from "./check-self-join.ts";
 import type { ListedHost } from "./cluster.ts";
 import { contains, familyOf } from "./cidr.ts";
 import { formatPath, type Finding, type Path } from "./file-error.ts";
@@ -10,6 +11,7 @@ type Spec = ClusterFile["spec"];
 type Keyed = readonly [key: string | undefined, path: Path];
 
 const poolsPath = ["spec", "pools"];
+const sources = ["hosts", "local", "selfJoin"] as const;
 
 /** What is wrong with a file whose values are each right on their own. */
 export function findErrors({ spec }: ClusterFile): Finding[] {
@@ -52,11 +54,12 @@ function* checkPools({ pools }: Spec): Generator<Finding> {
   const firstLocal = pools.find((pool) => pool.local)?.local;
   for (const [index, pool] of pools.entries()) {
     const path = [...poolsPath, index];
-    if (!pool.hosts === !pool.local) {
-      yield { path, message: `pool ${pool.name} needs exactly one source of machines: hosts or local` };
-    } else if (pool.hosts && firstLocal) {
+    if (sources.filter((source) => pool[source]).length !== 1) {
+      yield { path, message: `pool ${pool.name} needs exactly one source of machines: ${sources.join(", ")}` };
+    } else if (firstLocal && !pool.local && !pool.selfJoin) {
       yield { path, message: `pool ${pool.name} lists servers, which cannot reach the local hosts of another pool` };
     }
+    if (pool.selfJoin) yield* checkSelfJoin(pool, path);
     if (pool.local && pool.local.routeOut !== firstLocal?.routeOut) {
       yield { path: [...path, "local"], message: "local pools share one network, so routeOut must be the same in all" };
     }

@@ -150,6 +150,7 @@ export interface Pool {
   readonly ssh: SshSettings;
   readonly hosts?: readonly ListedHost[] | undefined;
   readonly local?: { readonly count: number; readonly routeOut: boolean } | undefined;
+  readonly selfJoin?: object | undefined;
 }
 
 /** It has exactly one of `source` and `content`. */

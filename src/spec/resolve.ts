@@ -58,7 +58,7 @@ export function resolveArtifacts({ artifacts, pools }: ClusterFile["spec"]): Art
 /** Expands ranges, and hands the file's defaults down to each pool and host. */
 export function resolvePools(file: ClusterFile): Pool[] {
   const { spec } = file;
-  const hasWorkers = spec.pools.some((pool) => pool.role === "worker" && sizeOf(pool) > 0);
+  const hasWorkers = spec.pools.some((pool) => pool.role === "worker" && (pool.selfJoin ?? sizeOf(pool) > 0));
   return spec.pools.map(({ schedulable = !hasWorkers, hosts, ...pool }) => {
     const ssh = { ...spec.ssh, ...pool.ssh };
     const reserved = pool.role === "control-plane" && !schedulable && !pool.taints.some(isControlPlaneTaint);

@@ -61,6 +61,7 @@ const pool = mapping({
   })
     .optional()
     .describe("Hosts on this Linux machine"),
+  selfJoin: mapping({}).optional().describe("Machines that start with `keeladm user-data`"),
 });
 
 const extraArgs = textMap(values.parseFlagName, exactText);

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { needsMending } from "../../src/cluster/planner/control-plane.ts";
-import { markChanges } from "../../src/cluster/planner/node-marks.ts";
+import { markChanges } from "../../src/node/node-marks.ts";
 import { balancerNeed } from "../../src/cluster/safety/balancer-writer.ts";
 import { entryFor, isRecordedMachine } from "../../src/cluster/safety/inventory.ts";
 import { backendAddresses, hasJoined, servingControlPlanes, wantedKubelet } from "../../src/cluster/situation.ts";

@@ -6,7 +6,7 @@ import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { counted, printResult, table } from "../output.ts";
 
 export function formatNodes({ nodes, etcd, apiAnswers }: Status): string {
-  const rows = nodes.map(({ name, ready, role, address, version, certificateDaysLeft }) => {
+  const rows = nodes.map(({ name, ready, role, address, version, certificateDaysLeft, agent }) => {
     const member = etcd?.members.find((candidate) => candidate.address === address);
     const vote = !member
       ? ""
@@ -27,9 +27,10 @@ export function formatNodes({ nodes, etcd, apiAnswers }: Status): string {
       version ?? "",
       vote,
       certificates,
+      agent ? `${agent.alive ? "alive" : "silent"} ${agent.applied ?? ""}` : "",
     ];
   });
-  return table([["NODE", "STATUS", "ROLE", "ADDRESS", "VERSION", "ETCD", "CERTIFICATES"], ...rows]);
+  return table([["NODE", "STATUS", "ROLE", "ADDRESS", "VERSION", "ETCD", "CERTIFICATES", "AGENT"], ...rows]);
 }
 
 function formatEtcd({ members, failuresTolerated }: EtcdStatus): string {

@@ -17,6 +17,7 @@ export interface ActionContext {
   readonly situation: Situation;
   readonly action: PlannedAction;
   readonly agentSource: string;
+  readonly poolAgent?: string | undefined;
   readonly contents: Contents;
   readonly addons: readonly WantedAddon[];
   readonly drainSeconds: number;

@@ -1,5 +1,5 @@
 import { nodePath, summariseNode, type Node } from "../../kube/objects.ts";
-import { markChanges } from "../planner/node-marks.ts";
+import { markChanges } from "../../node/node-marks.ts";
 import { awaitNode } from "./await-ready.ts";
 import { apiOf, targetOf, type ActionContext } from "./context.ts";
 

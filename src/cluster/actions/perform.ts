@@ -11,6 +11,7 @@ import { labelNode } from "./label-node.ts";
 import { installAddon, removeAddon } from "./manage-addon.ts";
 import { placePoolFiles } from "./place-files.ts";
 import { prepareNode } from "./prepare-node.ts";
+import { publishPool, withdrawPool } from "./publish-pool.ts";
 import { recordNode } from "./record-node.ts";
 import { redirectAgent } from "./redirect-agent.ts";
 import { removeEtcdMember } from "./remove-etcd-member.ts";
@@ -26,6 +27,7 @@ import { startServices } from "./start-services.ts";
 import { takeSnapshot } from "./take-snapshot.ts";
 import { updateControlPlane } from "./update-control-plane.ts";
 import { updateKubelet } from "./update-kubelet.ts";
+import { updateSelfJoined } from "./update-self-joined.ts";
 
 export const perform: Record<ActionKind, (context: ActionContext) => Promise<void>> = {
   "start-machine": startMachine,
@@ -60,6 +62,9 @@ export const perform: Record<ActionKind, (context: ActionContext) => Promise<voi
   "await-ready": awaitReady,
   "install-addon": installAddon,
   "remove-addon": removeAddon,
+  "publish-pool": publishPool,
+  "withdraw-pool": withdrawPool,
+  "update-self-joined": updateSelfJoined,
   "expose-api": exposeApi,
   "withdraw-api": withdrawApi,
   "link-to-edge": linkToEdge,

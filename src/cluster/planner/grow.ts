@@ -1,5 +1,6 @@
 import { hasQuorum } from "../../kube/quorum.ts";
 import { differences } from "../../kubeadm/differences.ts";
+import { markChanges } from "../../node/node-marks.ts";
 import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
 import { isControlPlane } from "../observed.ts";
 import type { Problem } from "../problem.ts";
@@ -8,7 +9,6 @@ import { entryFor } from "../safety/inventory.ts";
 import { hasJoined, mustJoin, type ListedNode, type Situation } from "../situation.ts";
 import type { Members } from "./etcd-members.ts";
 import type { Part } from "./intent.ts";
-import { markChanges } from "./node-marks.ts";
 
 /** Workers join together, and `meanwhile` runs. Control planes join one at a time, because etcd takes one learner at a time. */
 export function joinNodes(situation: Situation, members: Members, meanwhile: Stage): Part {

@@ -7,6 +7,8 @@ import type { Contents } from "../wanted-files.ts";
 export interface Intent {
   /** The agent that nodes should run. */
   readonly agentSource: string;
+  /** The program of nodes that join by themselves, if the file has any. */
+  readonly poolAgent?: string | undefined;
   readonly contents?: Contents;
   /** Whether nodes and add-ons that have left the file are removed, or the names of the nodes that are. */
   readonly prune: boolean | readonly string[];

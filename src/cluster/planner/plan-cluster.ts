@@ -19,6 +19,7 @@ import { prepareHosts, startMachines } from "./hosts.ts";
 import type { Intent, Part } from "./intent.ts";
 import { awaitReady, updateKubelets } from "./kubelets.ts";
 import { isRevivedByRepair, registerAgain, renewDueCertificates, repairHosts } from "./repair.ts";
+import { planSelfJoin } from "./self-joined.ts";
 import { isDeadControlPlane, nodesToPrune, pruneNodes } from "./shrink.ts";
 import { prepareUpgrade, upgradeProblems } from "./upgrade.ts";
 
@@ -39,11 +40,12 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
   const prunedNames = new Set(pruned.map(({ name }) => name));
   const kept = situation.departed.filter(({ name }) => !prunedNames.has(name));
   const addons = planAddons(situation, intent);
+  const selfJoin = planSelfJoin(situation, intent);
   const exposure = planExposure(situation, intent);
   // A stopped machine may hold anything, so nothing else can be decided until it runs.
   const parts: Part[] = situation.listed.some(({ machine }) => machine.state === "stopped")
     ? [{ stages: [startMachines(situation)] }]
-    : [...partsOf(situation, intent, pruned, addons), exposure];
+    : [...partsOf(situation, intent, pruned, addons), selfJoin, exposure];
   // Two parts may meet the same obstacle.
   const found = parts.flatMap((part) => part.problems ?? []);
   const problems = [...new Map(found.map((problem) => [describeProblem(problem), problem])).values()];
@@ -58,6 +60,7 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
       ...untestedVersionWarnings(situation.cluster.kubernetes.version),
       ...kept.map(({ name }) => `${name} is no longer in the file; \`keeladm apply --prune\` removes it`),
       ...addons.warnings,
+      ...selfJoin.warnings,
       ...exposure.warnings,
       ...(situation.listed.some(mustJoin) ? [] : clockProblems(situation).map(describeProblem)),
     ],

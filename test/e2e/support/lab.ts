@@ -84,7 +84,7 @@ export class Lab {
       const address = inRange(target.number);
       await this.sh(name, `ip address add ${address}/64 dev eth0 nodad; ip route add default via ${inRange(1)}`);
       await this.sh(name, `echo nameserver ${inRange(1)} >/etc/resolv.conf`);
-      await run(thisMachine(), ["runc", "exec", await this.#id(name), "ip", "-4", "address", "flush", "dev", "eth0"]);
+      await this.atConsole(name, "ip -4 address flush dev eth0");
       this.#targets.set(name, { ...target, address });
     }
     return keeladmWith(["-f", this.file], { env: this.#env, within: (await this.#switch()).inside([]) });
@@ -112,11 +112,19 @@ export class Lab {
     return (await run(await this.host(name), ["bash", "-euo", "pipefail", "-c", line], { input })).trim();
   }
 
+  /** The same with no SSH, as at its console. */
+  async atConsole(name, line) {
+    return (
+      await run(thisMachine(), ["runc", "exec", await this.#id(name), "bash", "-euo", "pipefail", "-c", line])
+    ).trim();
+  }
+
   /** `controlPlanes` and `workers` are the hosts' names. `spec`, `control` and `worker` add to the file and its two pools. */
-  write({ name = "lab", controlPlanes, workers = [], spec = {}, control = {}, worker = {} }) {
+  write({ name = "lab", controlPlanes, workers = [], spec = {}, control = {}, worker = {}, morePools = [] }) {
     const pools = [
       { name: "control", role: "control-plane", hosts: controlPlanes.map(this.address), ...control },
       ...(workers.length > 0 ? [{ name: "worker", role: "worker", hosts: workers.map(this.address), ...worker }] : []),
+      ...morePools,
     ];
     const ssh = {
       user: "root",

@@ -11,20 +11,26 @@ import { sha256Of } from "../../../src/host/files.ts";
 import { thisMachine } from "../../../src/host/this-machine.ts";
 import { listImages } from "../../../src/node/images.ts";
 import { dialectOf } from "../../../src/kubeadm/dialect.ts";
-import { builder, packages, scratchFolder } from "./machine.ts";
+import { builder, cachedFolder, packages, scratchFolder } from "./machine.ts";
 
 /** Lays out what was built from packages as upstream lays out its releases, and Debian 12's packages under `debian-12/`. */
-export async function mirrorFolder(version) {
+export async function mirrorFolder(...versions) {
   const folder = scratchFolder();
-  const origin = packagedOrigin(builder(), await packages(version));
-  for (const name of [...nodePrograms, ...runtimeParts]) {
-    const { url: path, checksumUrl } = releaseFile(name, { version, architecture: ownArchitecture, mirror: folder });
-    const source = await origin.file(name);
-    mkdirSync(dirname(path), { recursive: true });
-    symlinkSync(source, path);
-    writeFileSync(checksumUrl, `${await sha256Of(createReadStream(source))}  ${basename(path)}\n`);
+  for (const version of versions) {
+    const origin = packagedOrigin(builder(), await packages(version));
+    for (const name of [...nodePrograms, ...runtimeParts]) {
+      const { url: path, checksumUrl } = releaseFile(name, { version, architecture: ownArchitecture, mirror: folder });
+      if (existsSync(path)) continue;
+      const source = await origin.file(name);
+      mkdirSync(dirname(path), { recursive: true });
+      symlinkSync(source, path);
+      writeFileSync(checksumUrl, `${await sha256Of(createReadStream(source))}  ${basename(path)}\n`);
+    }
   }
-  await writePackageRepository(thisMachine(), "debian-12", ownArchitecture, folder);
+  const apt = await cachedFolder("apt-debian-12", (draft) =>
+    writePackageRepository(thisMachine(), "debian-12", ownArchitecture, draft),
+  );
+  symlinkSync(join(apt, "debian-12"), join(folder, "debian-12"));
   return folder;
 }
 

@@ -17,7 +17,9 @@ const basic = `Basic ${Buffer.from(`${login.username}:${login.password}`).toStri
 /** Issues tokens as Docker's token specification has it. Without the login, they are good only for reading `public/`. */
 function tokenServer({ cert, key }) {
   const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
-  return createServer({ cert, key }, ({ url, headers }, response) => {
+  return createServer({ cert, key }, ({ method, url, headers }, response) => {
+    // containerd tries OAuth's way first.
+    if (method !== "GET") return response.writeHead(404).end();
     if (headers.authorization && headers.authorization !== basic) return response.writeHead(401).end();
     const query = new URL(url, "https://any").searchParams;
     const access = query

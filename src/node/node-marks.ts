@@ -1,7 +1,7 @@
-import type { NodeSummary, TextMap } from "../../kube/objects.ts";
-import type { Pool, Taint } from "../../spec/cluster.ts";
-import { controlPlaneRole } from "../../spec/resolve.ts";
-import { formatTaint } from "../../spec/values.ts";
+import type { NodeSummary, TextMap } from "../kube/objects.ts";
+import type { Pool, Taint } from "../spec/cluster.ts";
+import { controlPlaneRole } from "../spec/resolve.ts";
+import { formatTaint } from "../spec/values.ts";
 
 /** Lists the labels and taints that keeladm put on a Node, so that it removes those and nobody else's. */
 export const managedAnnotation = "keeladm/managed";
@@ -17,7 +17,10 @@ export interface MarkChanges {
 const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 const show = (value: string | undefined): string => (value === undefined ? "(unset)" : value || '""');
 
-export function markChanges(pool: Pool, node: Pick<NodeSummary, "labels" | "annotations" | "taints">): MarkChanges {
+export function markChanges(
+  pool: Pick<Pool, "role" | "labels" | "taints">,
+  node: Pick<NodeSummary, "labels" | "annotations" | "taints">,
+): MarkChanges {
   const labels: TextMap = { ...(pool.role === "control-plane" && { [controlPlaneRole]: "" }), ...pool.labels };
   // A label's key has no colon, and a taint's id has one.
   const managed = [...Object.keys(labels), ...pool.taints.map(taintId)].sort();

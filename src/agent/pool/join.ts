@@ -1,0 +1,112 @@
+import { readFile } from "node:fs/promises";
+import { KeeladmError } from "../../errors.ts";
+import { writeFiles } from "../../host/files.ts";
+import { httpClientFor } from "../../kube/access-client.ts";
+import { KubeClient } from "../../kube/client.ts";
+import { asObstacle, using, type HttpClient } from "../../kube/http.ts";
+import { nodeLocalEndpoint } from "../../kubeadm/paths.ts";
+import { poolLabel } from "../../node/agent-report.ts";
+import { gatherFacts, type Facts } from "../../node/facts.ts";
+import { runHooks } from "../../node/hooks.ts";
+import { provideImages } from "../../node/images.ts";
+import { joinArguments, joinFiles, runToJoin } from "../../node/join.ts";
+import { pendingRecordPath } from "../../node/kubeadm-run.ts";
+import { nodePaths } from "../../node/paths.ts";
+import { poolObjectName, poolPath, type PoolDocument } from "../../node/pool-document.ts";
+import { prepareHost } from "../../node/prepare.ts";
+import { recordFile } from "../../node/records.ts";
+import { clearNode } from "../../node/reset.ts";
+import { encodeRecord } from "../../stored.ts";
+import { addressesOf, imageNeedsOf, kubeadmOptions, readPinnedCa, type PoolRun } from "./context.ts";
+import { fetchDocument } from "./fetch.ts";
+import { installOwnSoftware, placeOwnFiles, preparationOf, updateAgents } from "./set-up.ts";
+
+/** Safe to run again after any failure. The node's record, which kubeadm's success writes, says that it is done. */
+export async function joinCluster(run: PoolRun): Promise<void> {
+  const { host, signal, pool } = run;
+  const [token, ca] = [(await readFile(nodePaths.bootstrapToken, "utf8")).trim(), await readPinnedCa()];
+  const document = await using(await firstThatAnswers(run, ca, token), async (http) => {
+    const api = new KubeClient(http, { seconds: 10, signal });
+    const { data } = await api.send<{ data: { key: string } }>({ path: poolPath(`secrets/${poolObjectName(pool)}`) });
+    await writeFiles(host, [{ path: nodePaths.poolKey, content: data.key }]);
+    return fetchDocument(run, api);
+  });
+  if (!document) return;
+
+  const name = await stamp(run, await gatherFacts(host), document);
+  await installOwnSoftware(run, await gatherFacts(host), document);
+  const facts = await gatherFacts(host);
+  const [address, secondAddress] = addressesOf(facts, document);
+  if (address === undefined)
+    throw new KeeladmError(`it has no address on ${document.pool.nodeInterface ?? "a default route"}`);
+  await placeOwnFiles(run, facts, document);
+  await prepareHost(host, facts, {
+    ...preparationOf(run, facts, document),
+    seed: { ca, backends: run.servers.map(({ hostname }) => hostname.replace(/^\[|\]$/g, "")) },
+    async beforeStart() {
+      const hooks = document.hooks.map((hook) => ({ name: hook.name, content: Buffer.from(hook.base64, "base64") }));
+      await runHooks(host, hooks, { cluster: document.clusterName, pool, node: name, address });
+      await provideImages(host, imageNeedsOf(run, document));
+    },
+  });
+  await updateAgents(run, await gatherFacts(host), document);
+
+  const { version, configuration, revision } = document;
+  const { kubelet, taints, labels } = document.pool;
+  const pairs = Object.entries({ ...labels, [poolLabel]: pool }).map((pair) => pair.join("="));
+  const extraArgs = {
+    ...kubelet.extraArgs,
+    "node-labels": [kubelet.extraArgs["node-labels"] ?? [], pairs].flat().join(","),
+  };
+  const registration = {
+    ...({ name, role: "worker", address, secondAddress, taints } as const),
+    kubelet: { ...kubelet, extraArgs },
+    localHost: facts.localHost,
+    patchesFolder: nodePaths.patches,
+  };
+  await writeFiles(host, [
+    { path: nodePaths.poolDocument, content: encodeRecord(document) },
+    { path: nodePaths.poolProgress, content: encodeRecord({ applied: revision }) },
+    {
+      ...recordFile("record", { address, kubelet: { version, ...kubelet }, etcdGeneration: 0 }),
+      path: pendingRecordPath,
+    },
+    ...joinFiles(version, registration, {
+      endpoint: configuration.controlPlaneEndpoint ?? nodeLocalEndpoint,
+      ca,
+      token,
+    }),
+  ]);
+  await runToJoin(host, joinArguments, kubeadmOptions(run), signal);
+}
+
+async function firstThatAnswers({ servers }: PoolRun, ca: string, token: string): Promise<HttpClient> {
+  let obstacle: string | undefined;
+  for (const server of servers) {
+    const http = httpClientFor({
+      server,
+      tlsServerName: undefined,
+      ca,
+      insecure: false,
+      proof: async () => ({ token }),
+    });
+    obstacle = await http.text({ path: "/readyz" }).then(() => undefined, asObstacle);
+    if (obstacle === undefined) return http;
+    http.close();
+  }
+  throw new KeeladmError(`no API server is ready: ${obstacle}`);
+}
+
+/** Returns the node's name, which stays even if the host name changes. What a failed join has left is cleared. */
+async function stamp({ host }: PoolRun, facts: Facts, { clusterName, clusterUid }: PoolDocument): Promise<string> {
+  const { identity, hostName, hasKubeletKubeconfig, certificates } = facts;
+  const holdsKubernetes = hasKubeletKubeconfig || certificates.length > 0;
+  if (identity ? identity.clusterUid !== clusterUid : holdsKubernetes)
+    throw new KeeladmError(
+      "this machine belongs to another cluster; its image must be made from one that never joined any",
+    );
+  const nodeName = identity?.nodeName ?? hostName.toLowerCase();
+  await writeFiles(host, [recordFile("identity", { clusterName, clusterUid, nodeName, role: "worker" })]);
+  if (holdsKubernetes) await clearNode(host);
+  return nodeName;
+}

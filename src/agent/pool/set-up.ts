@@ -1,0 +1,65 @@
+import { readFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { proxyEnvironment } from "../../artifacts/proxy.ts";
+import { KeeladmError } from "../../errors.ts";
+import { writeFiles } from "../../host/files.ts";
+import { run as execute } from "../../host/run.ts";
+import type { Facts } from "../../node/facts.ts";
+import { changesTo, managedFiles, unitsOf } from "../../node/managed-files.ts";
+import { nodePaths, units } from "../../node/paths.ts";
+import { placeFiles } from "../../node/placed-files.ts";
+import { filesOn } from "../../node/pool-contents.ts";
+import type { PoolDocument } from "../../node/pool-document.ts";
+import { prepareHost, type Preparation } from "../../node/prepare.ts";
+import { installSoftware } from "../../node/software.ts";
+import { addressesOf, imageNeedsOf, type PoolRun } from "./context.ts";
+
+const provingSeconds = 3;
+
+export function installOwnSoftware(run: PoolRun, facts: Facts, document: PoolDocument): Promise<void> {
+  const { version, packagedImages, proxy } = document;
+  const wish = { version, isNew: !facts.record, holdsVirtualIp: false, usesPackages: packagedImages !== undefined };
+  return installSoftware(run.host, facts, wish, {
+    ...imageNeedsOf(run, document),
+    environment: proxyEnvironment(proxy),
+  });
+}
+
+export async function placeOwnFiles({ host, log }: PoolRun, facts: Facts, document: PoolDocument): Promise<void> {
+  const files = document.files.map(({ base64, ...entry }) => ({ ...entry, content: Buffer.from(base64, "base64") }));
+  const wanted = filesOn({ files, hooks: [], proxy: document.proxy }, facts.networks, addressesOf(facts, document));
+  const { written, withdrawn } = await placeFiles(host, wanted);
+  for (const { path } of written) log(`wrote ${path}`);
+  for (const { path } of withdrawn) log(`withdrew ${path}`);
+}
+
+export function preparationOf({ agentSource }: PoolRun, facts: Facts, { network, pool }: PoolDocument): Preparation {
+  const turnsSwapOff = !facts.localHost && pool.kubelet.configuration.failSwapOn !== false;
+  const wanted = managedFiles({ network }, { ...facts, role: "worker", turnsSwapOff }, agentSource);
+  const changes = changesTo(wanted, facts.fileHashes);
+  return { ...changes, seed: undefined, units: unitsOf({ network }, "worker"), beforeStart: async () => {} };
+}
+
+/** Puts the old node agent back if the new one does not stay up. Otherwise this program takes the place of the old one too. */
+export async function updateAgents(run: PoolRun, facts: Facts, document: PoolDocument): Promise<void> {
+  const { host, signal, program } = run;
+  const preparation = preparationOf(run, facts, document);
+  const isStale = preparation.stale.some(({ path }) => path === nodePaths.agent);
+  const old = isStale && nodePaths.agent in facts.fileHashes ? await readFile(nodePaths.agent) : undefined;
+  const isStopped = [units.agent, units.balancer].some((unit) => !facts.activeUnits.includes(unit));
+  if (preparation.stale.length + preparation.unwanted.length > 0 || isStopped)
+    await prepareHost(host, facts, preparation);
+  if (old) {
+    const processId = (): Promise<string> =>
+      execute(host, ["systemctl", "show", "--property=MainPID", "--value", units.agent]);
+    const first = await processId();
+    await sleep(provingSeconds * 1000, undefined, { signal });
+    if (Number(first) === 0 || first !== (await processId())) {
+      await writeFiles(host, [{ path: nodePaths.agent, content: old, mode: 0o644 }]);
+      await execute(host, ["systemctl", "restart", units.agent]);
+      throw new KeeladmError("the new agent did not stay up, so the old one runs again");
+    }
+  }
+  if (program !== nodePaths.poolAgent)
+    await writeFiles(host, [{ path: nodePaths.poolAgent, content: await readFile(program), mode: 0o644 }]);
+}

@@ -1,0 +1,69 @@
+import { randomBytes } from "node:crypto";
+import { gzipSync } from "node:zlib";
+import { pathOf, type Manifest } from "../../kube/objects.ts";
+import {
+  agentObjectName,
+  newPoolKey,
+  poolNamespace,
+  poolObjectName,
+  poolPath,
+  seal,
+  tokenGroupOf,
+} from "../../node/pool-document.ts";
+import { encodeRecord } from "../../stored.ts";
+import { deletePoolRecord, savePoolRecord } from "../inventory.ts";
+import { describePool, digestOf } from "../self-joined.ts";
+import { apiOf, type ActionContext } from "./context.ts";
+
+const apiGroup = "rbac.authorization.k8s.io";
+
+const object = (kind: string, name: string, fields: object = {}): Manifest => ({
+  apiVersion: kind.startsWith("Role") ? `${apiGroup}/v1` : "v1",
+  kind,
+  metadata: { name, namespace: poolNamespace },
+  ...fields,
+});
+
+const readableBy = (name: string, rule: object, groups: readonly string[]): Manifest[] => [
+  object("Role", name, { rules: [{ apiGroups: [""], verbs: ["get"], ...rule }] }),
+  object("RoleBinding", name, {
+    roleRef: { apiGroup, kind: "Role", name },
+    subjects: groups.map((group) => ({ apiGroup, kind: "Group", name: group })),
+  }),
+];
+
+export async function publishPool(context: ActionContext): Promise<void> {
+  const { situation, action, poolAgent = "" } = context;
+  const pool = situation.cluster.pools.find((candidate) => candidate.name === action.pool);
+  if (!pool) throw new Error(`publish-pool was planned for ${action.pool}, which is not in the file`);
+  const [api, name, description] = [
+    await apiOf(context),
+    poolObjectName(pool.name),
+    describePool(situation, pool, context),
+  ];
+  const record = { name: pool.name, revision: randomBytes(4).toString("hex"), agentSha256: description.agentSha256 };
+  const key = (await api.get<{ data: { key: string } }>(poolPath(`secrets/${name}`)))?.data.key ?? newPoolKey();
+  await savePoolRecord(api, { ...record, digest: "" });
+  for (const manifest of [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: poolNamespace } },
+    ...readableBy("documents", { resources: ["configmaps"] }, ["system:nodes", "system:bootstrappers"]),
+    ...readableBy(name, { resources: ["secrets"], resourceNames: [name] }, [tokenGroupOf(pool.name)]),
+    object("Secret", name, { data: { key } }),
+    // Earlier agents stay, since user data that is still valid names one.
+    object("ConfigMap", agentObjectName(record.agentSha256), {
+      binaryData: { agent: gzipSync(poolAgent).toString("base64") },
+    }),
+    object("ConfigMap", name, {
+      binaryData: { sealed: seal(encodeRecord({ ...description, revision: record.revision }), key) },
+    }),
+  ])
+    await api.apply(manifest);
+  await savePoolRecord(api, { ...record, digest: digestOf(description) });
+}
+
+export async function withdrawPool(context: ActionContext): Promise<void> {
+  const [api, { pool = "" }] = [await apiOf(context), context.action];
+  for (const kind of ["ConfigMap", "Secret", "RoleBinding", "Role"])
+    await api.delete(pathOf(object(kind, poolObjectName(pool))));
+  await deletePoolRecord(api, pool);
+}
