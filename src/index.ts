@@ -29,3 +29,12 @@ export { restore } from "./cluster/restore.ts";
 export * from "./expose/index.ts";
 export * from "./admission/index.ts";
 export { userData, type UserDataOptions } from "./cluster/user-data.ts";
+export { machineAddress, machineKubeconfig, type MachineKubeconfigOptions } from "./cluster/machine.ts";
+export type { MachineObjectOptions } from "./machines/machine-object.ts";
+export type {
+  MachineLogin,
+  MachineProvider,
+  MachineRequest,
+  ProvidedMachine,
+  ProviderContext,
+} from "./machines/provider.ts";

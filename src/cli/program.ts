@@ -1,6 +1,7 @@
 import { Command, Option } from "@commander-js/extra-typings";
 import { parseDestination, parseEndpoint, parsePort, parseUser } from "../spec/addresses.ts";
 import { parseImageRepository, parseUrl } from "../spec/artifact-values.ts";
+import type { SshSettings } from "../spec/cluster.ts";
 import {
   defaultKubernetesVersion,
   parseCount,
@@ -19,6 +20,16 @@ const converge = () => import("./commands/converge.ts");
 const local = () => import("./commands/local.ts");
 const dayTwo = () => import("./commands/day-two.ts");
 
+function sshIn({
+  user,
+  identityFile,
+  jumpHost,
+  knownHostsFile,
+  sshConfigFile,
+}: SshSettings & { sshConfigFile?: string }): SshSettings {
+  return { user, identityFile, jumpHost, knownHostsFile, configFile: sshConfigFile };
+}
+
 export function createProgram(version: string, signal: AbortSignal): Command {
   const program = new Command("keeladm")
     .description("One file and one command turn servers into a highly available, plain kubeadm cluster.")
@@ -29,6 +40,14 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     parent.command(name).description(description).addOption(flag.outputFlag()).addOption(flag.verboseFlag());
   const onCluster = (name: string, description: string, parent?: Command) =>
     command(name, description, parent).addOption(flag.fileFlag()).addOption(flag.nameFlag());
+
+  const overSsh = (name: string, description: string, parent?: Command) =>
+    command(name, description, parent)
+      .option("--user <user>", "the SSH user", flag.parsed(parseUser))
+      .option("-i, --identity-file <file>", "the private key", flag.parsed(parsePath))
+      .option("-J, --jump-host <host>", "[user@]host[:port] of a bastion", flag.parsed(parseDestination))
+      .option("--known-hosts-file <file>", "in place of OpenSSH's own", flag.parsed(parsePath))
+      .option("--ssh-config-file <file>", "in place of ~/.ssh/config", flag.parsed(parsePath));
 
   program.commandsGroup("On this machine:");
   command("up", "make or change a cluster on this Linux machine")
@@ -108,20 +127,10 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .option("--confirm <name>", "the cluster's name (required)")
     .addOption(flag.yesFlag().hideHelp())
     .action(async (flags) => (await converge()).destroy({ ...flags, signal }));
-  command("adopt", "print a cluster file for a cluster that plain kubeadm made")
+  overSsh("adopt", "print a cluster file for a cluster that plain kubeadm made")
     .argument("<host>", "[user@]host[:port] of one of its control planes")
     .option("--name <name>", "the name to give the cluster", flag.parsed(parseName))
-    .option("--user <user>", "the SSH user", flag.parsed(parseUser))
-    .option("-i, --identity-file <file>", "the private key", flag.parsed(parsePath))
-    .option("-J, --jump-host <host>", "[user@]host[:port] of a bastion", flag.parsed(parseDestination))
-    .option("--known-hosts-file <file>", "in place of OpenSSH's own", flag.parsed(parsePath))
-    .option("--ssh-config-file <file>", "in place of ~/.ssh/config", flag.parsed(parsePath))
-    .action(async (host, { name, user, identityFile, jumpHost, knownHostsFile, sshConfigFile: configFile, ...flags }) =>
-      (await dayTwo()).adopt(
-        { ...flags, name, ssh: { user, identityFile, jumpHost, knownHostsFile, configFile }, signal },
-        host,
-      ),
-    );
+    .action(async (host, flags) => (await dayTwo()).adopt({ ...flags, ssh: sshIn(flags), signal }, host));
 
   program.commandsGroup("Using a cluster:");
   onCluster("status", "show nodes, etcd and certificates").action(async (flags) =>
@@ -162,6 +171,15 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .requiredOption("--pool <name>", "a selfJoin pool")
     .option("--ttl <duration>", "for how long machines can join with it (default: 1h)", flag.parsed(parseDuration))
     .action(async (flags) => (await import("./commands/user-data.ts")).userData({ ...flags, signal }));
+  const machine = program.command("machine").description("read a Cluster API or OpenShift Machine");
+  command("ip", "print its address", machine)
+    .argument("<file>", "or - for standard input")
+    .action(async (path, flags) => (await import("./commands/machine.ts")).ip({ ...flags, signal }, path));
+  overSsh("kubeconfig", "print its cluster's kubeconfig, read over SSH", machine)
+    .argument("<file>", "or - for standard input")
+    .action(async (path, flags) =>
+      (await import("./commands/machine.ts")).kubeconfig({ ...flags, ssh: sshIn(flags), signal }, path),
+    );
   onCluster("diagnose", "gather logs and state from every host, with secrets removed")
     .requiredOption("--out <file>", "the .tar.gz to write")
     .action(async (flags) => (await dayTwo()).diagnose({ ...flags, signal }));

@@ -64,9 +64,10 @@ export async function destroy(cluster: Cluster, options: DestroyOptions): Promis
       }
       const situation = await lookUnderLock(session, lock);
       stopFor(identityProblems(situation));
-      lock.requireMajority(situation.nodes);
+      // Machines that a killed run left half made cannot be locked, and must still be deleted.
+      if (situation.controlPlanes.some(({ machine }) => !machine.provider)) lock.requireMajority(situation.nodes);
       await withdraw(session, situation);
-      const hosts = hostsToReset(situation);
+      const hosts = hostsToReset(situation).filter(({ machine }) => !machine.provider);
       // The control planes go last, so that a run which is cut short can still read the inventory.
       for (const group of [hosts.filter((node) => !isControlPlane(node)), hosts.filter(isControlPlane)]) {
         const reason = "the cluster is being destroyed";
@@ -78,10 +79,14 @@ export async function destroy(cluster: Cluster, options: DestroyOptions): Promis
           })),
         );
       }
-      const silent = situation.nodes.filter(({ failure }) => failure).map(silence);
+      const made = situation.nodes.filter(
+        ({ machine }) => machine.provider && (machine.state !== "absent" || machine.providerID),
+      );
+      await session.machines.deleteAll();
+      const silent = situation.nodes.filter(({ machine, failure }) => failure && !machine.provider).map(silence);
       if (silent.length > 0)
         throw new ProblemsError("the cluster is gone, but these hosts could not be reset:", silent);
-      return { nodes: hosts.map(({ name }) => name) };
+      return { nodes: [...hosts, ...made].map(({ name }) => name) };
     }),
   );
 }

@@ -1,3 +1,4 @@
+import type { Providers } from "../machines/provider.ts";
 import type { Action } from "./action.ts";
 
 /** What a run reports as it goes. Later releases may add types. */
@@ -11,6 +12,8 @@ export type ProgressEvent =
 export interface RunOptions {
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((event: ProgressEvent) => void) | undefined;
+  /** Your own machine providers, by the names that pools give them. */
+  readonly providers?: Providers | undefined;
   /** Raises kubeadm's verbosity. */
   readonly verbose?: boolean | undefined;
   /** Asked at most once, when sudo needs a password that the file does not give. */

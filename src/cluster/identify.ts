@@ -1,5 +1,5 @@
 import { labelOf } from "../host/connections.ts";
-import type { Machine } from "../machines/provider.ts";
+import type { Machine } from "../machines/machine.ts";
 import type { Facts } from "../node/facts.ts";
 import { chooseAddress, secondAddressOf } from "../node/networks.ts";
 import { destinationOf } from "../spec/check.ts";

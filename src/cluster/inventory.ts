@@ -27,6 +27,8 @@ export interface InventoryEntry {
   readonly address: string;
   readonly machineId: string;
   readonly target: SshTarget;
+  /** Set if a provider made its machine. */
+  readonly provider?: string | undefined;
 }
 
 /**

@@ -1,5 +1,5 @@
 import { KeeladmError } from "../errors.ts";
-import type { Machine } from "../machines/provider.ts";
+import type { Machine } from "../machines/machine.ts";
 import { healthProblem } from "../node/components.ts";
 import { waitUntilClear } from "../wait.ts";
 import { observe, observeHosts } from "./observe.ts";

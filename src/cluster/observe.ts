@@ -7,7 +7,7 @@ import type { EtcdMember } from "../kube/etcd.ts";
 import { nodesPath, summariseNode, systemPath, type ConfigMap } from "../kube/objects.ts";
 import { hasQuorum } from "../kube/quorum.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
-import type { Machine } from "../machines/provider.ts";
+import type { Machine } from "../machines/machine.ts";
 import { allFinished } from "../wait.ts";
 import { departedMachines, identifyDeparted, identifyListed, type Probed } from "./identify.ts";
 import { readInventory } from "./inventory.ts";

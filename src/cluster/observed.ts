@@ -4,7 +4,7 @@ import type { ConnectionFailure } from "../host/ssh-errors.ts";
 import type { EtcdMember } from "../kube/etcd.ts";
 import type { NodeSummary } from "../kube/objects.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
-import type { Machine } from "../machines/provider.ts";
+import type { Machine } from "../machines/machine.ts";
 import type { Facts } from "../node/facts.ts";
 import type { Pool, Role } from "../spec/cluster.ts";
 import type { ObservedEdge } from "./edge.ts";

@@ -23,12 +23,13 @@ import { hasRunEtcd } from "./node-state.ts";
 import { isControlPlane } from "./observed.ts";
 import { livingMemberProblems } from "./old-members.ts";
 import { requireConfirmation, type ConfirmOptions } from "./plan.ts";
+import { obstacleOf } from "./planner/hosts.ts";
 import { installSoftware } from "./planner/software.ts";
 import { preflight } from "./preflight.ts";
 import { stopFor, type Problem } from "./problem.ts";
 import { runPlainStage, runSteps } from "./run-stage.ts";
 import { silence } from "./safety/creation.ts";
-import { identityProblems } from "./safety/identity.ts";
+import { foreignMachine, identityProblems } from "./safety/identity.ts";
 import { withClusterLock, type ClusterLock } from "./safety/locks.ts";
 import { inSession, type Session } from "./session.ts";
 import { reachedNodes, type ListedNode, type ReachedNode, type Situation } from "./situation.ts";
@@ -67,7 +68,7 @@ export function restore(cluster: Cluster, path: string, options: ConfirmOptions 
   return withBackup(thisMachine({ signal: options.signal }), path, (backup) =>
     inSession(cluster, options, (session) =>
       withClusterLock(session, async (lock) => {
-        const first = await lookWithMachinesRunning(session, lock);
+        const first = await lookWithMachinesRunning(session, lock, backup.manifest.clusterUid);
         stopFor(restoreProblems(first, backup.manifest));
         for (const node of first.controlPlanes.slice(0, 1))
           stopFor(await livingMemberProblems(await session.host(node), backup.manifest.members));
@@ -111,14 +112,20 @@ export function restore(cluster: Cluster, path: string, options: ConfirmOptions 
   );
 }
 
-async function lookWithMachinesRunning(session: Session, lock: ClusterLock): Promise<Situation> {
-  const absent = (await session.machines.list()).filter(({ state, surplus }) => state !== "running" && !surplus);
+/** A machine that has failed is left alone: its disk may hold newer data than the backup. */
+async function lookWithMachinesRunning(session: Session, lock: ClusterLock, uid: string): Promise<Situation> {
+  const machines = await session.machines.list();
+  const absent = machines.filter(({ state, surplus }) => ["absent", "stopped"].includes(state) && !surplus);
+  stopFor([
+    ...machines.flatMap(obstacleOf),
+    ...machines.flatMap((machine) => foreignMachine(machine, session.cluster.name, uid)),
+  ]);
   const reason = "its machine does not run";
   await runSteps(
     session,
     absent.map((machine) => ({
       action: { kind: "start-machine", node: machine.name ?? machine.address, reason },
-      run: () => session.machines.start(machine),
+      run: () => session.machines.start(machine, uid),
     })),
   );
   return lookUnderLock(session, lock);

@@ -8,7 +8,9 @@ import type { Host } from "../host/host.ts";
 import { LocalHosts } from "../machines/local/local-hosts.ts";
 import { localMachines } from "../machines/local/provider.ts";
 import { requireLocalHostTools } from "../machines/local/requirements.ts";
-import type { Machine, MachineProvider } from "../machines/provider.ts";
+import { combined, type Connect, type Machine, type Machines } from "../machines/machine.ts";
+import { OpenStackMachines } from "../machines/openstack/machines.ts";
+import { providedMachines } from "../machines/provider.ts";
 import { listedMachines } from "../machines/static.ts";
 import { gatherFacts, type Facts } from "../node/facts.ts";
 import type { KubeadmOptions } from "../node/kubeadm-run.ts";
@@ -24,7 +26,7 @@ export class Session {
   readonly signal: AbortSignal;
   readonly connections: Connections;
   readonly gateways: Gateways;
-  readonly machines: MachineProvider;
+  readonly machines: Required<Machines>;
   readonly supply: Supply;
   /** Set if the cluster's hosts are on this machine. */
   readonly localHosts: LocalHosts | undefined;
@@ -47,9 +49,22 @@ export class Session {
     this.gateways = new Gateways((node) => this.host(node), this.signal);
     this.supply = new Supply(cluster, this.signal, (text) => this.emit({ type: "note", text }));
     this.localHosts = isLocal(cluster) ? new LocalHosts(keeladmHome(), cluster.name, this.signal) : undefined;
-    this.machines = this.localHosts
-      ? localMachines(this.localHosts, cluster.pools, () => this.supply.hostImage())
-      : listedMachines(cluster.pools);
+    const connect: Connect = (target) => {
+      this.connections.retry(target);
+      return this.connections.host(target);
+    };
+    this.machines = combined(
+      cluster.pools.map(({ name }) => name),
+      [
+        this.localHosts
+          ? localMachines(this.localHosts, cluster.pools, () => this.supply.hostImage())
+          : listedMachines(cluster.pools),
+        ...(cluster.pools.some(({ openstack }) => openstack)
+          ? [new OpenStackMachines(cluster, connect, this.signal)]
+          : []),
+        ...providedMachines(cluster, options.providers ?? {}, connect, this.signal),
+      ],
+    );
   }
 
   host({ machine: { address, ssh } }: Pick<ObservedNode, "machine">): Promise<Host> {

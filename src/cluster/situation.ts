@@ -89,7 +89,8 @@ function packagedImagesOf(
 
 function clusterUid({ name }: Cluster, { api, nodes }: Observed): string | undefined {
   const stamps = nodes.filter((node) => isListed(node) && isControlPlane(node)).map(({ facts }) => facts?.identity);
-  return api?.record?.uid ?? stamps.find((stamp) => stamp?.clusterName === name)?.clusterUid;
+  const inCloud = nodes.find(({ machine }) => machine.clusterUid !== undefined)?.machine;
+  return api?.record?.uid ?? (stamps.find((stamp) => stamp?.clusterName === name) ?? inCloud)?.clusterUid;
 }
 
 function impliedRecord(node: ObservedNode, { api }: Observed): NodeRecord | undefined {

@@ -40,6 +40,7 @@ export interface Node extends KubeObject {
     readonly podCIDRs?: readonly string[];
     readonly taints?: readonly Taint[];
     readonly unschedulable?: boolean;
+    readonly providerID?: string;
   };
   readonly status: {
     readonly addresses?: readonly { readonly type: string; readonly address: string }[];
@@ -65,6 +66,7 @@ export interface NodeSummary {
   /** `undefined` when it is Ready. */
   readonly notReady: string | undefined;
   readonly unschedulable: boolean;
+  readonly providerID?: string | undefined;
   readonly labels: TextMap;
   readonly annotations: TextMap;
   readonly taints: readonly Taint[];
@@ -85,6 +87,7 @@ export function summariseNode({ metadata, spec, status }: Node): NodeSummary {
     version: status.nodeInfo?.kubeletVersion.replace(/^v/, ""),
     notReady: ready?.status === "True" ? undefined : (ready?.message ?? "it has not reported yet"),
     unschedulable: spec.unschedulable ?? false,
+    providerID: spec.providerID,
     labels: metadata.labels ?? {},
     annotations: metadata.annotations ?? {},
     taints: spec.taints ?? [],

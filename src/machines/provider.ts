@@ -1,21 +1,123 @@
-import type { SshTarget } from "../host/ssh-arguments.ts";
+import { KeeladmError, messageOf, UsageError } from "../errors.ts";
+import type { Cluster, Pool } from "../spec/cluster.ts";
+import { awaitLogin, machineNames, type Connect, type Machine, type Machines } from "./machine.ts";
 
-export interface Machine extends SshTarget {
-  readonly pool: string;
-  /** The node's name, where the file or the provider gives one. */
-  readonly name?: string | undefined;
-  readonly privateAddress?: string | undefined;
-  /** A server that keeladm did not make always counts as running. Until a machine runs, its address means nothing. */
-  readonly state: "running" | "stopped" | "absent";
-  /** The provider made it, and the file no longer asks for it. */
-  readonly surplus?: boolean;
+export interface ProviderContext {
+  readonly clusterName: string;
+  readonly signal: AbortSignal;
 }
 
-/** Where one cluster's machines come from. It knows nothing of Kubernetes. */
+export interface MachineRequest {
+  /** Also the node's name. */
+  readonly name: string;
+  readonly pool: string;
+  /** The pool's `provider.settings`. */
+  readonly settings: Readonly<Record<string, unknown>>;
+  /** To be kept with the machine, and given back by `list`. */
+  readonly clusterUid: string;
+}
+
+export interface ProvidedMachine {
+  readonly name: string;
+  readonly pool: string;
+  /** Where SSH reaches it. */
+  readonly address: string;
+  readonly privateAddress?: string | undefined;
+  /** Its public host key, in place of known hosts. */
+  readonly hostKey?: string | undefined;
+  readonly providerID?: string | undefined;
+  readonly clusterUid?: string | undefined;
+}
+
+/** What a Cluster API or OpenShift Machine says of the way to its host. */
+export interface MachineLogin {
+  readonly address?: string | undefined;
+  readonly user?: string | undefined;
+}
+
+/** A source of machines of your own, for pools that name it. */
 export interface MachineProvider {
-  list(): Promise<Machine[]>;
-  /** Makes or boots the machine, and returns once its sshd answers. */
-  start(machine: Machine): Promise<void>;
-  /** Does nothing for a machine that the provider did not make. */
-  delete(name: string): Promise<void>;
+  /** Every machine that it has made for this cluster, and no other. */
+  list(context: ProviderContext): Promise<readonly ProvidedMachine[]>;
+  /** Returns once `list` shows the machine. keeladm then waits for SSH. */
+  create(request: MachineRequest, context: ProviderContext): Promise<void>;
+  delete(machine: ProvidedMachine, context: ProviderContext): Promise<void>;
+  /** For `machineAddress` and `machineKubeconfig`. Without an address here, that of the Machine's status is taken. */
+  readMachine?(machine: Readonly<Record<string, unknown>>): MachineLogin;
+}
+
+export type Providers = Readonly<Record<string, MachineProvider>>;
+
+/** One for each provider that the file names. */
+export function providedMachines(
+  cluster: Cluster,
+  providers: Providers,
+  connect: Connect,
+  signal: AbortSignal,
+): Machines[] {
+  return [...new Set(cluster.pools.flatMap(({ provider }) => provider?.name ?? []))].map((name) => {
+    if (Object.hasOwn(providers, name))
+      return machinesOf(name, providers[name] as MachineProvider, cluster, connect, signal);
+    throw new UsageError(`no machine provider is registered as ${name}`, {
+      hint: "A program passes its own to the library, as options.providers.",
+    });
+  });
+}
+
+function machinesOf(
+  providerName: string,
+  provider: MachineProvider,
+  cluster: Cluster,
+  connect: Connect,
+  signal: AbortSignal,
+): Machines {
+  const context = { clusterName: cluster.name, signal };
+  const pools = cluster.pools.filter((pool) => pool.provider?.name === providerName);
+  const poolOf = (name: string): Pool | undefined => pools.find((pool) => pool.name === name);
+  const blaming = <T>(work: Promise<T>): Promise<T> =>
+    work.catch((cause: unknown) => {
+      throw new KeeladmError(`the provider ${providerName}: ${messageOf(cause)}`, { cause });
+    });
+  const existing = (): Promise<readonly ProvidedMachine[]> => blaming(provider.list(context));
+  const running = ({
+    name,
+    pool,
+    address,
+    privateAddress,
+    hostKey,
+    providerID,
+    clusterUid,
+  }: ProvidedMachine): Machine => ({
+    ...{ name, pool, address, privateAddress, providerID, clusterUid },
+    ssh: { ...(poolOf(pool) ?? cluster).ssh, ...(hostKey && { hostKey: hostKey.split(" ", 2).join(" ").trim() }) },
+    state: "running",
+    provider: providerName,
+  });
+  const deleteWhere = async (chosen: (machine: ProvidedMachine) => boolean): Promise<void> => {
+    for (const machine of (await existing()).filter(chosen)) await blaming(provider.delete(machine, context));
+  };
+  return {
+    async list() {
+      const found = new Map((await existing()).map((machine) => [machine.name, running(machine)]));
+      const wanted = pools.flatMap((pool) =>
+        machineNames(cluster.name, pool.name, pool.provider?.count).map((name): Machine => {
+          const machine = found.get(name);
+          found.delete(name);
+          return machine ?? { name, pool: pool.name, address: name, ssh: {}, state: "absent", provider: providerName };
+        }),
+      );
+      return [...wanted, ...[...found.values()].map((machine) => ({ ...machine, surplus: true }))];
+    },
+    async start({ name = "", pool }, clusterUid) {
+      await blaming(
+        provider.create({ name, pool, settings: poolOf(pool)?.provider?.settings ?? {}, clusterUid }, context),
+      );
+      const made = (await existing()).find((machine) => machine.name === name);
+      if (!made) throw new KeeladmError(`the provider ${providerName} does not list the machine that it has just made`);
+      const { address, ssh } = running(made);
+      await awaitLogin(connect, [{ address, ssh }], signal);
+    },
+    delete: (name) => deleteWhere((machine) => machine.name === name),
+    deleteAll: () => deleteWhere(() => true),
+  };
 }

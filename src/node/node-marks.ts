@@ -19,7 +19,8 @@ const show = (value: string | undefined): string => (value === undefined ? "(uns
 
 export function markChanges(
   pool: Pick<Pool, "role" | "labels" | "taints">,
-  node: Pick<NodeSummary, "labels" | "annotations" | "taints">,
+  node: Pick<NodeSummary, "labels" | "annotations" | "taints" | "providerID">,
+  providerID?: string,
 ): MarkChanges {
   const labels: TextMap = { ...(pool.role === "control-plane" && { [controlPlaneRole]: "" }), ...pool.labels };
   // A label's key has no colon, and a taint's id has one.
@@ -36,7 +37,10 @@ export function markChanges(
   const droppedTaints = node.taints.filter(
     (taint) => withdrawn.includes(taintId(taint)) || setTaints.some((other) => taintId(other) === taintId(taint)),
   );
+  // It can be set only once.
+  const identified = node.providerID || providerID === undefined ? undefined : { providerID };
   const described = [
+    ...(identified ? [`provider ID: ${providerID}`] : []),
     ...setLabels.map(([key, value]) => `label ${key}: ${show(current.get(key))} → ${show(value)}`),
     ...droppedLabels.map((key) => `label ${key}: ${show(current.get(key))} → (unset)`),
     ...droppedTaints.map((taint) => `remove taint ${formatTaint(taint)}`),
@@ -53,7 +57,7 @@ export function markChanges(
         labels: Object.fromEntries([...setLabels, ...droppedLabels.map((key) => [key, null] as const)]),
         annotations: { [managedAnnotation]: managed.join(",") || null },
       },
-      spec: { taints: [...node.taints.filter((taint) => !droppedTaints.includes(taint)), ...setTaints] },
+      spec: { ...identified, taints: [...node.taints.filter((taint) => !droppedTaints.includes(taint)), ...setTaints] },
     },
   };
 }

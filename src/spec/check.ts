@@ -11,14 +11,15 @@ type Spec = ClusterFile["spec"];
 type Keyed = readonly [key: string | undefined, path: Path];
 
 const poolsPath = ["spec", "pools"];
-const sources = ["hosts", "local", "selfJoin"] as const;
+const sources = ["hosts", "local", "openstack", "selfJoin", "provider"] as const;
 
 /** What is wrong with a file whose values are each right on their own. */
-export function findErrors({ spec }: ClusterFile): Finding[] {
+export function findErrors({ metadata, spec }: ClusterFile): Finding[] {
   const tooLarge = checkSize(spec);
   if (tooLarge.length > 0) return tooLarge;
   return [
     ...checkPools(spec),
+    ...checkMadeMachines(metadata.name, spec),
     ...checkHosts(spec),
     ...checkNetwork(spec, total(spec.pools)),
     ...checkAddons(spec),
@@ -74,6 +75,21 @@ function* checkPools({ pools }: Spec): Generator<Finding> {
       "the file",
       pool.files.map((file, at): Keyed => [file.path, [...path, "files", at]]),
     );
+  }
+}
+
+/** Their nodes are named CLUSTER-POOL-NUMBER, and share one security group. */
+function* checkMadeMachines(cluster: string, { pools }: Spec): Generator<Finding> {
+  const first = pools.find(({ openstack }) => openstack)?.openstack;
+  for (const [index, { name, openstack, provider }] of pools.entries()) {
+    const longest = `${cluster}-${name}-${(openstack ?? provider)?.count}`;
+    if ((openstack ?? provider) && longest.length > 63)
+      yield { path: [...poolsPath, index, "name"], message: `the node name ${longest} would be over 63 characters` };
+    if (openstack && (openstack.cloud !== first?.cloud || openstack.region !== first?.region))
+      yield {
+        path: [...poolsPath, index, "openstack"],
+        message: "all openstack pools must name the same cloud and region",
+      };
   }
 }
 

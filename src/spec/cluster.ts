@@ -150,7 +150,23 @@ export interface Pool {
   readonly ssh: SshSettings;
   readonly hosts?: readonly ListedHost[] | undefined;
   readonly local?: { readonly count: number; readonly routeOut: boolean } | undefined;
+  readonly openstack?: OpenStackPool | undefined;
+  readonly provider?:
+    { readonly name: string; readonly count: number; readonly settings: Readonly<Record<string, unknown>> } | undefined;
   readonly selfJoin?: object | undefined;
+}
+
+export interface OpenStackPool {
+  readonly cloud?: string | undefined;
+  readonly region?: string | undefined;
+  readonly count: number;
+  readonly flavor: string;
+  readonly image: string;
+  readonly network: string;
+  readonly floatingIPNetwork?: string | undefined;
+  readonly availabilityZone?: string | undefined;
+  readonly securityGroups: readonly string[];
+  readonly allowFrom: readonly string[];
 }
 
 /** It has exactly one of `source` and `content`. */

@@ -31,6 +31,7 @@ function below(parent: Place, key: string): Place {
   const opensVerbatim =
     (parent.key === "kubelet" && key === "configuration") ||
     ((parent.key === "helm" || parent.key === "cni") && key === "values") ||
+    (parent.key === "provider" && key === "settings") ||
     (parent.key === "kubeadm" && key.endsWith("Configuration"));
   return { key, depth: parent.depth + 1, verbatim: parent.verbatim || opensVerbatim, aliased: parent.aliased };
 }

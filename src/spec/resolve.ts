@@ -9,7 +9,10 @@ export const controlPlaneRole = "node-role.kubernetes.io/control-plane";
 const controlPlaneTaint: Taint = { key: controlPlaneRole, effect: "NoSchedule" };
 
 export function sizeOf(pool: PoolEntry): number {
-  return (pool.local?.count ?? 0) + (pool.hosts ?? []).reduce((sum, { address }) => sum + address.count, 0);
+  return (
+    ((pool.local ?? pool.openstack ?? pool.provider)?.count ?? 0) +
+    (pool.hosts ?? []).reduce((sum, { address }) => sum + address.count, 0)
+  );
 }
 
 const withCloudProvider = <T extends { extraArgs: Flags }>(settings: T, { spec }: ClusterFile): T =>

@@ -4,6 +4,7 @@ import * as addresses from "./addresses.ts";
 import { artifactsSchema } from "./artifacts.ts";
 import { parseCidr } from "./cidr.ts";
 import { exposeSchema } from "./expose.ts";
+import { openStackSchema, providerSchema } from "./machine-sources.ts";
 import { parseHostPath, poolFileSchema } from "./pool-files.ts";
 import { boolean, exactText, mapping, path, scalar, secret, textMap, verbatim } from "./schema-parts.ts";
 import * as values from "./values.ts";
@@ -61,6 +62,8 @@ const pool = mapping({
   })
     .optional()
     .describe("Hosts on this Linux machine"),
+  openstack: openStackSchema.optional().describe("Servers that keeladm makes"),
+  provider: providerSchema.optional().describe("Machines from a provider of your own"),
   selfJoin: mapping({}).optional().describe("Machines that start with `keeladm user-data`"),
 });
 

@@ -68,8 +68,6 @@ async function holders(among = controlPlanes) {
 
 beforeAll(async () => {
   await useHelm();
-  await lab.bootFrom(await bareImage("trixie"), "cp1", "cp2", "w2");
-  await lab.bootFrom(await bareImage("bookworm"), "cp3", "w1");
   writeFileSync(at("motd"), Buffer.from([0xff, 0, 13, 10]));
   writeFileSync(
     at("tune.sh"),
@@ -87,9 +85,9 @@ test("bundle gathers the programs, both systems' packages, and an add-on's chart
   writeChart(at("app"), app);
   addons = [{ name: "app", helm: { chart: "app", repo: (await publishChart(at("app"))).repo, version: "1.0.0" } }];
   const { host, caFile } = registry;
-  write({
-    artifacts: { registries: [{ host, caFile, username: login.username, password: { fromEnv: "REGISTRY_PASSWORD" } }] },
-  });
+  const registries = [{ host, caFile, username: login.username, password: { fromEnv: "REGISTRY_PASSWORD" } }];
+  // No host is up yet: gathering packages mounts and unmounts much, and is not done beside running hosts.
+  lab.write({ controlPlanes: [], control: { hosts: ["unused.invalid"] }, spec: { addons, artifacts: { registries } } });
   const flags = [
     "--from",
     "packages",
@@ -113,6 +111,9 @@ test("bundle gathers the programs, both systems' packages, and an add-on's chart
 });
 
 test("a damaged bundle, or one for another version, is refused before any host changes", async () => {
+  const [trixie, bookworm] = [await bareImage("trixie"), await bareImage("bookworm")];
+  await lab.bootFrom(trixie, "cp1", "cp2", "w2");
+  await lab.bootFrom(bookworm, "cp3", "w1");
   copyFileSync(at("k8s.tar"), at("damaged.tar"));
   const file = await open(at("damaged.tar"), "r+");
   await file.write("damage", 100_000_000).finally(() => file.close());

@@ -1,5 +1,6 @@
 import { nodeOf, type ActionContext } from "./context.ts";
 
 export async function startMachine(context: ActionContext): Promise<void> {
-  await context.session.machines.start(nodeOf(context).machine);
+  const { session, situation } = context;
+  await session.machines.start(nodeOf(context).machine, situation.uid ?? session.newUid);
 }

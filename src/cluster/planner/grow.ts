@@ -53,7 +53,7 @@ function keepRecords(node: ListedNode): PlannedAction[] {
   else if (differences(node.entry, entryFor(node)).length > 0)
     actions.push(action("record-node", node, "its entry in the inventory is out of date"));
 
-  const { described, evicts } = markChanges(node.pool, node.kube ?? unmarked);
+  const { described, evicts } = markChanges(node.pool, node.kube ?? unmarked, node.machine.providerID);
   const impact = evicts && node.kube && hasJoined(node) ? "remove" : undefined;
   if (described.length > 0) actions.push(action("label-node", node, described.join("; "), impact));
   return actions;

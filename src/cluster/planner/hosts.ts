@@ -1,5 +1,8 @@
+import { hasQuorum } from "../../kube/quorum.ts";
+import type { Machine } from "../../machines/machine.ts";
 import { units } from "../../node/paths.ts";
 import { action, type PlannedAction, type Stage } from "../action.ts";
+import type { Problem } from "../problem.ts";
 import { balancerNeed } from "../safety/balancer-writer.ts";
 import { foundersAmong } from "../safety/founders.ts";
 import { backendAddresses, hasJoined, reachedNodes, type ListedNode, type Situation } from "../situation.ts";
@@ -8,17 +11,25 @@ import { placeFiles } from "./files.ts";
 import type { Intent } from "./intent.ts";
 import { installSoftware, loadImages } from "./software.ts";
 
-export function startMachines({ listed }: Situation): Stage {
-  return listed
-    .filter(({ machine }) => machine.state !== "running")
-    .map((node) =>
-      action(
-        "start-machine",
-        node,
-        node.machine.state === "absent" ? "its machine does not exist yet" : "its machine is stopped",
-      ),
-    );
+/** A failed machine's disk goes with it. So it is replaced only while the cluster is known to run without it. */
+export const isLeftAlone = ({ machine }: ListedNode, { api, etcd }: Situation): boolean =>
+  machine.state === "failed" && !(api && etcd && hasQuorum(etcd));
+
+export function startMachines(situation: Situation): Stage {
+  return situation.listed.flatMap((node) => {
+    const { state, due } = node.machine;
+    if (state === "failed")
+      return isLeftAlone(node, situation) ? [] : [action("start-machine", node, `${due}; replaces it`, "remove")];
+    const reason =
+      due ?? { absent: "its machine does not exist yet", stopped: "its machine is stopped", running: undefined }[state];
+    return reason === undefined ? [] : [action("start-machine", node, reason)];
+  });
 }
+
+export const obstacleOf = ({ obstacle }: Machine): Problem[] => (obstacle === undefined ? [] : [{ message: obstacle }]);
+
+export const machineProblems = ({ listed }: Situation): Problem[] =>
+  listed.flatMap(({ machine }) => obstacleOf(machine));
 
 /** Makes the hosts this cluster's, and gives them all that they need short of running kubeadm. */
 export function prepareHosts(situation: Situation, intent: Intent): Stage[] {

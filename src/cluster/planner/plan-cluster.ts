@@ -15,7 +15,7 @@ import { afterJoinOf, afterRepairOf, removeStaleMembers } from "./etcd-members.t
 import { planExposure } from "./exposure.ts";
 import { updateFiles } from "./files.ts";
 import { joinNodes, recordBeforeRejoining } from "./grow.ts";
-import { prepareHosts, startMachines } from "./hosts.ts";
+import { isLeftAlone, machineProblems, prepareHosts, startMachines } from "./hosts.ts";
 import type { Intent, Part } from "./intent.ts";
 import { awaitReady, updateKubelets } from "./kubelets.ts";
 import { isRevivedByRepair, registerAgain, renewDueCertificates, repairHosts } from "./repair.ts";
@@ -44,7 +44,12 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
   const exposure = planExposure(situation, intent);
   // A stopped machine may hold anything, so nothing else can be decided until it runs.
   const parts: Part[] = situation.listed.some(({ machine }) => machine.state === "stopped")
-    ? [{ stages: [startMachines(situation)] }]
+    ? [
+        {
+          stages: [startMachines(situation)],
+          problems: [...identityProblems(situation), ...machineProblems(situation)],
+        },
+      ]
     : [...partsOf(situation, intent, pruned, addons), selfJoin, exposure];
   // Two parts may meet the same obstacle.
   const found = parts.flatMap((part) => part.problems ?? []);
@@ -53,7 +58,9 @@ export function planCluster(situation: Situation, intent: Intent): ClusterPlan {
     stages: problems.length > 0 ? [] : parts.flatMap(({ stages }) => stages).filter((stage) => stage.length > 0),
     problems,
     unreachable: [
-      ...(situation.unfounded ? [] : situation.listed.filter(({ failure }) => failure).map(silence)),
+      ...(situation.unfounded
+        ? []
+        : situation.listed.filter((node) => node.failure ?? isLeftAlone(node, situation)).map(silence)),
       ...exposure.unreachable,
     ],
     warnings: [
@@ -73,6 +80,7 @@ function partsOf(situation: Situation, intent: Intent, pruned: readonly KnownNod
   const onHosts: Part = {
     problems: [
       ...identityProblems(situation),
+      ...machineProblems(situation),
       ...creationProblems(situation),
       ...foundingProblems(situation),
       ...preflight(situation),

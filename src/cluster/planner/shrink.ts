@@ -41,7 +41,7 @@ export function pruneNodes(situation: Situation, nodes: readonly KnownNode[], be
     action(
       "delete-node",
       node,
-      node.failure ? `${reason}; its host does not answer, and is left as it is` : reason,
+      node.failure && !node.machine.provider ? `${reason}; its host does not answer, and is left as it is` : reason,
       "remove",
     );
 

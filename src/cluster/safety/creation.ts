@@ -2,10 +2,10 @@ import type { Problem } from "../problem.ts";
 import type { KnownNode, Situation } from "../situation.ts";
 
 /** Why a host gave no answer. */
-export function silence({ name, failure }: KnownNode): Problem {
+export function silence({ name, machine, failure }: KnownNode): Problem {
   return {
     host: name,
-    message: failure?.message ?? "its machine is stopped",
+    message: failure?.message ?? machine.due ?? "its machine is stopped",
     hint: failure?.hint,
     unsafe: failure?.kind === "host-key",
   };

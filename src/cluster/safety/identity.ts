@@ -1,15 +1,24 @@
+import type { Machine } from "../../machines/machine.ts";
 import { whereIs } from "../observed.ts";
 import type { Problem } from "../problem.ts";
 import type { KnownNode, Situation } from "../situation.ts";
 
 /** Rule 1: a host that belongs to another cluster is never changed. */
-export function identityProblems({ listed, cluster, uid }: Situation): Problem[] {
-  return listed.flatMap((node) => {
+export function identityProblems({ nodes, listed, cluster, uid }: Situation): Problem[] {
+  const inCloud = nodes.flatMap(({ machine }) => foreignMachine(machine, cluster.name, uid));
+  const onHosts = listed.flatMap((node) => {
     const message = mismatch(node, cluster.name, uid);
     const hint =
       "Check the file's addresses and name. A host is freed by `keeladm destroy` on its own cluster, or by `kubeadm reset` and removing /var/lib/keeladm.";
     return message === undefined ? [] : [{ ...whereIs(node), message, hint, unsafe: true }];
   });
+  return [...inCloud, ...onHosts];
+}
+
+export function foreignMachine({ name, clusterUid }: Machine, cluster: string, uid: string | undefined): Problem[] {
+  if (clusterUid === undefined || clusterUid === uid) return [];
+  const message = `its cloud holds another cluster that is also named ${cluster} (UID ${clusterUid}, not ${uid})`;
+  return [{ host: name, message, hint: "Use another project, or another name.", unsafe: true }];
 }
 
 function mismatch({ facts, state }: KnownNode, name: string, uid: string | undefined): string | undefined {

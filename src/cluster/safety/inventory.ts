@@ -1,3 +1,4 @@
+import { providerName } from "../../machines/openstack/describe.ts";
 import { isControlPlane } from "../observed.ts";
 import { storedTarget, type InventoryEntry } from "../inventory.ts";
 import type { Problem } from "../problem.ts";
@@ -11,6 +12,7 @@ export function entryFor({ name, role, pool, machine, address = "", facts }: Lis
     address,
     machineId: facts?.machineId ?? "",
     target: storedTarget(machine),
+    ...(machine.provider && { provider: machine.provider }),
   };
 }
 
@@ -42,15 +44,25 @@ export function takeoverProblems({ listed, etcd }: Situation): Problem[] {
 }
 
 /** A listed host that cannot be identified could be a departed node under a new address. */
-export function pruneProblems({ listed }: Situation, pruned: readonly KnownNode[]): Problem[] {
+export function pruneProblems({ listed, cluster }: Situation, pruned: readonly KnownNode[]): Problem[] {
   if (pruned.length === 0) return [];
-  return listed
+  const providers = cluster.pools.map(({ openstack, provider }) => (openstack ? providerName : provider?.name));
+  const stranded = pruned
+    .filter(({ entry }) => entry?.provider !== undefined && !providers.includes(entry.provider))
+    .map(({ name, entry }) => ({
+      host: name,
+      message: `its machine would be left running, since the file no longer has a pool from ${entry?.provider}`,
+      hint: "Put the pool back with count: 0, and take it out after the prune.",
+      unsafe: true,
+    }));
+  const unidentified = listed
     .filter(({ state, entry }) => state === "unknown" && !entry)
     .map(({ name }) => ({
       host: name,
       message: "it does not answer, so it may be one of the nodes that would be pruned",
       unsafe: true,
     }));
+  return [...stranded, ...unidentified];
 }
 
 /** Removing a control plane, a whole pool or over a third of the nodes is more often a slip in the file than meant. */

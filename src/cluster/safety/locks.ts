@@ -5,7 +5,7 @@ import type { Host } from "../../host/host.ts";
 import { tryLock, type Lock } from "../../host/lock.ts";
 import { thisMachine } from "../../host/this-machine.ts";
 import { majorityOf } from "../../kube/quorum.ts";
-import type { Machine } from "../../machines/provider.ts";
+import type { Machine } from "../../machines/machine.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { destinationOf } from "../../spec/check.ts";
 import { isControlPlane, isListed, type ObservedNode } from "../observed.ts";

@@ -1,14 +1,10 @@
 import type { Pool } from "../../spec/cluster.ts";
-import type { Machine, MachineProvider } from "../provider.ts";
+import type { Machine, Machines } from "../machine.ts";
 import type { HostImage } from "./disk.ts";
 import type { LocalHosts } from "./local-hosts.ts";
 
 /** The machines of the file's `local` pools, named `<pool>-1` and on. */
-export function localMachines(
-  hosts: LocalHosts,
-  pools: readonly Pool[],
-  image: () => Promise<HostImage>,
-): MachineProvider {
+export function localMachines(hosts: LocalHosts, pools: readonly Pool[], image: () => Promise<HostImage>): Machines {
   const routeOut = pools.some(({ local }) => local?.routeOut);
   const wanted = pools.flatMap(({ name: pool, local }) =>
     Array.from({ length: local?.count ?? 0 }, (_, index) => ({ pool, name: `${pool}-${index + 1}` })),

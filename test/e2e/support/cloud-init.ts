@@ -12,17 +12,13 @@ const settings = {
   cloud_final_modules: ["scripts_user"],
 };
 
-/** A Debian 12 host whose real cloud-init runs `userData` at its first boot. `files` are by path. */
-export async function cloudImage(
-  name,
-  userData,
-  files = {},
-  recipe = { suite: "bookworm", packages: [], files: [], units: [] },
-) {
-  const base = await rootImage(builder(), {
-    ...recipe,
-    packages: [...recipe.packages, "cloud-init", "curl", "sudo", "dbus"],
-  });
+/** Debian 12 with its real cloud-init. Ask for it before any host is up, since the first call builds it. */
+export const cloudBase = () =>
+  rootImage(builder(), { suite: "bookworm", packages: ["cloud-init", "curl", "sudo", "dbus"], files: [], units: [] });
+
+/** A host that runs `userData` at its first boot. `files` are by path. */
+export async function cloudImage(name, userData, files = {}) {
+  const base = await cloudBase();
   const layer = scratchFolder();
   const contents = {
     "etc/cloud/cloud.cfg.d/99-test.cfg": Object.entries(settings)

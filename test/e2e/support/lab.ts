@@ -34,18 +34,17 @@ export class Lab {
     await this.bootFrom((await packages(this.#version)).hostImage, ...names);
   }
 
-  /** A host that exists keeps its disk. */
+  /** One at a time, which spares the shared kernel. A host that exists keeps its disk. */
   async bootFrom(hostImage, ...names) {
-    await Promise.all(
-      names.map((name) => this.#hosts.boot(name, { pool: "lab", routeOut: false, image: async () => hostImage })),
-    );
+    for (const name of names)
+      await this.#hosts.boot(name, { pool: "lab", routeOut: false, image: async () => hostImage });
     for (const host of await this.#hosts.list()) this.#targets.set(host.name, host);
     await this.#reconnect();
   }
 
   async powerOff(...names) {
     await this.#reconnect();
-    await Promise.all(names.map((name) => this.#hosts.powerOff(name)));
+    for (const name of names) await this.#hosts.powerOff(name);
   }
 
   /** A new operating system at the same address, with a new host key. */

@@ -1,0 +1,132 @@
+import { KeeladmError } from "../../errors.ts";
+import type { Cluster } from "../../spec/cluster.ts";
+import { quoted } from "../../spec/file-error.ts";
+import type { Cloud } from "./cloud.ts";
+import { partsNamed, type Resource, type Survey } from "./survey.ts";
+import { groupsOf, parts, partsOf, ruleChanges, virtualIpsOn, type CloudPool } from "./wanted.ts";
+
+interface Flavor extends Resource {
+  readonly vcpus: number;
+  readonly ram: number;
+  readonly disk: number;
+}
+
+interface Image extends Resource {
+  readonly status: string;
+  readonly min_ram: number;
+  readonly min_disk: number;
+}
+
+/** What a pool's names stand for. */
+export interface Resolved {
+  readonly flavor: Flavor;
+  readonly image: Image;
+  readonly network: Resource;
+  readonly floatingNetwork: Resource | undefined;
+}
+
+function theOne<T extends Resource>(kind: string, wanted: string, candidates: readonly T[]): T {
+  const [found, second] = candidates.filter(({ id, name }) => id === wanted || name === wanted);
+  if (second) throw new KeeladmError(`the cloud has several ${kind}s named ${quoted(wanted)}; give an id`);
+  if (found) return found;
+  const names = candidates.slice(0, 10).map(({ name }) => quoted(name));
+  throw new KeeladmError(
+    `the cloud has no ${kind} ${quoted(wanted)}${names.length > 0 ? `; it has ${names.join(", ")}` : ""}`,
+  );
+}
+
+export async function resolvePool(cloud: Cloud, { openstack }: CloudPool, { otherGroups }: Survey): Promise<Resolved> {
+  const imageKey = /^[0-9a-f-]{36}$/.test(openstack.image) ? "id" : "name";
+  const [flavors, images, networks] = await Promise.all([
+    cloud.list<Flavor>("compute", "flavors/detail"),
+    cloud.list<Image>("image", "images", { [imageKey]: openstack.image }),
+    cloud.list<Resource & { "router:external"?: boolean; subnets: string[] }>("network", "networks"),
+  ]);
+  const [flavor, image, network] = [
+    theOne("flavor", openstack.flavor, flavors),
+    theOne("image", openstack.image, images),
+    theOne("network", openstack.network, networks),
+  ];
+  if (image.status !== "active")
+    throw new KeeladmError(`the image ${quoted(image.name)} is ${image.status}, and not active`);
+  if (image.min_ram > flavor.ram || (flavor.disk > 0 && image.min_disk > flavor.disk))
+    throw new KeeladmError(`the flavor ${quoted(flavor.name)} is smaller than the image ${quoted(image.name)} needs`);
+  if (network.subnets.length === 0) throw new KeeladmError(`the network ${quoted(network.name)} has no subnet`);
+  for (const group of openstack.securityGroups) theOne("security group", group, otherGroups);
+  const { floatingIPNetwork } = openstack;
+  const external = networks.filter((each) => each["router:external"]);
+  return {
+    flavor,
+    image,
+    network,
+    floatingNetwork:
+      floatingIPNetwork === undefined ? undefined : theOne("external network", floatingIPNetwork, external),
+  };
+}
+
+export interface Order {
+  readonly name: string;
+  readonly pool: CloudPool;
+  readonly flavor: Flavor;
+}
+
+/** Nova's and Neutron's names for what they count. */
+type Needs = Record<
+  "Instances" | "Cores" | "RAM" | "ServerGroups" | "port" | "floatingip" | "security_group" | "security_group_rule",
+  number
+>;
+
+/** What the orders would add. A server that replaces one in ERROR takes its room. */
+export function needsOf(cluster: Cluster, orders: readonly Order[], found: Survey): Needs {
+  const withParts = orders.map((order) => ({ ...order, ...partsOf(found, order.name) }));
+  const servers = withParts.filter(({ server }) => !server);
+  const groups = [
+    ...new Map(orders.flatMap(({ pool }) => groupsOf(cluster, pool)).map((group) => [group.part, group])).values(),
+  ];
+  const present = groups.map((wanted) => ({ wanted, group: partsNamed(found.securityGroups, wanted.part)[0] }));
+  const virtualIps = new Set(servers.flatMap(({ pool }) => virtualIpsOn(cluster, pool)));
+  const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
+  return {
+    Instances: servers.length,
+    Cores: sum(servers.map(({ flavor }) => flavor.vcpus)),
+    RAM: sum(servers.map(({ flavor }) => flavor.ram)),
+    ServerGroups: Number(found.serverGroups.length === 0 && servers.some(({ pool }) => pool.role === "control-plane")),
+    port:
+      withParts.filter(({ port }) => !port).length +
+      [...virtualIps].filter((address) => !partsNamed(found.ports, parts.virtualIp(address))[0]).length,
+    floatingip: withParts.filter(({ pool, floatingIp }) => pool.openstack.floatingIPNetwork && !floatingIp).length,
+    security_group: present.filter(({ group }) => !group).length,
+    // A new group comes with two rules of its own.
+    security_group_rule: sum(
+      present.map(({ wanted, group }) =>
+        group ? ruleChanges(group, wanted).added.length : wanted.rules("").length + 2,
+      ),
+    ),
+  };
+}
+
+const described: Record<keyof Needs, string> = {
+  Instances: "servers",
+  Cores: "cores",
+  RAM: "MiB of memory",
+  ServerGroups: "server groups",
+  port: "ports",
+  floatingip: "floating IPs",
+  security_group: "security groups",
+  security_group_rule: "security group rules",
+};
+
+export async function requireQuota(cloud: Cloud, needs: Needs): Promise<void> {
+  const [{ absolute: nova = {} } = {}, neutron = {}] = await Promise.all([
+    cloud.get<{ absolute?: Record<string, number> }>("compute", "limits"),
+    cloud.get<Record<string, { limit: number; used: number }>>("network", `quotas/${await cloud.projectId()}/details`),
+  ]);
+  const shortages = Object.entries(needs).flatMap(([key, needed]) => {
+    const limit =
+      neutron[key]?.limit ?? nova[`maxTotal${key}`] ?? nova[`maxTotal${key}Size`] ?? nova[`max${key}`] ?? -1;
+    const room = Math.max(0, limit - (neutron[key]?.used ?? nova[`total${key}Used`] ?? 0));
+    return limit >= 0 && needed > room ? [`${needed} more ${described[key as keyof Needs]} with room for ${room}`] : [];
+  });
+  if (shortages.length > 0)
+    throw new KeeladmError(`the project's quota is too small: the file needs ${shortages.join(", and ")}`);
+}

@@ -1,0 +1,150 @@
+import { KeeladmError } from "../../errors.ts";
+import type { CloudSettings } from "./clouds.ts";
+import { exchange, isCloudError, type Call } from "./exchange.ts";
+import { loginRequest } from "./login.ts";
+
+const versions = { identity: "v3", compute: "v2.1", network: "v2.0", image: "v2" } as const;
+export type Service = keyof typeof versions;
+
+interface Endpoint {
+  readonly interface: string;
+  readonly region?: string;
+  readonly region_id?: string;
+  readonly url: string;
+}
+
+interface Token {
+  readonly issued_at: string;
+  readonly expires_at: string;
+  readonly project?: { readonly id: string };
+  readonly catalog?: readonly { readonly type: string; readonly endpoints: readonly Endpoint[] }[];
+}
+
+interface Login extends Token {
+  readonly token: string;
+  /** By this process's clock, since the cloud's may differ. */
+  readonly renewAt: number;
+}
+
+/** Rocky's, from 2018. An older API would ignore the filter by tags, and a server group would need another form. */
+const computeVersion = { "openstack-api-version": "compute 2.64" };
+const renewalMarginMs = 120_000;
+const mostPages = 1000;
+
+/** A catalog's URL may lack its version. */
+const versioned = (url: string, service: Service): string =>
+  /\/v\d[\d.]*(\/|$)/.test(new URL(url).pathname)
+    ? url.replace(/\/$/, "")
+    : `${url.replace(/\/$/, "")}/${versions[service]}`;
+
+/** One project of one cloud. It signs in on first use, and again before its token ends or once that is refused. */
+export class Cloud {
+  readonly #settings: CloudSettings;
+  readonly #signal: AbortSignal;
+  #login: Promise<Login> | undefined;
+
+  constructor(settings: CloudSettings, signal: AbortSignal) {
+    this.#settings = settings;
+    this.#signal = signal;
+  }
+
+  async projectId(): Promise<string> {
+    return (await this.#signedIn()).project?.id ?? "";
+  }
+
+  async send<T>(service: Service, method: Call["method"], path: string, body?: object): Promise<T> {
+    const sendAs = async (login: Login): Promise<T> => {
+      const headers = { "x-auth-token": login.token, ...(service === "compute" && computeVersion) };
+      const url = new URL(`${this.#endpoint(login, service)}/${path}`);
+      return (await exchange(this.#settings, { method, url, headers, body }, this.#signal)).body as T;
+    };
+    const login = await this.#signedIn();
+    return sendAs(login).catch(async (error: unknown) => {
+      if (!isCloudError(error, 401)) throw error;
+      return sendAs(await this.#signedIn(login));
+    });
+  }
+
+  /** The object that an answer wraps in its one key, or `undefined` if there is none. */
+  async get<T>(service: Service, path: string): Promise<T | undefined> {
+    const answer = await unlessAbsent(this.send<Record<string, T>>(service, "GET", path));
+    return answer && Object.values(answer)[0];
+  }
+
+  async create<T>(service: Service, path: string, body: object): Promise<T> {
+    return Object.values(await this.send<Record<string, T>>(service, "POST", path, body))[0] as T;
+  }
+
+  async delete(service: Service, path: string): Promise<void> {
+    await unlessAbsent(this.send(service, "DELETE", path));
+  }
+
+  /** Only the query of each next link is used. The rest may be relative, or name a host from behind a proxy. */
+  async list<T>(service: Service, path: string, query: Record<string, string> = {}): Promise<T[]> {
+    const key = path.replace(/^os-|\/.*/g, "").replaceAll("-", "_");
+    const items: T[] = [];
+    let search = `?${new URLSearchParams(query).toString()}`;
+    for (let count = 0; count < mostPages; count++) {
+      const page = await this.send<Record<string, unknown>>(service, "GET", `${path}${search}`);
+      const [found, links = []] = [
+        page[key] as T[],
+        page[`${key}_links`] as { rel: string; href: string }[] | undefined,
+      ];
+      items.push(...found);
+      const next = (page.next as string | undefined) ?? links.find(({ rel }) => rel === "next")?.href;
+      if (next === undefined || found.length === 0) return items;
+      search = new URL(next, "http://any").search;
+    }
+    throw new KeeladmError(`OpenStack's list of ${key} has over ${mostPages} pages`);
+  }
+
+  /** Of calls that find one token wanting at the same time, only the first signs in. */
+  async #signedIn(refused?: Login): Promise<Login> {
+    const pending = (this.#login ??= this.#signIn());
+    const login = await pending;
+    if (login !== refused && performance.now() < login.renewAt) return login;
+    if (this.#login === pending) this.#login = this.#signIn();
+    return this.#login;
+  }
+
+  async #signIn(): Promise<Login> {
+    const url = new URL(`${versioned(this.#settings.values.auth_url ?? "", "identity")}/auth/tokens`);
+    const call: Call = { method: "POST", url, body: loginRequest(this.#settings), repeatable: true };
+    const { headers, body } = await exchange(this.#settings, call, this.#signal).catch((cause: unknown) => {
+      if (!isCloudError(cause, 401)) throw cause;
+      throw new KeeladmError(
+        `Keystone refuses the login of the cloud ${this.#settings.name}; check its user, secret, project and domains`,
+      );
+    });
+    const { token } = (body ?? {}) as { token?: Token };
+    if (!token)
+      throw new KeeladmError(`${url.origin} is not Keystone; check the auth_url of the cloud ${this.#settings.name}`);
+    const lifeMs = Date.parse(token.expires_at) - Date.parse(token.issued_at);
+    const renewAt = performance.now() + Math.max(lifeMs - renewalMarginMs, lifeMs / 2);
+    return { ...token, token: String(headers["x-subject-token"]), renewAt };
+  }
+
+  #endpoint({ catalog = [] }: Token, service: Service): string {
+    const { name, values } = this.#settings;
+    const [region, kind] = [
+      values.region_name,
+      (values.interface ?? values.endpoint_type ?? "public").replace(/URL$/, ""),
+    ];
+    const endpoints = catalog.filter(({ type }) => type === service).flatMap((entry) => entry.endpoints);
+    const found = endpoints.find(
+      (each) => each.interface === kind && (!region || [each.region, each.region_id].includes(region)),
+    );
+    const url = values[`${service}_endpoint_override`] ?? found?.url;
+    if (url) return versioned(url, service);
+    throw new KeeladmError(
+      `the cloud ${name} has no ${kind} endpoint for ${service}${region ? ` in the region ${region}` : ""}`,
+    );
+  }
+}
+
+function unlessAbsent<T>(answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: unknown) => {
+    if (isCloudError(error, 404)) return undefined;
+    throw error;
+  });
+}

@@ -1,0 +1,95 @@
+import { KeeladmError } from "../../errors.ts";
+import { waitUntilClear } from "../../wait.ts";
+import { awaitLogin, type Connect } from "../machine.ts";
+import type { Cloud } from "./cloud.ts";
+import { faultOf, loginOf } from "./describe.ts";
+import { firstBoot, installNextHostKey, loginKey, makeNextHostKey } from "./host-keys.ts";
+import { markFor, type Work } from "./networking.ts";
+import { metadataKeys, serverTag, type Port, type Resource, type Server, type Survey } from "./survey.ts";
+import { isGoing, isUntouched, partsOf } from "./wanted.ts";
+
+const waiting = { seconds: 900, intervalMs: 1000 };
+
+export async function deleteServer(cloud: Cloud, { id, name }: Resource, signal: AbortSignal): Promise<void> {
+  await cloud.delete("compute", `servers/${id}`);
+  const obstacle = async (): Promise<string | undefined> => {
+    const { status = "DELETED" } = (await cloud.get<Server>("compute", `servers/${id}`)) ?? {};
+    return status === "DELETED" ? undefined : `it is ${status}`;
+  };
+  await waitUntilClear(obstacle, { ...waiting, what: `the server ${name} to go`, signal });
+}
+
+/** Returns the machine's server once it is ACTIVE. One that was in ERROR is replaced. */
+export async function provideServer(work: Work, name: string, port: Port, found: Survey): Promise<Server> {
+  const { cloud, signal } = work;
+  const { server, strays } = partsOf(found, name);
+  const isLost = server !== undefined && (server.status === "ERROR" || isGoing(server));
+  for (const each of [...strays, ...(isLost ? [server] : [])]) await deleteServer(cloud, each, signal);
+  if (server?.status === "SHUTOFF" && !isLost)
+    await cloud.send("compute", "POST", `servers/${server.id}/action`, { "os-start": null });
+  const { id } = server && !isLost ? server : await createServer(work, name, port, found);
+
+  let current: Server | undefined;
+  const obstacle = async (): Promise<string | undefined> => {
+    current = await cloud.get<Server>("compute", `servers/${id}`);
+    if (!current) throw new KeeladmError("its server was deleted while it started");
+    if (current.status === "ERROR")
+      throw new KeeladmError(faultOf(current), { hint: "The next `keeladm apply` replaces it." });
+    return current.status === "ACTIVE" ? undefined : `it is ${current.status}`;
+  };
+  await waitUntilClear(obstacle, { ...waiting, what: `the server ${name}`, signal });
+  return current as Server;
+}
+
+/** Nova lets only one server have the port, so even a repeated call cannot make a second that runs. */
+async function createServer(
+  work: Work,
+  name: string,
+  port: Port,
+  { serverGroups: [spread] }: Survey,
+): Promise<Resource> {
+  const { cloud, cluster, pool, resolved } = work;
+  const { userData, hostKey } = await firstBoot(loginOf(pool.ssh).user, await loginKey(pool.ssh, cluster.directory));
+  return cloud.create<Resource>("compute", "servers", {
+    server: {
+      name,
+      flavorRef: resolved.flavor.id,
+      imageRef: resolved.image.id,
+      availability_zone: pool.openstack.availabilityZone,
+      networks: [{ port: port.id }],
+      user_data: Buffer.from(userData).toString("base64"),
+      tags: [serverTag(cluster.name)],
+      metadata: { [metadataKeys.mark]: markFor(work, name, pool.name), [metadataKeys.injectedKey]: hostKey },
+    },
+    ...(pool.role === "control-plane" && spread && { "os:scheduler_hints": { group: spread.id } }),
+  });
+}
+
+/**
+ * Waits for SSH, and at first contact replaces the injected host key. The new one is on record before the host shows it,
+ * and the old one until after, so a run that is killed in between still knows the host.
+ */
+export async function establishTrust(
+  { cloud, pool, signal }: Work,
+  server: Server,
+  address: string,
+  connect: Connect,
+): Promise<void> {
+  const [known, injected] = [server.metadata[metadataKeys.hostKey], server.metadata[metadataKeys.injectedKey]];
+  const targetsWith = (...keys: (string | undefined)[]) =>
+    keys.flatMap((hostKey) => (hostKey === undefined ? [] : [{ address, ssh: { ...loginOf(pool.ssh), hostKey } }]));
+  if ((known ?? injected) === undefined)
+    throw new KeeladmError(`its server's metadata has lost ${metadataKeys.hostKey}`);
+  const host = await awaitLogin(connect, targetsWith(known, injected), signal);
+  if (!isUntouched(server)) return;
+
+  const path = `servers/${server.id}/metadata`;
+  const hostKey = known ?? (await makeNextHostKey(host));
+  if (!known)
+    await cloud.send("compute", "PUT", `${path}/${metadataKeys.hostKey}`, {
+      meta: { [metadataKeys.hostKey]: hostKey },
+    });
+  await installNextHostKey(host);
+  await awaitLogin(connect, targetsWith(hostKey), signal);
+  await cloud.delete("compute", `${path}/${metadataKeys.injectedKey}`);
+}

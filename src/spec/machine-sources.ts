@@ -1,0 +1,26 @@
+import * as z from "zod";
+import { parseCidr } from "./cidr.ts";
+import { exactText, mapping, scalar, verbatim } from "./schema-parts.ts";
+import { parseCount, parseName } from "./values.ts";
+
+const name = exactText.refine((text) => text !== "", "this cannot be empty");
+const count = scalar(parseCount);
+
+export const openStackSchema = mapping({
+  cloud: name.optional().describe("In clouds.yaml. By default as openstacksdk chooses"),
+  region: name.optional(),
+  count,
+  flavor: name.describe("A name or an id, as are the image, the networks and the groups"),
+  image: name.describe("It must run cloud-init"),
+  network: name,
+  floatingIPNetwork: name.optional().describe("Gives each server a floating IP, at which SSH reaches it"),
+  availabilityZone: name.optional(),
+  securityGroups: z.array(name).default([]).describe("Your own, beside keeladm's"),
+  allowFrom: z.array(scalar(parseCidr)).default(["0.0.0.0/0", "::/0"]).describe("Who may reach SSH and the API"),
+});
+
+export const providerSchema = mapping({
+  name: scalar(parseName).describe("As a program has registered it with the library"),
+  count,
+  settings: verbatim,
+});
