@@ -11,7 +11,7 @@ export default defineConfig({
           name: "unit",
           tags,
           include: ["test/**/*.test.ts"],
-          exclude: ["test/e2e/**"],
+          exclude: ["test/e2e/**", "test/openstack/real/**"],
           testTimeout: 2 * minutes,
         },
       },
@@ -29,6 +29,14 @@ export default defineConfig({
           testTimeout: 8 * minutes,
           hookTimeout: 8 * minutes,
           expect: { poll: { timeout: 3 * minutes, interval: 500 } },
+        },
+      },
+      {
+        test: {
+          name: "openstack",
+          include: ["test/openstack/real/*.test.ts"],
+          testTimeout: 20 * minutes,
+          hookTimeout: 3 * minutes,
         },
       },
     ],

@@ -33,7 +33,8 @@ export function readRegistries({ artifacts, directory }: Cluster): Promise<Regis
 async function readAuthority(path: string): Promise<RegistryAccess["ca"]> {
   try {
     const pem = new TextDecoder().decode(await readFile(path));
-    void new X509Certificate(pem);
+    // oxlint-disable-next-line no-new -- It throws on what is no certificate.
+    new X509Certificate(pem);
     return { path, pem };
   } catch (cause) {
     throw new UsageError(`cannot read a PEM certificate from ${path}: ${messageOf(cause)}`, { cause });

@@ -57,6 +57,8 @@ export function render(cluster: Cluster, { secrets, verbosity = 0 }: RenderOptio
   const configuration = clusterConfiguration(cluster, undefined);
   const hosts = hostsOf(cluster);
   const controlPlanes = hosts.filter(({ pool }) => isControlPlane(pool)).map(({ reachedAt }) => reachedAt);
+  if (controlPlanes.length === 0)
+    throw new UsageError("no control plane is listed, and a provider's machines have no address until they are made");
   const endpoint = configuration.controlPlaneEndpoint;
   const balancer = endpoint === nodeLocalEndpoint && { "haproxy.cfg": balancerFile(controlPlanes).content };
   const firstApi = joinHostPort(controlPlanes[0] ?? "", ports.api);
@@ -136,7 +138,11 @@ function* warningsFor({ kubernetes: { version, kubeProxy, encryptSecrets }, pool
     yield "kubeadm installs kube-proxy before 1.16; delete its DaemonSet, and each node's KUBE iptables rules";
   if (encryptSecrets)
     yield `encryptSecrets needs the same EncryptionConfiguration in ${encryptionConfigPath} on every control plane`;
-  for (const { name, kubelet, labels, files, hooks, nodeInterface } of pools) {
+  for (const { name, kubelet, labels, files, hooks, nodeInterface, hosts, local } of pools) {
+    if (!hosts && !local) {
+      yield `the pool ${name} is left out: the file does not list its machines`;
+      continue;
+    }
     if (files.length + hooks.beforeJoin.length > 0) yield `the files and hooks of pool ${name} are left out`;
     if (nodeInterface) yield `the nodeInterface of pool ${name} is left out: give each host a privateAddress`;
     if (Object.keys(kubelet.configuration).length > 0 && !has("kubeletPatches"))

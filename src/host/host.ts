@@ -21,5 +21,6 @@ export interface Command {
 
 /** A fixed shell script. What varies goes in `args`, as `$1` and on, and never into the script's text. */
 export function script(text: string, ...args: string[]): Argv {
-  return ["bash", "-euo", "pipefail", "-c", text, "keeladm", ...args];
+  // Bash takes a socket on its standard input for a remote login, and would read bashrc.
+  return ["bash", "--norc", "-euo", "pipefail", "-c", text, "keeladm", ...args];
 }

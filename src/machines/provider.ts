@@ -88,7 +88,12 @@ function machinesOf(
     providerID,
     clusterUid,
   }: ProvidedMachine): Machine => ({
-    ...{ name, pool, address, privateAddress, providerID, clusterUid },
+    name,
+    pool,
+    address,
+    privateAddress,
+    providerID,
+    clusterUid,
     ssh: { ...(poolOf(pool) ?? cluster).ssh, ...(hostKey && { hostKey: hostKey.split(" ", 2).join(" ").trim() }) },
     state: "running",
     provider: providerName,

@@ -143,7 +143,6 @@ test("a containerd configuration that Kubernetes cannot use is refused, and left
 
 test("after a killed run, the next sends only the rest, and opens no connection but SSH", async () => {
   const first = keeladm.launch(["apply"]);
-  await Promise.race([succeeding(first.done), expect.poll(() => lab.sh("w1", "ls /usr/local/bin")).toContain("ctr")]);
   await expect.poll(() => lab.sh("w1", "ls /usr/local/bin/containerd")).toBeTruthy();
   first.child.kill("SIGKILL");
   await first.done;

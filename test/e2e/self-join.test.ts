@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { cliPath, keeladmWith, kubectlFor, start } from "./support/cli.ts";
-import { cloudImage } from "./support/cloud-init.ts";
+import { cloudBase, cloudImage } from "./support/cloud-init.ts";
 import { Lab } from "./support/lab.ts";
 import { packages, previousVersion, scratchFolder, slow, version } from "./support/machine.ts";
 import { mirrorFolder, serveMirror } from "./support/mirror.ts";
@@ -56,20 +56,22 @@ describe("workers that join by themselves", slow, () => {
   }
 
   beforeAll(async () => {
+    await cloudBase();
+    const files = await mirrorFolder(previousVersion, version);
     await lab.boot("cp");
     const address = lab.onSegment(254);
-    mirror = await serveMirror(await mirrorFolder(previousVersion, version), address);
+    mirror = await serveMirror(files, address);
     registry = await startRegistry({ address });
     const [old, next] = [await packages(previousVersion), await packages(version)];
-    const images = [
-      [old, "kube-proxy", `kube-proxy:v${previousVersion}`],
-      [next, "kube-proxy", `kube-proxy:v${version}`],
-      [old, "catatonit", "pause:3.10"],
-      [old, "catatonit", "pause:3.10.1"],
-      [old, "coredns", `coredns:${old.names.corednsTag}`],
-      [old, "busybox", "busybox:1"],
-    ];
-    for (const [from, file, name] of images) await registry.push(`docker-archive:${from.images}/${file}.tar`, name);
+    const images = {
+      [`kube-proxy:v${previousVersion}`]: `${old.images}/kube-proxy.tar`,
+      [`kube-proxy:v${version}`]: `${next.images}/kube-proxy.tar`,
+      "pause:3.10": `${old.images}/catatonit.tar`,
+      "pause:3.10.1": `${old.images}/catatonit.tar`,
+      [`coredns:${old.names.corednsTag}`]: `${old.images}/coredns.tar`,
+      "busybox:1": `${old.images}/busybox.tar`,
+    };
+    for (const [name, file] of Object.entries(images)) await registry.push(`docker-archive:${file}`, name);
     write();
     await keeladm.ok("apply");
     kubectl = await kubectlFor(keeladm);
@@ -96,7 +98,8 @@ describe("workers that join by themselves", slow, () => {
     userData = (await keeladm.ok("user-data", "--pool", "burst")).stdout;
     expect(Buffer.byteLength(userData)).toBeLessThan(16_000);
     expect(userData).not.toMatch(/PRIVATE KEY|p@ss/);
-    await Promise.all([boot("s1", userData), boot("s2", userData, "S2")]);
+    await boot("s1", userData);
+    await boot("s2", userData, "S2");
     await expect.poll(() => readyNodes(kubectl), { timeout: 400_000 }).toEqual(["cp", ...nodes]);
     expect((await kubectl.json("get", "node", "s2")).metadata.labels).toMatchObject({
       disk: "ssd",

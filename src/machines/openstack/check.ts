@@ -117,9 +117,10 @@ const described: Record<keyof Needs, string> = {
 };
 
 export async function requireQuota(cloud: Cloud, needs: Needs): Promise<void> {
+  const project = await cloud.projectId();
   const [{ absolute: nova = {} } = {}, neutron = {}] = await Promise.all([
     cloud.get<{ absolute?: Record<string, number> }>("compute", "limits"),
-    cloud.get<Record<string, { limit: number; used: number }>>("network", `quotas/${await cloud.projectId()}/details`),
+    cloud.get<Record<string, { limit: number; used: number }>>("network", `quotas/${project}/details`),
   ]);
   const shortages = Object.entries(needs).flatMap(([key, needed]) => {
     const limit =

@@ -70,7 +70,11 @@ export function describeMachines(cluster: Cluster, found: Survey): Machine[] {
     const [{ state, due }, { address = name, privateAddress }] = [stateOf(own.server), addressesOf(cluster, own)];
     const { ssh } = cluster.pools.find((candidate) => candidate.name === poolName) ?? cluster;
     return {
-      ...{ name, pool: poolName, address, privateAddress, state },
+      name,
+      pool: poolName,
+      address,
+      privateAddress,
+      state,
       due: due ?? (pool && state === "running" ? driftOf(cluster, pool, found, own) : undefined),
       ssh: { ...loginOf(ssh), hostKey: own.server?.metadata[metadataKeys.hostKey] },
       provider: providerName,

@@ -79,7 +79,7 @@ export async function startRegistry({ address = "127.0.0.1", auth = "token" } = 
       const args = ["--insecure-policy", "copy", ...access, ...quickly, ...flags, archive, `docker://${host}/${name}`];
       await succeeding(start("skopeo", args).done);
     },
-    async stop() {
+    stop: async () => {
       tokens.close();
       await daemon.stop();
     },
