@@ -88,6 +88,8 @@ export function describeMachines(cluster: Cluster, found: Survey): Machine[] {
   );
   return [
     ...wanted.map(({ name, pool }) => describe(name, pool.name, pool)),
-    ...[...surplus].map(([name, pool]) => ({ ...describe(name, pool), surplus: true })),
+    ...[...surplus]
+      .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }))
+      .map(([name, pool]) => ({ ...describe(name, pool), surplus: true })),
   ];
 }

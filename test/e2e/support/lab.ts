@@ -48,10 +48,10 @@ export class Lab {
   }
 
   /** A new operating system at the same address, with a new host key. */
-  async reinstall(name) {
+  async reinstall(name, hostImage = undefined) {
     await this.#reconnect();
     await this.#hosts.delete(name);
-    await this.boot(name);
+    await (hostImage ? this.bootFrom(hostImage, name) : this.boot(name));
   }
 
   async setLink(name, state) {

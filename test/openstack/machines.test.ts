@@ -1,0 +1,67 @@
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { password } from "./fake/answers.ts";
+import { startFakeCloud } from "./fake/cloud.ts";
+import { cloudUser, lifecycleTests } from "./lifecycle.ts";
+
+let cloud;
+beforeAll(async () => {
+  cloud = await startFakeCloud();
+});
+afterAll(() => cloud.stop());
+const user = cloudUser(() => cloud.authUrl);
+
+describe("as on a real cloud", () => lifecycleTests(user, { stride: 1, settled: () => cloud.settled() }));
+
+describe("when the cloud misbehaves", () => {
+  const one = { workers: 0 };
+  const isCreate = ({ line }) => line === "POST /compute/v2.1/servers";
+  afterEach(async () => {
+    cloud.intercept = undefined;
+    await user.destroy();
+  });
+
+  test("a create whose answer is lost is not sent again, and the next run finds its server", async () => {
+    cloud.intercept = async (call) => (isCreate(call) ? (await call.carryOut(), []) : undefined);
+    await expect(user.apply(one)).rejects.toThrow("OpenStack did not answer POST");
+    cloud.intercept = undefined;
+    await user.apply(one);
+    expect(cloud.servers).toHaveLength(1);
+  });
+
+  test("a server that a listing misses is found by its port", async () => {
+    await user.apply(one);
+    cloud.intercept = ({ line }) => (line.endsWith("servers/detail") ? [200, { servers: [] }] : undefined);
+    expect(await user.apply(one)).toEqual([]);
+    await user.destroy();
+    expect(cloud.servers).toEqual([]);
+  });
+
+  test("an error that quotes the request shows no user data, password or token", async () => {
+    let sent;
+    cloud.intercept = (call) => {
+      if (!isCreate(call)) return undefined;
+      sent = [call.body.server.user_data, password, call.headers["x-auth-token"]];
+      return [400, { badRequest: { code: 400, message: `Invalid input. Value: ${sent.join(", ")}.\n\u001b[2J` } }];
+    };
+    await expect(user.apply(one)).rejects.toThrow(
+      /servers: Invalid input. Value: \[removed], \[removed], \[removed]. \[2J$/,
+    );
+    expect(atob(sent[0])).toContain("PRIVATE KEY");
+  });
+
+  test("a server that held a node and is now in ERROR counts as failed, and not as new", async () => {
+    await user.apply(one);
+    cloud.servers[0].status = "ERROR";
+    expect(await user.machinesOf(one).list()).toMatchObject([{ state: "failed" }]);
+  });
+
+  test("resources from a newer keeladm are left alone", async () => {
+    await user.apply(one);
+    const { metadata } = cloud.servers[0];
+    const mark = metadata.keeladm;
+    expect(mark).toBe("keeladm/1 cluster=prod uid=a-uid part=prod-control-1 pool=control");
+    metadata.keeladm = mark.replace("/1", "/2");
+    await expect(user.destroy()).rejects.toThrow("format version 2");
+    metadata.keeladm = mark;
+  });
+});

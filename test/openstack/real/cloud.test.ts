@@ -1,0 +1,81 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { Cloud } from "../../../src/machines/openstack/cloud.ts";
+import { keeladmWith } from "../../e2e/support/cli.ts";
+import { never } from "../../e2e/support/machine.ts";
+import { startFakeCloud } from "../fake/cloud.ts";
+import { cloudUser, lifecycleTests } from "../lifecycle.ts";
+import { send } from "../project.ts";
+import { authUrl, furnish } from "./project.ts";
+import { tour } from "./tour.ts";
+
+beforeAll(furnish);
+const user = cloudUser(() => authUrl);
+
+/** The cloud finishes a call whose client has gone, and until then holds its connection half open. */
+const halfOpen = () =>
+  execFileSync("ss", ["-Htn", "state", "close-wait", "( sport = 8774 or sport = 9696 )"], { encoding: "utf8" });
+const settled = () => expect.poll(halfOpen, { timeout: 60_000 }).toBe("");
+
+/** Each path in a value, with its type. What names an error or a state must also be the same. */
+function shapeOf(value, path = "") {
+  if (value === null || value === undefined) return [];
+  if (typeof value !== "object")
+    return [`${path}: ${/(NeutronError\.type|status|code)$/.test(path) ? value : typeof value}`];
+  return Object.entries(value).flatMap(([key, inner]) =>
+    shapeOf(inner, Array.isArray(value) ? `${path}[]` : `${path}.${key}`),
+  );
+}
+
+test("the fake cloud gives no status, field or type that the real one does not", async () => {
+  const cloud = await startFakeCloud();
+  onTestFinished(cloud.stop);
+  const [fake, real] = [await tour(cloud.authUrl), await tour(authUrl)];
+  const invented = Object.keys(fake).flatMap((what) => {
+    const known = shapeOf(real[what]);
+    return shapeOf(fake[what]).flatMap((entry) => (known.includes(entry) ? [] : `${what}: ${entry}`));
+  });
+  expect(invented).toEqual([]);
+  expect(Object.keys(fake).length).toBeGreaterThan(40);
+});
+
+test("an application credential signs in, and long lists come whole", async () => {
+  const { body, headers } = user.project.signedIn;
+  const path = `${authUrl}/v3/users/${body.token.user.id}/application_credentials`;
+  const made = await send(
+    "POST",
+    path,
+    { application_credential: { name: "keeladm" } },
+    headers.get("x-subject-token"),
+  );
+  const { id, secret } = made.body.application_credential;
+  const values = { auth_url: authUrl, application_credential_id: id, application_credential_secret: secret };
+  const cloud = new Cloud({ name: "test", values }, never);
+  expect(await cloud.list("network", "networks", { limit: "1" })).toHaveLength(3);
+  expect(await cloud.list("compute", "flavors/detail", { limit: "1" })).toHaveLength(2);
+  expect(await cloud.list("image", "images", { limit: "1" })).toHaveLength(1);
+});
+
+test("the command line, killed twice with SIGKILL, makes each server once, and destroy leaves the project as it was", async () => {
+  const { project, folder, fileOf } = user;
+  const [before, file] = [await project.holdings(), join(folder, "cluster.yaml")];
+  writeFileSync(file, fileOf({ workers: 2, floatingIPNetwork: "public", spec: { artifacts: { from: "packages" } } }));
+  const keeladm = keeladmWith(["-f", file]);
+  const states = async () => (await project.list("servers")).map(({ status }) => status).join();
+  // With no guest to answer, a run would wait for SSH.
+  for (const reached of [/BUILD/, /^ACTIVE,ACTIVE,ACTIVE$/]) {
+    const { child, done } = keeladm.launch(["apply", "--yes"]);
+    await expect
+      .poll(async () => (child.exitCode === null ? states() : (await done).stderr), { timeout: 120_000, interval: 200 })
+      .toMatch(reached);
+    child.kill("SIGKILL");
+    await done.then(settled);
+  }
+  expect(await project.list("floatingips")).toHaveLength(3);
+  await keeladm.ok("destroy", "--yes");
+  expect(await project.holdings()).toEqual(before);
+});
+
+describe("machines", () => lifecycleTests(user, { stride: 8, settled }));
