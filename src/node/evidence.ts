@@ -12,7 +12,7 @@ const kubectl = (args: string): string =>
 const commands: Record<string, string> = {
   "system.txt":
     "uname -a; cat /etc/os-release; date; uptime; free -m; df -h / /var/lib/kubelet; systemctl --failed --no-pager",
-  "network.txt": "ip address; ip route; ip -6 route; ss -ltn; nft list table ip keeladm; nft list table ip6 keeladm",
+  "network.txt": "ip address; ip route; ip -6 route; ss -ltn; iptables -t nat -S; ip6tables -t nat -S",
   "containers.txt": "ctr --namespace k8s.io containers list; ctr --namespace k8s.io images list --quiet",
   "records.txt": `tail -v -n +1 ${[nodePaths.identity, nodePaths.founding, nodePaths.record, nodePaths.balancerConfig, nodePaths.cniConfig].join(" ")}`,
   "kubelet-config.txt": `tail -v -n +1 ${kubeadmPaths.kubeletConfig} ${kubeadmPaths.kubeletFlags}`,

@@ -1,5 +1,5 @@
 import { writeFiles, type HostFile } from "../host/files.ts";
-import type { Host } from "../host/host.ts";
+import { script, type Host } from "../host/host.ts";
 import { attempt, lines, run } from "../host/run.ts";
 import { KeeladmError } from "../errors.ts";
 import { familyOf, type Family } from "../spec/cidr.ts";
@@ -8,7 +8,7 @@ import { nodePaths } from "./paths.ts";
 /** Marks the agent's routes in the kernel, so that it never removes another program's. */
 export const routeProtocol = "213";
 export const bridgeName = "cni0";
-export const natTable = "keeladm";
+export const natChain = "KEELADM-LEAVING";
 
 /** The next hop for each pod range. */
 export type Routes = ReadonlyMap<string, string>;
@@ -53,23 +53,20 @@ export function cniConfigFile(podCIDRs: readonly string[], mtu: number): HostFil
 }
 
 /** The bridge plugin's own masquerading would also hide a pod's address from pods on other nodes. */
-export function natRules(podCIDRs: readonly string[], clusterRanges: readonly string[]): string {
-  return podCIDRs
-    .map((podCIDR) => {
-      const [family, multicast] = familyOf(podCIDR) === 4 ? ["ip", "224.0.0.0/4"] : ["ip6", "ff00::/8"];
-      const inside = [...clusterRanges.filter((range) => familyOf(range) === familyOf(podCIDR)), multicast];
-      return `add table ${family} ${natTable}
-flush table ${family} ${natTable}
-table ${family} ${natTable} {
-  chain leaving {
-    type nat hook postrouting priority srcnat;
-    ${family} saddr ${podCIDR} ${family} daddr != { ${inside.join(", ")} } masquerade
-  }
+export function natRules(podCIDR: string, clusterRanges: readonly string[]): string {
+  const family = familyOf(podCIDR);
+  const inside = [
+    ...clusterRanges.filter((range) => familyOf(range) === family),
+    family === 4 ? "224.0.0.0/4" : "ff00::/8",
+  ];
+  const rules = [...inside.map((range) => `-d ${range} -j RETURN`), `-s ${podCIDR} -j MASQUERADE`];
+  return ["*nat", `:${natChain} - [0:0]`, ...rules.map((rule) => `-A ${natChain} ${rule}`), "COMMIT", ""].join("\n");
 }
-`;
-    })
-    .join("");
-}
+
+// Not nft, which crashes on the sets that a newer nft has made: the host's on kube-proxy's, or kube-proxy's on ours.
+const natScript = `
+"$1-restore" --wait --noflush
+"$1" --wait -t nat -C POSTROUTING -j ${natChain} 2>/dev/null || "$1" --wait -t nat -A POSTROUTING -j ${natChain}`;
 
 /** The CNI file comes last, because it is what makes the node Ready. */
 export async function setUpBridge(
@@ -79,6 +76,9 @@ export async function setUpBridge(
   clusterRanges: readonly string[],
 ): Promise<void> {
   const links = JSON.parse(await run(host, ["ip", "-json", "address", "show", "to", address])) as { mtu?: number }[];
-  await run(host, ["nft", "-f", "-"], { input: natRules(podCIDRs, clusterRanges) });
+  for (const podCIDR of podCIDRs) {
+    const program = familyOf(podCIDR) === 4 ? "iptables" : "ip6tables";
+    await run(host, script(natScript, program), { input: natRules(podCIDR, clusterRanges) });
+  }
   await writeFiles(host, [cniConfigFile(podCIDRs, links.find(({ mtu }) => mtu)?.mtu ?? 1500)]);
 }

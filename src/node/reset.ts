@@ -6,7 +6,7 @@ import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { managedPaths } from "./managed-files.ts";
 import { nodePaths, units } from "./paths.ts";
 import { placeFiles } from "./placed-files.ts";
-import { bridgeName, natTable, routeProtocol } from "./pod-network.ts";
+import { bridgeName, natChain, routeProtocol } from "./pod-network.ts";
 
 const quietly = "2>/dev/null || true";
 
@@ -25,7 +25,9 @@ for unit in ${Object.values(units).join(" ")}; do systemctl disable --now --no-r
 ip route flush proto ${routeProtocol} ${quietly}
 ip -6 route flush proto ${routeProtocol} ${quietly}
 ip link delete ${bridgeName} ${quietly}
-for table in {ip,ip6}\\ {${natTable},kube-proxy}; do nft delete table $table ${quietly}; done
+for words in {iptables,ip6tables}' -t nat '{'-D POSTROUTING -j',-F,-X}; do $words ${natChain} ${quietly}; done
+# An nft that is older than kube-proxy's can empty its table, and crashes on deleting it.
+for words in {flush,delete}' table '{ip,ip6}; do nft $words kube-proxy ${quietly}; done
 rm -rf ${kubeadmPaths.etcdData}/member /var/lib/cni/networks/keeladm /var/log/pods/* /var/log/containers/* \\
   ${[nodePaths.cniConfig, nodePaths.settings, nodePaths.runtime, ...managedPaths].join(" ")} \\
   ${[nodePaths.previous, nodePaths.patches, nodePaths.kubeadmConfig, nodePaths.restartDue, nodePaths.redirect].join(" ")}

@@ -100,7 +100,7 @@ describe("OpenStack servers that are local hosts, and run their user data under 
         file,
         "--identity-file",
         join(user.folder, "key"),
-        "--known-hosts",
+        "--known-hosts-file",
         knownHosts,
       );
     machineOf(control);

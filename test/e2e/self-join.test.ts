@@ -114,6 +114,12 @@ describe("workers that join by themselves", slow, () => {
     expect(left).toMatch(/active$/);
   });
 
+  test("the agent writes its NAT rules although Debian 12's nft cannot read kube-proxy's", async () => {
+    await lab.atConsole("s1", "iptables -t nat -F KEELADM-LEAVING; systemctl restart keeladm-agent");
+    await expect.poll(() => lab.atConsole("s1", "iptables -t nat -S KEELADM-LEAVING")).toContain("MASQUERADE");
+    expect((await lab.atConsole("s1", "iptables -t nat -S POSTROUTING")).match(/KEELADM/g)).toHaveLength(1);
+  });
+
   test("status shows their agents, and apply neither changes nor prunes them", async () => {
     const alive = { alive: true, applied: expect.stringMatching(/^\w{8}$/), failure: null };
     await expect.poll(() => statusOf("s1")).toMatchObject({ pool: "burst", ready: true, agent: alive });

@@ -51,12 +51,11 @@ describe("finding a cloud", () => {
     expect((await find({ region: "two" })).values.region_name).toBe("two");
   });
 
-  test.each([
-    ["a byte order mark and CRLF", (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`],
-    ["UTF-16", (text) => Buffer.from(`\uFEFF${text}`, "utf16le")],
-  ])("a file with %s reads as a clean one, or is refused for that", async (_, saved) => {
-    put("clouds.yaml", saved(cloudsFile("c")));
-    expect(await find().then(({ values }) => values.username, String)).toMatch(/^ada$|UTF-16/);
+  test("a byte order mark and CRLF make no difference, and UTF-16 is named", async () => {
+    put("clouds.yaml", `\uFEFF${cloudsFile("c").replaceAll("\n", "\r\n")}`);
+    expect((await find()).values.username).toBe("ada");
+    put("clouds.yaml", Buffer.from(`\uFEFF${cloudsFile("c")}`, "utf16le"));
+    await expect(find()).rejects.toThrow("not UTF-8 text");
   });
 
   test("an error names the clouds that there are, and never shows a secret", async () => {
