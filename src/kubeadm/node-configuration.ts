@@ -52,6 +52,8 @@ function common(dialect: Dialect, node: NodeRegistration): object {
       criSocket: containerdSocket,
       taints: node.taints.flatMap((taint) => taintKeys(dialect, taint).map((key) => ({ ...taint, key }))),
       kubeletExtraArgs: dialect.flags({
+        // kubeadm sets it only where the two differ at the time, and a host's name can change at a reboot.
+        ...(node.name && { "hostname-override": node.name }),
         ...(node.address && { "node-ip": nodeIpOf(node) }),
         ...node.kubelet.extraArgs,
       }),

@@ -170,7 +170,7 @@ test("a host that has a balancer joins by plain kubeadm, in either role, and the
 test("destroy leaves nothing of the cluster", async () => {
   expect((await keeladm.json("destroy", "--confirm", "prod")).nodes.toSorted()).toEqual(nodes);
   const leftovers =
-    "find /var/lib/keeladm /etc/keeladm /etc/kubernetes /var/lib/etcd /etc/cni -type f 2>/dev/null; ps -o comm= -C kubelet,etcd,haproxy,node,kube-proxy; ip route show proto 213; nft list tables | grep -E 'keeladm|kube-proxy' || true";
+    "find /var/lib/keeladm /etc/keeladm /etc/kubernetes /var/lib/etcd /etc/cni -type f 2>/dev/null; ps -o comm= -C kubelet,etcd,haproxy,node,kube-proxy; ip route show proto 213; { nft list tables; iptables -t nat -S; } | grep -E 'KEELADM|kube-proxy' || true";
   for (const name of ["cp1", "w1"]) expect(await lab.sh(name, `set +e; ${leftovers}`)).toBe("");
 });
 

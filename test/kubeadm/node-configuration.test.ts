@@ -52,7 +52,14 @@ test("any text survives toYaml", () => {
 test("no taints are an empty list, since kubeadm adds its own to a missing one", () => {
   expect(initDocuments(smallest)[0]).toMatchObject({
     kind: "InitConfiguration",
-    nodeRegistration: { name: "007", taints: [], kubeletExtraArgs: [{ name: "node-ip", value: "192.0.2.11" }] },
+    nodeRegistration: {
+      name: "007",
+      taints: [],
+      kubeletExtraArgs: [
+        { name: "hostname-override", value: "007" },
+        { name: "node-ip", value: "192.0.2.11" },
+      ],
+    },
     localAPIEndpoint: { advertiseAddress: "192.0.2.11", bindPort: 6443 },
   });
 });
