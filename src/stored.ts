@@ -7,6 +7,8 @@ export function encodeRecord(record: object): string {
   return `${JSON.stringify({ formatVersion, ...record }, null, 2)}\n`;
 }
 
+export const encodeRecordOnOneLine = (record: object): string => JSON.stringify({ formatVersion, ...record });
+
 /** `origin` names the record in errors. Its fields are trusted, since only root could have written it. */
 export function decodeRecord<T extends object>(text: string, origin: string): T {
   const [, version] = /"formatVersion":\s*(\d+)/.exec(text) ?? [];

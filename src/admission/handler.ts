@@ -15,11 +15,10 @@ export interface Handling {
 }
 
 export function createHandler({ reviewer, metrics, isDraining, log }: Handling): RequestListener {
-  const send = (response: ServerResponse, status: number, body: string, type = "text/plain"): void => {
+  const send = (response: ServerResponse, status: number, body: string | Buffer, type = "text/plain"): void => {
     // A client that is told to close cannot send its next request just as the server goes.
     if (isDraining()) response.setHeader("connection", "close");
-    const bytes = Buffer.from(body);
-    response.writeHead(status, { "content-type": type, "content-length": bytes.length }).end(bytes);
+    response.writeHead(status, { "content-type": type, "content-length": Buffer.byteLength(body) }).end(body);
   };
   const refuse = (response: ServerResponse, status: number, reason: string): void => {
     metrics.refusedRequests.inc({ code: status });

@@ -11,7 +11,7 @@ export interface AdmittedContainer extends Named {
   volumeMounts?: Named[];
 }
 
-/** A pod as the API server sent it, with every field. Only the commonest are typed. */
+/** A pod as the API server sent it, with every field but `metadata.managedFields`. Only the commonest are typed. */
 export interface AdmittedPod {
   metadata: { labels?: Record<string, string>; annotations?: Record<string, string>; [field: string]: unknown };
   spec: {

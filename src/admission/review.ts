@@ -1,5 +1,6 @@
 import { messageOf } from "../errors.ts";
 import { copyJson, difference, isObject, type Operation } from "./json-patch.ts";
+import { encodePatch } from "./patch-encoding.ts";
 import type { AdmissionContext, AdmissionPlugin } from "./plugin.ts";
 import { isPod, type AdmittedPod } from "./pod.ts";
 
@@ -32,7 +33,10 @@ export async function review(body: string, reviewer: Reviewer): Promise<Verdict>
     dryRun: dryRun === true,
     warn: (text) => void warnings.push(text),
   };
-  let pod = object;
+  // The API server's own bookkeeping is half of a pod, and would be copied and compared for each plugin.
+  const { managedFields: _bookkeeping, ...metadata } = object.metadata;
+  const original = { ...object, metadata };
+  let pod: AdmittedPod = original;
   for (const plugin of reviewer.plugins) {
     try {
       const copy: AdmittedPod = copyJson(pod);
@@ -46,7 +50,7 @@ export async function review(body: string, reviewer: Reviewer): Promise<Verdict>
       warnings.push(`skipped ${message}`.replace(/\p{Cc}/gu, " ").slice(0, 120));
     }
   }
-  const patch = difference(object, pod);
+  const patch = difference(original, pod);
   return patch.length > 0 ? { uid, result: "patched", patch, warnings } : { uid, result: "unchanged", warnings };
 }
 
@@ -72,17 +76,18 @@ function before(deadline: number, work: Promise<void>): Promise<void> {
   });
 }
 
+const patchEnd = Buffer.from('"}}');
+
 /** The AdmissionReview that carries a verdict. */
-export function encodeVerdict({ uid, result, message, patch, warnings }: Verdict): string {
+export function encodeVerdict({ uid, result, message, patch, warnings }: Verdict): Buffer {
   const response = JSON.stringify({
     uid,
     allowed: result === "patched" || result === "unchanged",
     status: message === undefined ? undefined : { code: 400, message },
     warnings: warnings?.length ? warnings : undefined,
   });
+  const start = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":${response.slice(0, -1)}`;
+  if (!patch) return Buffer.from(`${start}}}`);
   // Base64 needs no escaping, and is most of the answer.
-  const patchFields = patch
-    ? `,"patchType":"JSONPatch","patch":"${Buffer.from(JSON.stringify(patch)).toString("base64")}"`
-    : "";
-  return `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":${response.slice(0, -1)}${patchFields}}}`;
+  return Buffer.concat([Buffer.from(`${start},"patchType":"JSONPatch","patch":"`), ...encodePatch(patch), patchEnd]);
 }

@@ -1,5 +1,5 @@
 import { KeeladmError, UsageError } from "../../errors.ts";
-import { decodeRecord, encodeRecord } from "../../stored.ts";
+import { decodeRecord, encodeRecordOnOneLine } from "../../stored.ts";
 import type { TimeValue } from "./time-value.ts";
 
 /**
@@ -35,7 +35,7 @@ export const readClock = (clock: Clock, now: number): number =>
 export const advanceClock = (clock: Clock, milliseconds: number, now: number): Clock =>
   clockAt(now, readClock(clock, now) + milliseconds, clock.rateMillionths);
 
-export const encodeClock = (clock: Clock): string => encodeRecord(clock).replace(/\s+/g, "");
+export const encodeClock = (clock: Clock): string => encodeRecordOnOneLine(clock);
 
 /** Anyone who may edit the pod or the namespace could have written it, so its fields are checked. */
 export function decodeClock(text: string, origin: string): Clock {

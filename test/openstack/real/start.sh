@@ -6,6 +6,8 @@ chmod 1777 /dev/shm /tmp /run/mysqld
 echo "127.0.0.1 localhost openstack" >/etc/hosts
 
 start() { "$@" &>>"/logs/$1" </dev/null & }
+# Debian keeps these programs' launchers in the packages that would bring a web server or a hypervisor.
+module() { python3 -c "from $1 import main; main()" &>>"/logs/$1" </dev/null & }
 step() { "$@" &>>/logs/setup || { echo "failed: $*" >&2 && return 1; }; }
 await() {
   for _ in {1..240}; do "$@" &>/dev/null && return || sleep 0.5; done
@@ -52,6 +54,7 @@ $shared
 $(database glance)
 [paste_deploy]
 flavor = keystone
+config_file = /etc/glance/glance-api-paste.ini
 [glance_store]
 filesystem_store_datadir = /var/lib/glance/images
 END
@@ -59,7 +62,7 @@ cat >/etc/neutron/neutron.conf <<END
 [DEFAULT]
 bind_host = 127.0.0.1
 core_plugin = ml2
-service_plugins = router
+service_plugins = router,port_forwarding
 api_workers = 1
 rpc_workers = 1
 rpc_state_report_workers = 0
@@ -106,7 +109,6 @@ $admin
 endpoint_override = http://127.0.0.1:8778
 $admin
 END
-: >/etc/nova/nova-compute.conf
 
 start mariadbd --user=mysql --bind-address=127.0.0.1 --innodb-use-native-aio=0
 PATH=/usr/lib/rabbitmq/bin:$PATH start rabbitmq-server
@@ -135,10 +137,10 @@ mariadb neutron -e "insert into agents (id, agent_type, \`binary\`, topic, host,
 wait $others
 
 start placement-api --host 127.0.0.1 --port 8778
-start glance-api
+module glance.cmd.api
 start neutron-server --config-file /etc/neutron/neutron.conf
-for program in api conductor scheduler; do start nova-$program; done
+for program in api conductor scheduler; do module nova.cmd.$program; done
 for port in 5000 8778 9292 9696 8774; do await curl -s http://127.0.0.1:$port; done
-start nova-compute
+module nova.cmd.compute
 await bash -c 'mariadb -N placement -e "select id from inventories" | grep .'
 step nova-manage cell_v2 discover_hosts
