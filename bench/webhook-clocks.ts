@@ -4,8 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { encodeClock, startClock } from "../src/admission/faketime/clock.ts";
 import { parseTime } from "../src/admission/faketime/time-value.ts";
-
-export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+import { median } from "./measure.ts";
 
 export function clockReadNanoseconds(folder) {
   const [dynamic, linked, file] = ["dynamic", "static", "clock"].map((name) => join(folder, name));

@@ -7,7 +7,8 @@ import { installPackages } from "../test/admission/support/debian.ts";
 import { send } from "../test/admission/support/https.ts";
 import { cliPath, start, succeeding } from "../test/e2e/support/cli.ts";
 import { newAuthority } from "../test/kube/pki.ts";
-import { clockReadNanoseconds, median } from "./webhook-clocks.ts";
+import { median } from "./measure.ts";
+import { clockReadNanoseconds } from "./webhook-clocks.ts";
 
 const { values } = parseArgs({ options: { json: { type: "boolean" } } });
 const [leastReviews, leastRounds, mostRounds, roundSeconds] = [100_000, 7, 60, 3];

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { KeeladmError } from "./errors.ts";
+import { traced } from "./trace.ts";
 
 export interface WaitOptions {
   /** Finishes the sentence "gave up waiting for …". */
@@ -14,7 +15,14 @@ export class TimeoutError extends KeeladmError {
 }
 
 /** Polls until nothing is in the way. `obstacle` names what still is, so that a timeout can give the cause. */
-export async function waitUntilClear(obstacle: () => Promise<string | undefined>, options: WaitOptions): Promise<void> {
+export function waitUntilClear(obstacle: () => Promise<string | undefined>, options: WaitOptions): Promise<void> {
+  return traced(
+    () => `waiting for ${options.what}`,
+    () => poll(obstacle, options),
+  );
+}
+
+async function poll(obstacle: () => Promise<string | undefined>, options: WaitOptions): Promise<void> {
   const { what, seconds, signal, intervalMs = 200 } = options;
   const deadline = performance.now() + seconds * 1000;
   for (let reason = await obstacle(); reason !== undefined; reason = await obstacle()) {

@@ -27,7 +27,9 @@ test("every key of the file, every command and every function is in the manual",
     return value;
   });
   keys.delete("$schema");
-  const commands = createProgram("0", new AbortController().signal).commands.map((command) => command.name());
+  const commands = createProgram("0", new AbortController().signal)
+    .commands.map((command) => command.name())
+    .filter((name) => name !== "complete");
   const missingFrom = (page, names) => [...names].filter((name) => !new RegExp(`\\b${name}\\b`).test(read(page)));
   expect(missingFrom("docs/cluster-file.md", keys)).toEqual([]);
   expect(missingFrom("docs/commands.md", commands)).toEqual([]);

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { BadValue } from "../spec/addresses.ts";
-import { parseDuration, parseName } from "../spec/values.ts";
+import { parseCount, parseDuration, parseName } from "../spec/values.ts";
 
 /** Lets a flag take the same values as the file's key does. */
 export function parsed<T>(parse: (text: string) => T): (text: string) => T {
@@ -49,3 +49,6 @@ export const fromFlag = (standard: string) =>
     "upstream",
     "packages",
   ] as const);
+export const concurrencyFlag = () =>
+  new Option("--concurrency <count>", "how many hosts at once (default: 32)").argParser(parsed(parseCount));
+export const traceFlag = () => new Option("--trace <file>", "write a Chrome trace of every step on every host");

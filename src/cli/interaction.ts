@@ -28,7 +28,7 @@ export function formatPlan({ actions }: Pick<Plan, "actions">): string {
 
 /** Runs an operation with its progress on standard error and its questions on the terminal. */
 export async function interactively<T>(
-  { signal, verbose = false }: Invocation,
+  { signal, verbose = false, concurrency }: Invocation,
   work: (interaction: Interaction) => Promise<T>,
 ): Promise<T> {
   const progress = new Progress(verbose);
@@ -46,7 +46,14 @@ export async function interactively<T>(
     };
   };
   try {
-    return await work({ signal, verbose, askSudoPassword, confirmFor, onProgress: (event) => progress.show(event) });
+    return await work({
+      signal,
+      verbose,
+      concurrency,
+      askSudoPassword,
+      confirmFor,
+      onProgress: (event) => progress.show(event),
+    });
   } finally {
     progress.pause();
   }

@@ -9,6 +9,7 @@ export interface Invocation {
   readonly signal: AbortSignal;
   readonly output: Format;
   readonly verbose?: boolean | undefined;
+  readonly concurrency?: number | undefined;
 }
 
 export interface ClusterInvocation extends Invocation {

@@ -10,6 +10,7 @@ import {
   parsePath,
   parseVersion,
 } from "../spec/values.ts";
+import { addCompletionCommands } from "./completion.ts";
 import { addExposeCommands } from "./expose-commands.ts";
 import { addFaketimeCommands } from "./faketime-commands.ts";
 import * as flag from "./flags.ts";
@@ -68,6 +69,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.yesFlag())
     .addOption(flag.confirmFlag())
     .addOption(flag.drainTimeoutFlag())
+    .addOption(flag.traceFlag())
     .action(async (flags) => (await local()).up({ ...flags, signal }));
   command("down", "remove such a cluster, and all that it holds")
     .addOption(flag.localNameFlag())
@@ -111,6 +113,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   program.commandsGroup("Changing a cluster:");
   onCluster("plan", "show what apply would do, and change nothing")
     .addOption(flag.pruneFlag())
+    .addOption(flag.concurrencyFlag())
     .option("--check", "exit with status 3 if there is anything to do")
     .action(async (flags) => (await converge()).plan({ ...flags, signal }));
   onCluster("apply", "create, grow, repair, reconfigure or upgrade")
@@ -118,6 +121,8 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.yesFlag())
     .addOption(flag.confirmFlag())
     .addOption(flag.drainTimeoutFlag())
+    .addOption(flag.concurrencyFlag())
+    .addOption(flag.traceFlag())
     .action(async (flags) => (await converge()).apply({ ...flags, signal }));
   onCluster("replace", "take a reinstalled host back in, with its new host key")
     .argument("<node>")
@@ -156,6 +161,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .argument("[arguments...]")
     .option("--pool <name>", "only this pool's hosts", flag.listed)
     .option("--node <name>", "only this node", flag.listed)
+    .addOption(flag.concurrencyFlag())
     .action(async (name, args, flags) =>
       (await import("./commands/exec.ts")).exec({ ...flags, signal }, [name, ...args]),
     );
@@ -218,5 +224,6 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .command("run")
     .description("keep this node's API balancer, routes, certificates and kubelet in order")
     .action(async () => (await import("./commands/agent.ts")).agentRun({ signal }));
+  addCompletionCommands(program);
   return program;
 }

@@ -1,5 +1,6 @@
 import { KeeladmError } from "../errors.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import { tracedStep } from "../trace.ts";
 import { publicAction, type Action, type PlannedAction } from "./action.ts";
 import { lookAtEdge } from "./edge.ts";
 import { lookUnderLock } from "./look.ts";
@@ -56,7 +57,7 @@ export async function converge(
   const done: PlannedAction[] = [];
   const [runs, confirmed] = [new Map<string, number>(), new Set<string>()];
   for (;;) {
-    const seen = await lookUnderLock(session, lock);
+    const seen = await tracedStep(undefined, "observe", () => lookUnderLock(session, lock));
     const situation = addons ? await lookAtEdge(session, seen) : seen;
     const plan = planCluster(situation, intent);
     if (plan.problems.length > 0) stopFor([...plan.problems, ...plan.unreachable]);

@@ -14,6 +14,8 @@ export interface RunOptions {
   readonly onProgress?: ((event: ProgressEvent) => void) | undefined;
   /** Your own machine providers, by the names that pools give them. */
   readonly providers?: Providers | undefined;
+  /** How many hosts are read or changed at once. The default is 32. A new cluster's control planes all start together. */
+  readonly concurrency?: number | undefined;
   /** Raises kubeadm's verbosity. */
   readonly verbose?: boolean | undefined;
   /** Asked at most once, when sudo needs a password that the file does not give. */

@@ -5,7 +5,6 @@ import { attempt } from "../host/run.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { RunOptions } from "./events.ts";
 import { lookAtHosts } from "./look.ts";
-import { hostsAtOnce } from "./observe.ts";
 import { silence } from "./safety/creation.ts";
 import { inSession } from "./session.ts";
 import { findNode } from "./situation.ts";
@@ -40,7 +39,7 @@ export async function exec(cluster: Cluster, argv: Argv, options: ExecOptions = 
     const chosen = situation.listed.filter(
       (node) => pools.length + nodes.length === 0 || pools.includes(node.pool.name) || named.includes(node),
     );
-    return pLimit(hostsAtOnce).map(chosen, async (node): Promise<ExecResult> => {
+    return pLimit(session.hostsAtOnce).map(chosen, async (node): Promise<ExecResult> => {
       const notRun = (stderr: string): ExecResult => ({ node: node.name, status: null, stdout: "", stderr });
       if (!node.facts) return notRun(silence(node).message);
       try {

@@ -15,8 +15,6 @@ import { newestGeneration, stateOf } from "./node-state.ts";
 import { isControlPlane, type Observed, type ObservedApi, type ObservedNode } from "./observed.ts";
 import type { Session } from "./session.ts";
 
-export const hostsAtOnce = 32;
-
 /** Reads the hosts and the cluster. It changes nothing. */
 export async function observe(session: Session): Promise<Observed> {
   const machines = await session.machines.list();
@@ -45,7 +43,7 @@ export async function observeHosts(session: Session): Promise<ObservedNode[]> {
 }
 
 function probeAll(session: Session, machines: readonly Machine[]): Promise<Probed[]> {
-  const limit = pLimit(hostsAtOnce);
+  const limit = pLimit(session.hostsAtOnce);
   return allFinished(machines.map((machine) => limit(() => probe(session, machine))));
 }
 

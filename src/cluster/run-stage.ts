@@ -1,9 +1,9 @@
 import pLimit from "p-limit";
 import { KeeladmError } from "../errors.ts";
+import { tracedStep } from "../trace.ts";
 import { publicAction, type Action, type Stage } from "./action.ts";
 import type { ActionContext } from "./actions/context.ts";
 import { perform } from "./actions/perform.ts";
-import { hostsAtOnce } from "./observe.ts";
 import { ProblemsError, type Problem } from "./problem.ts";
 import type { Session } from "./session.ts";
 import type { Situation } from "./situation.ts";
@@ -15,13 +15,17 @@ export interface Step {
 
 /** Runs steps at the same time. All of them end before any failure is reported, and then all failures are. */
 export async function runSteps(session: Session, steps: readonly Step[]): Promise<void> {
-  const limit = pLimit(hostsAtOnce);
+  // Where control planes share a stage, none has a healthy etcd until the others run.
+  const needEachOther = steps.some(({ action }) =>
+    ["start-etcd", "start-control-plane", "update-control-plane"].includes(action.kind),
+  );
+  const limit = pLimit(needEachOther ? steps.length : session.hostsAtOnce);
   const failures: { action: Action; error: unknown }[] = [];
   await limit.map(steps, async ({ action, run }) => {
     if (session.signal.aborted) return;
     session.emit({ type: "action-started", action });
     try {
-      await run();
+      await tracedStep(action.node, action.kind, run);
       session.emit({ type: "action-finished", action });
     } catch (error) {
       failures.push({ action, error });

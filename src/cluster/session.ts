@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
+import { UsageError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";
 import { Connections } from "../host/connections.ts";
 import type { Host } from "../host/host.ts";
@@ -28,6 +29,7 @@ export class Session {
   readonly gateways: Gateways;
   readonly machines: Required<Machines>;
   readonly supply: Supply;
+  readonly hostsAtOnce: number;
   /** Set if the cluster's hosts are on this machine. */
   readonly localHosts: LocalHosts | undefined;
   /** For the cluster, should this run turn out to create it. */
@@ -37,6 +39,9 @@ export class Session {
   readonly #lastFacts = new WeakMap<Host, Facts>();
 
   constructor(cluster: Cluster, options: RunOptions) {
+    this.hostsAtOnce = options.concurrency ?? 32;
+    if (!Number.isInteger(this.hostsAtOnce) || this.hostsAtOnce < 1)
+      throw new UsageError("the concurrency must be a whole number, from 1");
     this.cluster = cluster;
     this.#options = options;
     this.signal = AbortSignal.any([this.#stopped.signal, ...(options.signal ? [options.signal] : [])]);

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { KeeladmError } from "../errors.ts";
 import { redact } from "../redact.ts";
+import { traced } from "../trace.ts";
 import type { Argv, Host } from "./host.ts";
 
 export interface RunOptions {
@@ -29,7 +30,15 @@ export class CommandError extends KeeladmError {
 }
 
 /** Runs a command to its end, whatever its status. */
-export async function attempt(host: Host, argv: Argv, { input = "", onLine }: RunOptions = {}): Promise<Result> {
+export function attempt(host: Host, argv: Argv, options: RunOptions = {}): Promise<Result> {
+  return traced(
+    () => titleOf(argv),
+    () => runToEnd(host, argv, options),
+    host.label,
+  );
+}
+
+async function runToEnd(host: Host, argv: Argv, { input = "", onLine }: RunOptions): Promise<Result> {
   const command = await host.start(argv);
   let failure: Error | undefined;
   const fail = (error: Error): void => {
@@ -77,4 +86,11 @@ export function lastLines(text: string, count: number): string[] {
 
 function summarise(argv: Argv): string {
   return argv.map((word) => (word.includes("\n") ? "…" : word)).join(" ");
+}
+
+/** A script goes by its first line and its arguments. */
+function titleOf(argv: Argv): string {
+  const at = argv.indexOf("-c") + 1;
+  const words = at > 0 ? [lines(argv[at] ?? "")[0]?.slice(0, 40), "…", ...argv.slice(at + 2)] : argv;
+  return redact(words.join(" ")).slice(0, 200);
 }

@@ -3,6 +3,7 @@ import { exclusively } from "../host/lock.ts";
 import { attempt, lastLines, lines } from "../host/run.ts";
 import { KeeladmError } from "../errors.ts";
 import { redact } from "../redact.ts";
+import { tracedMoments } from "../trace.ts";
 import { nodePaths } from "./paths.ts";
 
 export interface KubeadmOptions {
@@ -30,7 +31,11 @@ async function execute(
   { onLine, verbose }: KubeadmOptions,
 ): Promise<void> {
   const argv = exclusively(script(kubeadmScript, mode, ...args, ...(verbose ? ["--v=2"] : [])));
-  const { status, stdout, stderr } = await attempt(host, argv, { onLine: (line) => onLine(redact(line)) });
+  const mark = tracedMoments();
+  const onOutput = (line: string): void => {
+    for (const hear of [mark, onLine]) hear(redact(line));
+  };
+  const { status, stdout, stderr } = await attempt(host, argv, { onLine: onOutput });
   if (status === 0) return;
   const said = lines(stdout + stderr).filter(
     (line) => !/^(To see the stack trace|I\d{4} |\t.*\.go:\d+|k8s\.io\/|github\.com\/|runtime\.)/.test(line),

@@ -7,11 +7,18 @@ import { inFreshFolder } from "./program.ts";
 const { at, keeladm } = inFreshFolder();
 
 describe("init", () => {
+  test("points editors at a schema that it writes beside the file", () => {
+    put("a/keep", "");
+    keeladm("init --control-plane 192.0.2.1 -f a/c.yaml");
+    const [, path] = /^# yaml-language-server: \$schema=(.*)/.exec(readFileSync(at("a/c.yaml"), "utf8"));
+    expect(JSON.parse(readFileSync(at("a", path), "utf8"))).toEqual(JSON.parse(keeladm("schema").stdout));
+  });
+
   test("writes a file that validate finds by itself", () => {
     expect(keeladm("init --control-plane me@192.0.2.1-192.0.2.3 --worker a,b --worker [2001:db8::1]:22")).toEqual({
       status: 0,
       stdout: "",
-      stderr: "Wrote cluster.yaml. Next: keeladm plan\n",
+      stderr: "Wrote cluster.yaml, and keeladm.schema.json for editors. Next: keeladm plan\n",
     });
     expect(keeladm("validate").stdout).toBe("prod is valid: Kubernetes 1.34.3, 3 control planes, 3 workers\n");
   });

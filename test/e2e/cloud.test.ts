@@ -174,7 +174,7 @@ describe("OpenStack servers that are local hosts, and run their user data under 
   });
 
   test("destroy leaves the project as it was", async () => {
-    await keeladm.ok("destroy", "--yes");
+    await keeladm.ok("destroy", "--confirm", "prod");
     expect(await user.project.holdings()).toEqual(before);
   });
 });

@@ -3,13 +3,16 @@ import { destroy as destroyCluster } from "../../cluster/destroy.ts";
 import { plan as planCluster } from "../../cluster/plan.ts";
 import { ProblemsError } from "../../cluster/problem.ts";
 import { exitStatus } from "../../errors.ts";
+import type { Cluster } from "../../spec/cluster.ts";
 import { formatPlan, interactively, type Consent } from "../interaction.ts";
-import { clusterOf, type ClusterInvocation } from "../invocation.ts";
-import { counted, printResult, warningLine } from "../output.ts";
+import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
+import { counted, printResult, say, warningLine } from "../output.ts";
+import { formatCriticalPath, tracing } from "../trace.ts";
 
 export interface ApplyFlags extends Consent {
   readonly prune?: boolean | undefined;
   readonly drainTimeout?: number | undefined;
+  readonly trace?: string | undefined;
 }
 
 const unchanged = (name: string): string => `Nothing to do: ${name} matches its file, so no changes are needed.`;
@@ -33,16 +36,32 @@ export async function plan(
   if (flags.check && result.actions.length > 0) process.exitCode = exitStatus.workFound;
 }
 
+export async function applyAsAsked(
+  cluster: Cluster,
+  flags: Invocation & ApplyFlags,
+  onAction?: () => void,
+): Promise<ApplyResult> {
+  const { result, recorded } = await tracing(flags.trace, () =>
+    interactively(flags, (options) =>
+      applyCluster(cluster, {
+        ...options,
+        onProgress(event) {
+          if (event.type === "action-started") onAction?.();
+          options.onProgress?.(event);
+        },
+        prune: flags.prune,
+        drainSeconds: flags.drainTimeout,
+        confirm: options.confirmFor(cluster.name, flags),
+      }),
+    ),
+  );
+  if (result.actions.length > 0) say(formatCriticalPath(recorded));
+  return result;
+}
+
 export async function apply(flags: ClusterInvocation & ApplyFlags): Promise<void> {
   const cluster = await clusterOf(flags);
-  const result = await interactively(flags, (options) =>
-    applyCluster(cluster, {
-      ...options,
-      prune: flags.prune,
-      drainSeconds: flags.drainTimeout,
-      confirm: options.confirmFor(cluster.name, flags),
-    }),
-  );
+  const result = await applyAsAsked(cluster, flags);
   printResult(flags.output, result, () => summarise(cluster.name, result));
 }
 

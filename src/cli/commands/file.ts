@@ -1,4 +1,5 @@
 import { writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { hasCode, messageOf, UsageError } from "../../errors.ts";
 import type { Cluster, Role } from "../../spec/cluster.ts";
 import { ClusterFileError, withoutPositions } from "../../spec/file-error.ts";
@@ -16,6 +17,9 @@ interface InitFlags extends Invocation {
   readonly worker?: readonly string[] | undefined;
   readonly force?: boolean | undefined;
 }
+
+/** The schema has no public address, so it lies beside the file. */
+const schemaName = "keeladm.schema.json";
 
 export async function init({
   file,
@@ -36,18 +40,26 @@ export async function init({
     throw error instanceof ClusterFileError ? withoutPositions(error) : error;
   }
   if (file === "-") return print(text.trimEnd());
-  await writeFile(file, text, { flag: force ? "w" : "wx" }).catch((error: unknown) => {
-    throw hasCode(error, "EEXIST")
-      ? new UsageError(`${file} exists already`, { hint: "Name another with -f, or replace it with --force." })
-      : new UsageError(`cannot write ${file}: ${messageOf(error)}`, { cause: error });
-  });
-  say(`Wrote ${file}. Next: keeladm plan${file === "cluster.yaml" ? "" : ` -f ${file}`}`);
+  await writeFile(file, `# yaml-language-server: $schema=./${schemaName}\n${text}`, { flag: force ? "w" : "wx" }).catch(
+    (error: unknown) => {
+      throw hasCode(error, "EEXIST")
+        ? new UsageError(`${file} exists already`, { hint: "Name another with -f, or replace it with --force." })
+        : new UsageError(`cannot write ${file}: ${messageOf(error)}`, { cause: error });
+    },
+  );
+  await writeFile(join(dirname(file), schemaName), `${JSON.stringify(clusterSchema())}\n`);
+  say(
+    `Wrote ${file}, and ${schemaName} for editors. Next: keeladm plan${file === "cluster.yaml" ? "" : ` -f ${file}`}`,
+  );
 }
 
 function countOf({ pools }: Cluster, role: Role): number {
   return pools
     .filter((pool) => pool.role === role)
-    .reduce((sum, { hosts, local }) => sum + (hosts?.length ?? local?.count ?? 0), 0);
+    .reduce(
+      (sum, pool) => sum + (pool.hosts?.length ?? (pool.local ?? pool.openstack ?? pool.provider)?.count ?? 0),
+      0,
+    );
 }
 
 export async function validate(flags: ClusterInvocation): Promise<void> {

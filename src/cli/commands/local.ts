@@ -1,5 +1,4 @@
 import writeFileAtomic from "write-file-atomic";
-import { apply } from "../../cluster/apply.ts";
 import { kubeconfig } from "../../cluster/kubeconfig.ts";
 import {
   draftLocalCluster,
@@ -12,10 +11,9 @@ import { status } from "../../cluster/status.ts";
 import { shellLine } from "../../host/ssh-arguments.ts";
 import { thisMachine } from "../../host/this-machine.ts";
 import { installLocalHostTools, requireLocalHostTools } from "../../machines/local/requirements.ts";
-import { interactively } from "../interaction.ts";
 import type { Invocation } from "../invocation.ts";
 import { printResult, say, table, warningLine } from "../output.ts";
-import { summarise, type ApplyFlags } from "./converge.ts";
+import { applyAsAsked, summarise, type ApplyFlags } from "./converge.ts";
 import { formatNodes } from "./status.ts";
 
 const origins = { upstream: "upstream's releases and images", packages: "Debian's and conda-forge's packages" };
@@ -30,20 +28,8 @@ export async function up(
   for (const { message } of cluster.warnings) process.stderr.write(`${warningLine(message)}\n`);
   say(`Kubernetes ${cluster.kubernetes.version} comes from ${origins[cluster.artifacts.from]}.`);
 
-  const applied = await interactively(flags, (options) => {
-    // The file is stored once work starts, so that a request which is refused leaves the old one in force.
-    const onProgress: typeof options.onProgress = (event) => {
-      if (event.type === "action-started") save();
-      options.onProgress?.(event);
-    };
-    return apply(cluster, {
-      ...options,
-      onProgress,
-      prune: flags.prune,
-      drainSeconds: flags.drainTimeout,
-      confirm: options.confirmFor(name, flags),
-    });
-  });
+  // The file is stored once work starts, so that a request which is refused leaves the old one in force.
+  const applied = await applyAsAsked(cluster, flags, save);
   save();
   const path = localKubeconfigPath(name);
   const [config, state] = await Promise.all([kubeconfig(cluster, { signal }), status(cluster, { signal })]);

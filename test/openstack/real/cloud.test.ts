@@ -74,7 +74,7 @@ test("the command line, killed twice with SIGKILL, makes each server once, and d
     await done.then(settled);
   }
   expect(await project.list("floatingips")).toHaveLength(3);
-  await keeladm.ok("destroy", "--yes");
+  await keeladm.ok("destroy", "--confirm", "prod");
   expect(await project.holdings()).toEqual(before);
 });
 

@@ -1,0 +1,41 @@
+// Times keeladm beside a baseline at each contest. `--only create,idle` chooses, and `--traces FOLDER` keeps each run's trace.
+import { parseArgs } from "node:util";
+import { prepareMachine, previousVersion, version } from "../test/e2e/support/machine.ts";
+import { contests, seen } from "./contests.ts";
+import { median } from "./measure.ts";
+
+const { values } = parseArgs({
+  options: {
+    json: { type: "boolean" },
+    runs: { type: "string", default: "3" },
+    only: { type: "string", default: Object.keys(contests).join() },
+    traces: { type: "string" },
+  },
+});
+seen.traceFolder = values.traces;
+
+const rounded = (value) => Number(value.toPrecision(3));
+const results = {};
+const cleanUp = await prepareMachine([version, previousVersion]);
+try {
+  for (const name of values.only.split(",")) {
+    const runs = { baseline: [], keeladm: [] };
+    for (let round = 1; round <= Number(values.runs); round++) {
+      const [baseline, keeladm] = (await contests[name]()).map(rounded);
+      runs.baseline.push(baseline);
+      runs.keeladm.push(keeladm);
+      console.error(`${name}, run ${round}: baseline ${baseline} s, keeladm ${keeladm} s`);
+    }
+    const [keeladm, baseline] = [median(runs.keeladm), median(runs.baseline)];
+    results[name] = { keeladm, baseline, ratio: rounded(keeladm / baseline), runs };
+  }
+} finally {
+  await cleanUp();
+}
+
+const agentMiB = Math.ceil(seen.agentKiB / 1024);
+if (values.json) console.log(JSON.stringify({ ...results.create, agentMiB, contests: results }));
+else {
+  console.table(results, ["baseline", "keeladm", "ratio"]);
+  console.log(`Medians, in seconds. The agent's peak memory was ${agentMiB} MiB.`);
+}

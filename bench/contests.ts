@@ -1,0 +1,99 @@
+// Each contest gives the seconds of its baseline and of keeladm, for one round.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { renderTemplate } from "../src/spec/template.ts";
+import { keeladmWith, kubectlFor, start, succeeding } from "../test/e2e/support/cli.ts";
+import { Lab } from "../test/e2e/support/lab.ts";
+import { previousVersion, scratchFolder, version } from "../test/e2e/support/machine.ts";
+import { createWithPlainKubeadm, preparePodNetwork } from "../test/e2e/support/plain-kubeadm.ts";
+import { median, seconds } from "./measure.ts";
+import { upgradeWithPlainKubeadm } from "./plain-upgrade.ts";
+import { slowLink } from "./slow-link.ts";
+
+const five = { controlPlanes: ["cp1", "cp2", "cp3"], workers: ["w1", "w2"] };
+const one = { controlPlanes: ["cp1"], workers: [] };
+const namesOf = ({ controlPlanes, workers }) => [...controlPlanes, ...workers];
+
+/** What is seen along the way. */
+export const seen = { agentKiB: 0, traceFolder: undefined, traces: 0 };
+
+async function onNewHosts(shape, from, work) {
+  const lab = new Lab("bench", from);
+  try {
+    await lab.boot(...namesOf(shape));
+    return await work(lab);
+  } finally {
+    await lab.close();
+  }
+}
+
+/** Its pod network is in place before the clock starts, while keeladm's time includes setting up its own. */
+async function plainCreate(lab, shape, at = version) {
+  await preparePodNetwork(lab, namesOf(shape));
+  return seconds(() => createWithPlainKubeadm(lab, { ...shape, version: at }));
+}
+
+async function apply(lab, shape, spec = {}) {
+  lab.write({ ...shape, spec });
+  const trace = seen.traceFolder ? ["--trace", join(seen.traceFolder, `${++seen.traces}.json`)] : [];
+  const time = await seconds(() => lab.keeladm.ok("apply", "--yes", ...trace));
+  const kubectl = await kubectlFor(lab.keeladm, "--server", `${lab.address("cp1")}:6443`);
+  await kubectl.ok("wait", "--for=condition=Ready", "--timeout=0", "node", ...namesOf(shape));
+  const peak = "awk '/VmHWM/ { print $2 }' /proc/$(systemctl show -P MainPID keeladm-agent)/status";
+  for (const name of namesOf(shape)) seen.agentKiB = Math.max(seen.agentKiB, Number(await lab.sh(name, peak)));
+  return time;
+}
+
+const creation = (shape) => async () => [
+  await onNewHosts(shape, version, (lab) => plainCreate(lab, shape)),
+  await onNewHosts(shape, version, (lab) => apply(lab, shape)),
+];
+
+/** Short commands take turns, and each one's median counts. */
+async function byTurns(...commands) {
+  const times = commands.map(() => []);
+  for (let turn = 0; turn < 9; turn++)
+    for (const [index, command] of commands.entries()) times[index].push(await seconds(command));
+  return times.map(median);
+}
+
+const toEnd = (program, ...args) => succeeding(start(program, args).done);
+
+export const contests = {
+  create: creation(five),
+  single: creation(one),
+  upgrade: async () => [
+    await onNewHosts(five, previousVersion, async (lab) => {
+      await plainCreate(lab, five, previousVersion);
+      return seconds(() => upgradeWithPlainKubeadm(lab, { ...five, version }));
+    }),
+    await onNewHosts(five, previousVersion, async (lab) => {
+      await apply(lab, five);
+      return apply(lab, five, { kubernetes: { version } });
+    }),
+  ],
+  idle: () =>
+    onNewHosts(five, version, async (lab) => {
+      await apply(lab, five);
+      const login = ["-F", "/dev/null", "-i", lab.identityFile, "-o", `UserKnownHostsFile=${lab.knownHostsFile}`];
+      return byTurns(
+        () => toEnd("ssh", ...login, `root@${lab.address("w1")}`, "true"),
+        () => lab.keeladm.ok("apply"),
+      );
+    }),
+  validate() {
+    const file = join(scratchFolder(), "cluster.yaml");
+    const pools = [{ name: "control", role: "control-plane", hosts: ["192.0.2.11-192.0.2.13"] }];
+    writeFileSync(file, renderTemplate({ name: "prod", version, pools }));
+    return byTurns(
+      () => toEnd(process.execPath, "-e", "0"),
+      () => keeladmWith(["-f", file]).ok("validate"),
+    );
+  },
+  /** Both are keeladm's, through a relay: with no delay, and with a round trip of 100 ms. */
+  async far() {
+    const over = (ms) =>
+      onNewHosts(five, version, async (lab) => apply(lab, five, { ssh: await slowLink(lab, namesOf(five), ms) }));
+    return [await over(0), await over(100)];
+  },
+};
