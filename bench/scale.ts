@@ -2,8 +2,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { planCluster } from "../src/cluster/planner/plan-cluster.ts";
+import { assess } from "../src/cluster/situation.ts";
 import { agentSource } from "../test/cluster/model-actions.ts";
-import { clusterOf, freshHost, World } from "../test/cluster/model.ts";
+import { runningCluster } from "../test/cluster/model-apply.ts";
+import { addressOf, clusterOf, freshHost } from "../test/cluster/model.ts";
 import { installPackages } from "../test/admission/support/debian.ts";
 import { keeladmWith } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
@@ -21,22 +23,41 @@ for n in {${first}..${last}}; do
   ip netns exec h$n unshare --uts sh -ec "hostname h$n; mount --bind /run/id$n /etc/machine-id; /usr/sbin/sshd -o PidFile=none -o UsePAM=no"
 done`;
 
+/** Three control planes run. The workers are first new, and then copies of one that has joined. */
 async function plannerSeconds(count) {
-  const world = new World(3, 0);
-  const workers = Array.from({ length: count - 3 }, (_, index) => ({
+  const world = runningCluster(3, 1, { network: { podCIDRs: ["10.128.0.0/10"] } });
+  const added = Array.from({ length: count - 4 }, (_, index) => ({
+    name: `w${index}`,
     address: `192.0.${3 + (index >> 7)}.${(index & 127) + 1}`,
   }));
-  for (const [index, { address }] of workers.entries())
-    world.hosts.set(address, freshHost(`w${index}`, address, `m${index}`));
-  const cluster = clusterOf({ ...world.file, workers });
-  let plan;
-  const time = await seconds(() => (plan = planCluster(world.look(cluster), { agentSource, prune: false })));
-  if (plan.stages.flat().length < count) throw new Error(`the planner refused: ${plan.problems[0]?.message}`);
-  return time;
+  const cluster = clusterOf({ ...world.file, workers: ["worker-1", ...added] });
+  async function timed(isExpected) {
+    const observed = world.look(cluster);
+    let plan;
+    const time = await seconds(() => (plan = planCluster(assess(cluster, observed), { agentSource, prune: false })));
+    if (plan.problems.length > 0 || !isExpected(plan.stages.flat()))
+      throw new Error(`the plan is wrong: ${JSON.stringify(plan).slice(0, 500)}`);
+    return Number(time.toFixed(3));
+  }
+  for (const { name, address } of added) world.hosts.set(address, freshHost(name, address, name));
+  const joining = await timed((actions) => actions.length > count);
+  const joined = JSON.stringify([world.host("worker-1"), world.nodes.get("worker-1"), world.entries.get("worker-1")]);
+  for (const { name, address } of added) {
+    const [host, node, entry] = JSON.parse(
+      joined
+        .replaceAll("worker-1", name)
+        .replaceAll(addressOf("worker-1"), address)
+        .replace(/machine-\d+/g, name),
+    );
+    world.hosts.set(address, host);
+    world.nodes.set(name, node);
+    world.entries.set(name, entry);
+  }
+  return { joining, settled: await timed((actions) => actions.length === 0) };
 }
 
-for (const count of [500, 5000])
-  console.log(`The planner, for ${count} new nodes: ${(await plannerSeconds(count)).toFixed(2)} s`);
+console.log("The planner's seconds, by the number of nodes:");
+console.table({ 500: await plannerSeconds(500), 5000: await plannerSeconds(5000) });
 
 installPackages("time");
 const cleanUp = await prepareMachine([version]);

@@ -4,7 +4,7 @@ import { clusterSchema } from "../../src/spec/json-schema.ts";
 import { smallest, withHosts } from "../spec/files.ts";
 import { inFreshFolder } from "./program.ts";
 
-const { at, keeladm } = inFreshFolder();
+const { at, put, keeladm } = inFreshFolder();
 
 describe("init", () => {
   test("points editors at a schema that it writes beside the file", () => {

@@ -7,10 +7,10 @@ echo "127.0.0.1 localhost openstack" >/etc/hosts
 
 start() { "$@" &>>"/logs/$1" </dev/null & }
 # Debian keeps these programs' launchers in the packages that would bring a web server or a hypervisor.
-module() { python3 -c "from $1 import main; main()" &>>"/logs/$1" </dev/null & }
+module() { python3 -c "import sys; sys.argv[0] = '$1-$2'; from $1.cmd.$2 import main; main()" &>>"/logs/$1-$2" </dev/null & }
 step() { "$@" &>>/logs/setup || { echo "failed: $*" >&2 && return 1; }; }
 await() {
-  for _ in {1..240}; do "$@" &>/dev/null && return || sleep 0.5; done
+  for _ in {1..120}; do "$@" &>/dev/null && return || sleep 0.5; done
   echo "gave up waiting for: $*" >&2 && return 1
 }
 database() { echo "connection = mysql+pymysql://stack:stack@127.0.0.1/$1"; }
@@ -54,7 +54,6 @@ $shared
 $(database glance)
 [paste_deploy]
 flavor = keystone
-config_file = /etc/glance/glance-api-paste.ini
 [glance_store]
 filesystem_store_datadir = /var/lib/glance/images
 END
@@ -137,10 +136,10 @@ mariadb neutron -e "insert into agents (id, agent_type, \`binary\`, topic, host,
 wait $others
 
 start placement-api --host 127.0.0.1 --port 8778
-module glance.cmd.api
+module glance api
 start neutron-server --config-file /etc/neutron/neutron.conf
-for program in api conductor scheduler; do module nova.cmd.$program; done
+for program in api conductor scheduler; do module nova $program; done
 for port in 5000 8778 9292 9696 8774; do await curl -s http://127.0.0.1:$port; done
-module nova.cmd.compute
+module nova compute
 await bash -c 'mariadb -N placement -e "select id from inventories" | grep .'
 step nova-manage cell_v2 discover_hosts
