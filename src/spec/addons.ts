@@ -34,9 +34,9 @@ const helm = mapping({
   chart: scalar(parseChart).describe("A chart's name in repo, an oci:// address, or a path"),
   repo: scalar(parseRepository).optional(),
   version: scalar(parseChartVersion).optional().describe("Required unless the chart is a path"),
-  namespace: scalar(parseName).default("default"),
+  namespace: scalar(parseName).prefault("default"),
   values: verbatim,
-  wait: scalar(parseBoolean).default(true).describe("Whether the next add-on waits until this one is ready"),
+  wait: scalar(parseBoolean).prefault(true).describe("Whether the next add-on waits until this one is ready"),
 }).refine(({ chart, repo, version }) => version !== undefined || !(repo ?? isOci(chart)), {
   message: "a chart from a repository or a registry needs a version",
 });

@@ -16,7 +16,7 @@ export const openStackSchema = mapping({
   floatingIPNetwork: name.optional().describe("Gives each server a floating IP, at which SSH reaches it"),
   availabilityZone: name.optional(),
   securityGroups: z.array(name).default([]).describe("Your own, beside keeladm's"),
-  allowFrom: z.array(scalar(parseCidr)).default(["0.0.0.0/0", "::/0"]).describe("Who may reach SSH and the API"),
+  allowFrom: z.array(scalar(parseCidr)).prefault(["0.0.0.0/0", "::/0"]).describe("Who may reach SSH and the API"),
 });
 
 export const providerSchema = mapping({

@@ -18,12 +18,12 @@ const jumpHost = z.union([
 
 const ssh = mapping({
   user: scalar(addresses.parseUser).optional().describe("root, or a user with sudo"),
-  port: scalar(addresses.parsePort).optional(),
+  port: scalar(addresses.parsePort).optional().describe("By default 22"),
   identityFile: path.optional().describe("The private key"),
   password: secret.optional().describe("For a login that takes no key"),
   sudoPassword: secret.optional().describe("By default the login's password. Failing that, a terminal asks for it"),
   jumpHost: jumpHost.optional().describe("[user@]host[:port] of a bastion"),
-  knownHostsFile: path.optional(),
+  knownHostsFile: path.optional().describe("In place of OpenSSH's own"),
   configFile: path.optional().describe("An ssh_config to read in place of ~/.ssh/config"),
   hostKeys: z.enum(["accept-new", "strict"]).optional().describe("Whether an unknown host key is accepted"),
 }).describe("What is left out comes from ~/.ssh/config");
@@ -43,7 +43,9 @@ const pool = mapping({
   name: scalar(values.parseName),
   role: z.enum(["control-plane", "worker"]),
   schedulable: boolean.optional().describe("Whether control planes run ordinary pods; by default only with no workers"),
-  labels: textMap(values.parseLabelKey, scalar(values.parseLabelValue)),
+  labels: textMap(values.parseLabelKey, scalar(values.parseLabelValue)).describe(
+    "keeladm removes only those that it set",
+  ),
   taints: z.array(scalar(values.parseTaint)).default([]).describe("KEY[=VALUE]:EFFECT"),
   nodeInterface: scalar(values.parseInterfaceName).optional().describe("The link on which nodes reach each other"),
   files: z.array(poolFileSchema).default([]).describe("Kept on each host"),
@@ -51,14 +53,16 @@ const pool = mapping({
     beforeJoin: z.array(path).default([]).describe("Scripts that run as root on a host before it joins"),
   }).prefault({}),
   kubelet: mapping({
-    extraArgs: textMap(values.parseFlagName, scalar(values.parseKubeletFlagValue)),
+    extraArgs: textMap(values.parseFlagName, scalar(values.parseKubeletFlagValue)).describe(
+      "Flags, without their dashes",
+    ),
     configuration: verbatim.describe("Fields of a KubeletConfiguration"),
   }).prefault({}),
   ssh: ssh.optional(),
   hosts: z.array(host).optional().describe("[user@]host[:port], an ssh_config alias, or FIRST-LAST"),
   local: mapping({
     count: scalar(values.parseCount),
-    routeOut: boolean.default(false).describe("Lets the hosts reach what this machine reaches"),
+    routeOut: boolean.prefault(false).describe("Lets the hosts reach what this machine reaches"),
   })
     .optional()
     .describe("Hosts on this Linux machine"),
@@ -67,7 +71,7 @@ const pool = mapping({
   selfJoin: mapping({}).optional().describe("Machines that start with `keeladm user-data`"),
 });
 
-const extraArgs = textMap(values.parseFlagName, exactText);
+const extraArgs = textMap(values.parseFlagName, exactText).describe("Flags, without their dashes");
 
 const volume = mapping({
   name: scalar(values.parseName),
@@ -77,7 +81,10 @@ const volume = mapping({
   pathType: z.enum(["DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket"]).optional(),
 });
 
-const component = mapping({ extraArgs, extraVolumes: z.array(volume).default([]) }).prefault({});
+const component = mapping({
+  extraArgs,
+  extraVolumes: z.array(volume).default([]).describe("Host paths for the component's pod"),
+}).prefault({});
 
 const cidrs = z.array(scalar(parseCidr)).min(1).max(2).optional().describe("One range, or an IPv4 and an IPv6 one");
 
@@ -90,7 +97,7 @@ export const fileSchema = mapping({
   $schema: z.string().optional().describe("Read by editors, and ignored by keeladm"),
   apiVersion: z.literal("keeladm/v1"),
   kind: z.literal("Cluster"),
-  metadata: mapping({ name: scalar(values.parseName) }),
+  metadata: mapping({ name: scalar(values.parseName).describe("It cannot be changed later") }),
   spec: mapping({
     kubernetes: mapping({
       version: scalar(values.parseVersion).describe(`All three numbers, as ${values.defaultKubernetesVersion}`),
@@ -103,10 +110,10 @@ export const fileSchema = mapping({
         mode: z.enum(["nftables", "iptables"]).default("nftables"),
       }).prefault({}),
       cloudProvider: z.literal("external").optional().describe("Leaves new nodes to a cloud controller manager"),
-      encryptSecrets: boolean.default(false).describe("Encrypts Secrets in etcd"),
+      encryptSecrets: boolean.prefault(false).describe("Encrypts Secrets in etcd"),
     }),
     ssh: ssh.default({}),
-    pools: z.array(pool),
+    pools: z.array(pool).describe("Each has one of hosts, local, openstack, provider and selfJoin"),
     network: mapping({
       cni: cniSchema,
       podCIDRs: cidrs,
@@ -114,8 +121,11 @@ export const fileSchema = mapping({
     }).prefault({}),
     api: mapping({
       endpoint: scalar(addresses.parseEndpoint).optional().describe("What people's kubeconfigs dial"),
-      extraSANs: z.array(scalar(addresses.parseCertificateName)).default([]),
-      loadBalancer: mapping({ keepalived }).optional(),
+      extraSANs: z
+        .array(scalar(addresses.parseCertificateName))
+        .default([])
+        .describe("More names and addresses for the API's certificate"),
+      loadBalancer: mapping({ keepalived }).optional().describe("A virtual IP on the control planes"),
       expose: exposeSchema.optional().describe("Routes host names to this cluster, through a gateway in another"),
     }).prefault({}),
     artifacts: artifactsSchema,
@@ -128,9 +138,9 @@ export const fileSchema = mapping({
       every: scalar(values.parseDuration)
         .prefault("6h")
         .describe("The time between etcd snapshots on each control plane"),
-      keep: scalar(values.parseCount).default(8).describe("How many each control plane keeps; 0 turns them off"),
+      keep: scalar(values.parseCount).prefault(8).describe("How many each control plane keeps; 0 turns them off"),
     }).prefault({}),
-    fakeTime: mapping({ enabled: boolean.default(false).describe("Installs the fake-time webhook") }).prefault({}),
+    fakeTime: mapping({ enabled: boolean.prefault(false).describe("Installs the fake-time webhook") }).prefault({}),
     adopted: mapping({ caCertHash: scalar(values.parseCaCertHash) })
       .optional()
       .describe("Written by `keeladm adopt`"),
