@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { mkdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { PassThrough, pipeline } from "node:stream";
 import * as z from "zod";
 import { KeeladmError, messageOf, RefusedError } from "../errors.ts";
 import { sha256, sha256Of, type Streamed } from "../host/files.ts";
@@ -103,7 +104,8 @@ export function streamOf({ path }: Bundle, { member, size }: BundlePart): Stream
       const tar = startProcess(["tar", "-xOf", path, member]);
       tar.stderr.resume();
       tar.exited.catch((error: Error) => tar.stdout.destroy(error));
-      return tar.stdout;
+      // Node throws away the output of a program that ends before anyone reads it, as tar does for a small part.
+      return pipeline(tar.stdout, new PassThrough(), () => {});
     },
   };
 }

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { bundledSource, openBundle, verifyBundle, writeBundle } from "../../src/artifacts/bundle-file.ts";
 import { parseOsRelease } from "../../src/artifacts/os-packages.ts";
@@ -33,6 +34,12 @@ test("a bundle gives back its parts, and can be checked by hand", async () => {
     cwd: temporaryFolder(),
   });
   expect(String(byHand).match(/: OK/g)).toHaveLength(3);
+});
+
+test("a part that is read late comes whole", async () => {
+  const part = (await bundledSource(await openBundle(await newBundle(), signal)).file("kubeadm")).open();
+  await sleep(300);
+  expect(await text(part)).toHaveLength(60_000);
 });
 
 test.each([

@@ -59,7 +59,7 @@ describe("finding a cloud", () => {
   });
 
   test("an error names the clouds that there are, and never shows a secret", async () => {
-    await expect(find()).rejects.toThrow("there is no clouds.yaml, and OS_AUTH_URL is not set");
+    await expect(find()).rejects.toThrow("no clouds.yaml holds any, and OS_AUTH_URL is not set");
     put("clouds.yaml", "clouds: {a: {}, b: {}}");
     await expect(find()).rejects.toThrow("no OpenStack cloud is named; there is a, b");
     for (const secret of ["*hunter2", "!hunter2", "@hunter2", '"hunter2\\q"', "|hunter2"]) {

@@ -93,7 +93,7 @@ export async function findCloud(
   const section = clouds.get(name ?? "");
   if (name === undefined || !section) {
     const known =
-      names.length > 0 ? `there is ${names.join(", ")}` : "there is no clouds.yaml, and OS_AUTH_URL is not set";
+      names.length > 0 ? `there is ${names.join(", ")}` : "no clouds.yaml holds any, and OS_AUTH_URL is not set";
     throw new UsageError(
       `${name === undefined ? "no OpenStack cloud is named" : `no OpenStack cloud is named ${quoted(name)}`}; ${known}`,
       {
