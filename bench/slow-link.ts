@@ -6,7 +6,7 @@ import { join } from "node:path";
 /** Puts a relay on loopback before each host's sshd, which delays each way. Returns the `ssh` settings that use them. */
 export async function slowLink(lab, names, roundTripMs) {
   const forward = (from, to) => {
-    const later = (work) => setTimeout(work, roundTripMs / 2);
+    const later = (work) => setTimeout(() => work(), roundTripMs / 2);
     from.setNoDelay().on("data", (chunk) => later(() => to.write(chunk)));
     from.on("error", () => {}).on("close", () => later(() => to.end()));
   };

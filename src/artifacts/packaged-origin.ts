@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { memoized } from "../memoized.ts";
 import { KeeladmError } from "../errors.ts";
 import { script } from "../host/host.ts";
 import { run } from "../host/run.ts";
@@ -10,7 +11,7 @@ import { aptOption } from "./os-packages.ts";
 import type { PackagedKubernetes } from "./packaged-kubernetes.ts";
 import { nameOf, nodeRecipe, rootImage } from "./root-file-system.ts";
 import { packagedRepository } from "./root-files.ts";
-import { memoized, nodePrograms, type Origin } from "./source.ts";
+import { nodePrograms, type Origin } from "./source.ts";
 
 // Debian 13's runc and Node need the libraries of that release. These run on Debian 12 too.
 const [runcSuite, nodePackage] = ["bookworm", "nodejs==24.16.0"];

@@ -1,13 +1,14 @@
 import { readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { memoized } from "../memoized.ts";
 import { unlessMissing } from "../errors.ts";
 import { sha256 } from "../host/files.ts";
 import { attempt } from "../host/run.ts";
 import type { Host } from "../host/host.ts";
 import { downloadChecked, DownloadError, downloadsIn, downloadSmall, type Downloader } from "./download.ts";
 import { pullImage, type PullOptions } from "./registry.ts";
-import { memoized, type Architecture, type FileName, type Origin } from "./source.ts";
+import { type Architecture, type FileName, type Origin } from "./source.ts";
 
 export const runtimeVersions = { containerd: "2.2.7", runc: "1.4.3", "cni-plugins": "1.9.1", node: "24.16.0" } as const;
 

@@ -63,12 +63,15 @@ export async function tracing<T>(
           throw new UsageError(`cannot write the trace: ${messageOf(cause)}`, { cause });
         });
   const recorded: Span[] = [];
-  const keep = (span: unknown): void => void ((file ?? (span as Span).isStep) && recorded.push(span as Span));
+  const keep = (span: unknown): void => {
+    if (file ?? (span as Span).isStep) recorded.push(span as Span);
+  };
   spans.subscribe(keep);
   try {
     return { result: await work(), recorded };
   } finally {
     spans.unsubscribe(keep);
-    await file?.writeFile(JSON.stringify(chromeTrace(recorded))).finally(() => file.close());
+    await file?.writeFile(JSON.stringify(chromeTrace(recorded)));
+    await file?.close();
   }
 }

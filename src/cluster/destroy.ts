@@ -9,7 +9,7 @@ import { ProblemsError, stopFor } from "./problem.ts";
 import { runSteps } from "./run-stage.ts";
 import { silence } from "./safety/creation.ts";
 import { identityProblems } from "./safety/identity.ts";
-import { isRecordedMachine } from "./safety/inventory.ts";
+import { isRecordedMachine, strandedProblems } from "./safety/inventory.ts";
 import { withClusterLock } from "./safety/locks.ts";
 import { inSession, type Session } from "./session.ts";
 import type { KnownNode, Situation } from "./situation.ts";
@@ -63,7 +63,7 @@ export async function destroy(cluster: Cluster, options: DestroyOptions): Promis
         return { nodes };
       }
       const situation = await lookUnderLock(session, lock);
-      stopFor(identityProblems(situation));
+      stopFor([...identityProblems(situation), ...strandedProblems(cluster, situation.departed)]);
       // Machines that a killed run left half made cannot be locked, and must still be deleted.
       if (situation.controlPlanes.some(({ machine }) => !machine.provider)) lock.requireMajority(situation.nodes);
       await withdraw(session, situation);

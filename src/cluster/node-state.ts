@@ -1,5 +1,5 @@
 import { caCertHash } from "../kube/certificates.ts";
-import type { Facts } from "../node/facts.ts";
+import { holdsKubernetes } from "../node/facts.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { authorityOf, isControlPlane, memberOf, type Observed, type ObservedNode } from "./observed.ts";
 
@@ -16,10 +16,6 @@ export type NodeState =
   /** It is this cluster's, and cannot work as it is: half joined, or partly wiped. */
   | "broken"
   | "foreign";
-
-export function holdsKubernetes(facts: Facts): boolean {
-  return facts.hasKubeletKubeconfig || facts.hasEtcdData || facts.manifests.length > 0 || facts.certificates.length > 0;
-}
 
 export function newestGeneration(nodes: readonly ObservedNode[]): number {
   return Math.max(0, ...nodes.filter(isControlPlane).map(({ facts }) => facts?.record?.etcdGeneration ?? 0));

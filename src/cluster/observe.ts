@@ -26,7 +26,12 @@ export async function observe(session: Session): Promise<Observed> {
   const [{ api, apiFailure }, etcd] = await Promise.all([readApi(session, gateways), readEtcd(session, gateways)]);
 
   const listed = identifyListed(session.cluster, probed, api);
-  const departed = await probeAll(session, api ? departedMachines(session.cluster, listed, machines, api.entries) : []);
+  // With no inventory to read, a provider still knows what it has made.
+  const made = machines.filter(({ surplus, provider }) => surplus && provider);
+  const departed = await probeAll(
+    session,
+    api ? departedMachines(session.cluster, listed, machines, api.entries) : made,
+  );
   return {
     nodes: [...listed, ...identifyDeparted(departed, api)],
     api,

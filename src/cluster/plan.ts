@@ -1,5 +1,5 @@
+import { isInstalled } from "../host/tools.ts";
 import { RefusedError } from "../errors.ts";
-import { isInstalled } from "../machines/local/requirements.ts";
 import { readPoolContents } from "../node/pool-contents.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { publicAction, type Action } from "./action.ts";

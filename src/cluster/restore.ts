@@ -34,17 +34,25 @@ import { withClusterLock, type ClusterLock } from "./safety/locks.ts";
 import { inSession, type Session } from "./session.ts";
 import { reachedNodes, type ListedNode, type ReachedNode, type Situation } from "./situation.ts";
 
-/** Why a backup cannot go onto these hosts. */
-export function restoreProblems(situation: Situation, backup: BackupManifest): Problem[] {
-  const { cluster, controlPlanes, configuration } = situation;
-  const [taken, wanted] = [versionOf(backup.configuration), cluster.kubernetes.version];
-  const refusals = [
+const refusal = (message: string): Problem => ({ message, unsafe: true });
+
+/** What needs no host to tell, and so is asked before any machine is made. */
+function wrongBackupProblems(cluster: Cluster, backup: BackupManifest): Problem[] {
+  const taken = versionOf(backup.configuration);
+  return [
     ...(backup.clusterName === cluster.name
       ? []
       : [`the backup is of the cluster ${backup.clusterName}, not of ${cluster.name}`]),
-    ...(minorOf(taken) === minorOf(wanted)
+    ...(minorOf(taken) === minorOf(cluster.kubernetes.version)
       ? []
       : [`the backup was taken on Kubernetes ${taken}; set that version in the file, restore, and then upgrade`]),
+  ].map(refusal);
+}
+
+/** Why a backup cannot go onto these hosts. */
+export function restoreProblems(situation: Situation, backup: BackupManifest): Problem[] {
+  const { cluster, controlPlanes, configuration } = situation;
+  const refusals = [
     ...differences(backup.configuration, configuration)
       .filter(isFixedAtCreation)
       .map((change) => `the file differs from the backup in ${describeDifferences([change])}`),
@@ -56,7 +64,8 @@ export function restoreProblems(situation: Situation, backup: BackupManifest): P
       ),
   ];
   return [
-    ...refusals.map((message) => ({ message, unsafe: true })),
+    ...wrongBackupProblems(cluster, backup),
+    ...refusals.map(refusal),
     ...identityProblems({ ...situation, uid: backup.clusterUid }),
     ...controlPlanes.filter(({ state }) => state === "unknown").map(silence),
     ...preflight(situation),
@@ -68,6 +77,7 @@ export function restore(cluster: Cluster, path: string, options: ConfirmOptions 
   return withBackup(thisMachine({ signal: options.signal }), path, (backup) =>
     inSession(cluster, options, (session) =>
       withClusterLock(session, async (lock) => {
+        stopFor(wrongBackupProblems(cluster, backup.manifest));
         const first = await lookWithMachinesRunning(session, lock, backup.manifest.clusterUid);
         stopFor(restoreProblems(first, backup.manifest));
         for (const node of first.controlPlanes.slice(0, 1))

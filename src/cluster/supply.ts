@@ -1,3 +1,4 @@
+import { memoized } from "../memoized.ts";
 import { bundledSource, openBundle, verifyBundle, type Bundle } from "../artifacts/bundle-file.ts";
 import type { Downloader } from "../artifacts/download.ts";
 import { packagedKubernetes, type PackagedKubernetes } from "../artifacts/packaged-kubernetes.ts";
@@ -5,7 +6,7 @@ import { packagedOrigin } from "../artifacts/packaged-origin.ts";
 import { proxyEnvironment, readProxy } from "../artifacts/proxy.ts";
 import { readRegistries } from "../artifacts/registry-access.ts";
 import { nodeRecipe, rootImage } from "../artifacts/root-file-system.ts";
-import { memoized, streamedFrom, type Architecture, type Origin, type Source } from "../artifacts/source.ts";
+import { streamedFrom, type Architecture, type Origin, type Source } from "../artifacts/source.ts";
 import { upstream } from "../artifacts/upstream.ts";
 import { KeeladmError, RefusedError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";

@@ -59,6 +59,11 @@ export async function userData(cluster: Cluster, pool: string, options: UserData
     });
     if (Buffer.byteLength(text) > mostBytes)
       throw new KeeladmError("the user data would be over 16 KB; shorten artifacts.proxy.noProxy");
+    if (/^ *KEELADM_https?_proxy=.*@/m.test(text))
+      session.emit({
+        type: "warning",
+        text: "the user data holds the proxy's login, which does not expire with the token",
+      });
     await api.apply(manifest);
     return text;
   });

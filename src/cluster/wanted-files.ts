@@ -1,4 +1,4 @@
-import { memoized } from "../artifacts/source.ts";
+import { memoized } from "../memoized.ts";
 import { sha256 } from "../host/files.ts";
 import type { Facts } from "../node/facts.ts";
 import { changesTo, managedFiles, type ManagedChanges } from "../node/managed-files.ts";

@@ -144,3 +144,7 @@ export function parseFacts(
     restartDue: text("restartDue") !== "",
   };
 }
+
+export function holdsKubernetes(facts: Facts): boolean {
+  return facts.hasKubeletKubeconfig || facts.hasEtcdData || facts.manifests.length > 0 || facts.certificates.length > 0;
+}

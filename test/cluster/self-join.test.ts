@@ -1,10 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { planSelfJoin } from "../../src/cluster/planner/self-joined.ts";
 import { render, userData } from "../../src/index.ts";
 import { newPoolKey, seal, unseal } from "../../src/node/pool-document.ts";
 import { selfJoinUserData } from "../../src/node/user-data.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { errorsIn, smallest } from "../spec/files.ts";
+import { runningCluster } from "./model-apply.ts";
+import { clusterOf, names } from "./model.ts";
 
 const withPool = (pool) =>
   `${smallest}  - ${JSON.stringify({ name: "burst", role: "worker", selfJoin: {}, ...pool })}\n`;
@@ -66,4 +69,35 @@ test("a pool's document opens with its own key alone", () => {
   const sealed = seal("a sécret", key);
   expect(unseal(sealed, key)).toBe("a sécret");
   expect(() => unseal(sealed, newPoolKey())).toThrow("authenticate");
+});
+
+describe("an upgrade of self-joined nodes", () => {
+  function turnsFor(nodes) {
+    const world = runningCluster(1, 0);
+    const pools = [...clusterOf(world.file).pools, parseCluster(withPool({})).pools[1]];
+    const seen = world.look();
+    const joined = Object.entries(nodes).map(([name, { notReady, failure }]) => ({
+      ...seen.api.nodes[0],
+      name,
+      notReady,
+      controlPlane: false,
+      labels: { "keeladm/pool": "burst" },
+      annotations: { "keeladm/agent": JSON.stringify({ applied: "old", failure }) },
+    }));
+    const situation = { ...seen, cluster: { ...seen.cluster, pools }, api: { ...seen.api, nodes: joined } };
+    const { stages } = planSelfJoin(situation, { addons: {} });
+    return stages.map((stage) => stage.flatMap(({ node }) => node ?? []).join()).filter(Boolean);
+  }
+
+  test("is not hurried or held up by the Nodes of machines that are gone", () => {
+    const gone = Object.fromEntries(names("gone", 16).map((name) => [name, { notReady: "silent" }]));
+    expect(turnsFor({ a: {}, b: {}, c: {}, ...gone })).toEqual(["a", "b", "c"]);
+  });
+
+  test("starts with the node that the last one broke", () => {
+    expect(turnsFor({ a: {}, broken: { notReady: "no runtime", failure: "containerd failed" } })).toEqual([
+      "broken",
+      "a",
+    ]);
+  });
 });

@@ -40,7 +40,10 @@ describe("finding a cloud", () => {
   });
 
   test("a profile gives defaults, and the pool's region goes before the cloud's", async () => {
-    put("clouds.yaml", "clouds: {c: {profile: vendor, regions: [{name: one}, two], auth: {project_id: 1234}}}");
+    put(
+      "clouds.yaml",
+      "clouds: {c: {profile: vendor, regions: [one, {name: two, values: {interface: admin}}], auth: {project_id: 1234}}}",
+    );
     put("clouds-public.yaml", "public-clouds: {vendor: {interface: internal, auth: {auth_url: 'https://v.invalid'}}}");
     expect((await find()).values).toMatchObject({
       auth_url: "https://v.invalid",
@@ -48,7 +51,7 @@ describe("finding a cloud", () => {
       project_id: "1234",
       region_name: "one",
     });
-    expect((await find({ region: "two" })).values.region_name).toBe("two");
+    expect((await find({ region: "two" })).values).toMatchObject({ region_name: "two", interface: "admin" });
   });
 
   test("a byte order mark and CRLF make no difference, and UTF-16 is named", async () => {

@@ -191,6 +191,14 @@ export function lifecycleTests(user, { stride, settled }) {
     expect(await user.project.list("servers")).toMatchObject([{ status: "ACTIVE" }]);
   });
 
+  test("a retired image does not keep a running server from being mended, and a virtual IP in use is refused", async () => {
+    await apply({ workers: 0 });
+    expect(await apply({ workers: 0, image: "retired", allowFrom: ["198.51.100.0/24"] })).toEqual(["prod-control-1"]);
+    const [{ address }] = await machinesOf({ workers: 0 }).list();
+    const spec = { api: { loadBalancer: { keepalived: { addresses: [address] } } } };
+    await expect(apply({ name: "next", spec })).rejects.toThrow(`the virtual IP ${address} is in use`);
+  });
+
   test("a cluster whose name starts the same way is unharmed", async () => {
     await apply({ name: "prod-control", workers: 0 });
     const held = await user.project.holdings();

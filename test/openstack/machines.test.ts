@@ -10,7 +10,9 @@ beforeAll(async () => {
 afterAll(() => cloud.stop());
 const user = cloudUser(() => cloud.authUrl);
 
-describe("as on a real cloud", () => lifecycleTests(user, { stride: 1, settled: () => cloud.settled() }));
+describe("as on a real cloud", () => {
+  lifecycleTests(user, { stride: 1, settled: () => cloud.settled() });
+});
 
 describe("when the cloud misbehaves", () => {
   const one = { workers: 0 };
@@ -53,6 +55,18 @@ describe("when the cloud misbehaves", () => {
     await user.apply(one);
     cloud.servers[0].status = "ERROR";
     expect(await user.machinesOf(one).list()).toMatchObject([{ state: "failed" }]);
+  });
+
+  test("a server that the cloud would keep for a while is deleted by force", async () => {
+    await user.apply(one);
+    cloud.intercept = ({ line, body }) => {
+      if (line.startsWith("DELETE /compute/v2.1/servers/")) cloud.servers[0].status = "SOFT_DELETED";
+      else if (body?.forceDelete === null) cloud.servers.pop();
+      else return undefined;
+      return [202];
+    };
+    await user.destroy();
+    expect(cloud.servers).toEqual([]);
   });
 
   test("resources from a newer keeladm are left alone", async () => {

@@ -6,7 +6,7 @@ import { KubeClient } from "../../kube/client.ts";
 import { asObstacle, using, type HttpClient } from "../../kube/http.ts";
 import { nodeLocalEndpoint } from "../../kubeadm/paths.ts";
 import { poolLabel } from "../../node/agent-report.ts";
-import { gatherFacts, type Facts } from "../../node/facts.ts";
+import { gatherFacts, holdsKubernetes, type Facts } from "../../node/facts.ts";
 import { runHooks } from "../../node/hooks.ts";
 import { provideImages } from "../../node/images.ts";
 import { joinArguments, joinFiles, runToJoin } from "../../node/join.ts";
@@ -99,14 +99,13 @@ async function firstThatAnswers({ servers }: PoolRun, ca: string, token: string)
 
 /** Returns the node's name, which stays even if the host name changes. What a failed join has left is cleared. */
 async function stamp({ host }: PoolRun, facts: Facts, { clusterName, clusterUid }: PoolDocument): Promise<string> {
-  const { identity, hostName, hasKubeletKubeconfig, certificates } = facts;
-  const holdsKubernetes = hasKubeletKubeconfig || certificates.length > 0;
-  if (identity ? identity.clusterUid !== clusterUid : holdsKubernetes)
+  const { identity, hostName } = facts;
+  if (identity ? identity.clusterUid !== clusterUid : holdsKubernetes(facts))
     throw new KeeladmError(
       "this machine belongs to another cluster; its image must be made from one that never joined any",
     );
   const nodeName = identity?.nodeName ?? hostName.toLowerCase();
   await writeFiles(host, [recordFile("identity", { clusterName, clusterUid, nodeName, role: "worker" })]);
-  if (holdsKubernetes) await clearNode(host);
+  if (holdsKubernetes(facts)) await clearNode(host);
   return nodeName;
 }

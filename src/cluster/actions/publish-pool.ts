@@ -63,7 +63,7 @@ export async function publishPool(context: ActionContext): Promise<void> {
 
 export async function withdrawPool(context: ActionContext): Promise<void> {
   const [api, { pool = "" }] = [await apiOf(context), context.action];
-  for (const kind of ["ConfigMap", "Secret", "RoleBinding", "Role"])
-    await api.delete(pathOf(object(kind, poolObjectName(pool))));
+  // The key stays, since its nodes do: they could not open the pool's next document if it came back with another.
+  for (const kind of ["ConfigMap", "RoleBinding", "Role"]) await api.delete(pathOf(object(kind, poolObjectName(pool))));
   await deletePoolRecord(api, pool);
 }

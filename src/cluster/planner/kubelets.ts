@@ -39,7 +39,10 @@ export function updateKubelets(situation: Situation): Part {
   const updates = (nodes: readonly ListedNode[]): PlannedAction[] => nodes.flatMap((node) => updateOf(node, situation));
   const controlPlanes = drainedFirst(deadFirst(situation.controlPlanes, (node) => memberOf(node, situation.etcd)));
   const next = controlPlanes.find((node) => isOutdated(node, situation));
-  const batches = inBatches(updates(drainedFirst(situation.workers)), situation.workers.length);
+  const batches = inBatches(
+    updates(drainedFirst(situation.workers)),
+    situation.workers.filter(({ facts }) => facts).length,
+  );
   // Before the next is drained, since its pods may have nowhere else to go.
   const forgotten = situation.listed.filter(
     (node) => hasJoined(node) && isCordoned(node) && updateOf(node, situation).length === 0,

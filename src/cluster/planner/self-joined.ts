@@ -45,8 +45,9 @@ export function planSelfJoin(situation: Situation, intent: Intent): SelfJoinPlan
       update,
     }));
   });
-  // A machine that its cloud has deleted leaves such a Node behind, and must not hold up the rest.
-  const ready = updates.filter(({ kube }) => kube.notReady === undefined);
+  // A machine that its cloud has deleted leaves a Node that is not Ready. It must not hold up the rest, nor enlarge a batch.
+  const failed = updates.filter(hasFailed);
+  const ready = updates.filter((node) => isReady(node) && !hasFailed(node));
   const inOrder = ready.toSorted((a, b) => Number(isCordoned(b)) - Number(isCordoned(a)));
   const departed = records.filter((record) => !pools.some(({ name }) => name === record.name)).map(({ name }) => name);
   const left = (name: string): string => `the pool ${name} is no longer in the file`;
@@ -57,9 +58,11 @@ export function planSelfJoin(situation: Situation, intent: Intent): SelfJoinPlan
   return {
     stages: [
       publications,
+      // A change that broke a node is tried there again, before it reaches another.
+      failed.map(({ update }) => update),
       ...inBatches(
         inOrder.map(({ update }) => update),
-        nodes.length,
+        nodes.filter(isReady).length,
       ),
       intent.prune === true ? withdrawals : [],
     ],
@@ -69,14 +72,18 @@ export function planSelfJoin(situation: Situation, intent: Intent): SelfJoinPlan
         message: `the files and hooks of the pool ${name} are over the limit of 700 KiB for a selfJoin pool`,
       })),
     warnings: [
-      ...updates.flatMap(({ kube }) =>
-        kube.notReady === undefined ? [] : `${kube.name} is behind its pool, and is passed over since it is not Ready`,
+      ...updates.flatMap((node) =>
+        isReady(node) || hasFailed(node)
+          ? []
+          : `${node.kube.name} is behind its pool, and is passed over since it is not Ready`,
       ),
       ...(intent.prune === true ? [] : departed.map((name) => `${left(name)}; \`keeladm apply --prune\` withdraws it`)),
     ],
   };
 }
 
+const isReady = ({ kube }: SelfJoinedNode): boolean => kube.notReady === undefined;
+const hasFailed = ({ kube }: SelfJoinedNode): boolean => reportIn(kube.annotations)?.failure !== undefined;
 const isCordoned = ({ kube }: SelfJoinedNode): boolean => kube.annotations[cordonAnnotation] !== undefined;
 
 function updateOf(node: SelfJoinedNode, version: string, revision: string | undefined): PlannedAction[] {

@@ -1,3 +1,4 @@
+import { holdsKubernetes } from "../../node/facts.ts";
 import type { Problem } from "../problem.ts";
 import type { KnownNode, Situation } from "../situation.ts";
 
@@ -12,13 +13,23 @@ export function silence({ name, machine, failure }: KnownNode): Problem {
 }
 
 /** Rule 2: unreachable means unknown, never empty. A cluster is created only where none can have been. */
-export function creationProblems({ unfounded, listed, controlPlanes }: Situation): Problem[] {
+export function creationProblems({ unfounded, listed, departed, controlPlanes }: Situation): Problem[] {
   if (!unfounded) return [];
   const unknown = listed.filter(({ state }) => state === "unknown");
   if (unknown.length > 0) return unknown.map(silence);
 
   // Founders that have data before any etcd has run got it from a backup, so the old nodes are theirs.
   if (controlPlanes.some(({ state, facts }) => state === "founder" && facts?.hasEtcdData)) return [];
+
+  const left = departed.filter(
+    ({ machine, facts }) => machine.provider && machine.state !== "absent" && (!facts || holdsKubernetes(facts)),
+  );
+  if (left.length > 0) {
+    const message = `the file no longer asks for ${left.map(({ name }) => name).join(", ")}, where the cluster may still run`;
+    return [
+      { message, hint: "Put the pools back as they were named, or start anew after `keeladm destroy`.", unsafe: true },
+    ];
+  }
 
   // Control planes are stamped first, so a stamped worker beside unstamped ones has outlived them.
   const stamped = controlPlanes.some(({ facts }) => facts?.identity);

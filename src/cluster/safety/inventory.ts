@@ -1,4 +1,5 @@
 import { providerName } from "../../machines/openstack/describe.ts";
+import type { Cluster } from "../../spec/cluster.ts";
 import { isControlPlane } from "../observed.ts";
 import { storedTarget, type InventoryEntry } from "../inventory.ts";
 import type { Problem } from "../problem.ts";
@@ -43,18 +44,22 @@ export function takeoverProblems({ listed, etcd }: Situation): Problem[] {
   });
 }
 
-/** A listed host that cannot be identified could be a departed node under a new address. */
-export function pruneProblems({ listed, cluster }: Situation, pruned: readonly KnownNode[]): Problem[] {
-  if (pruned.length === 0) return [];
-  const providers = cluster.pools.map(({ openstack, provider }) => (openstack ? providerName : provider?.name));
-  const stranded = pruned
+/** Only a provider that the file names can delete its machines, and the inventory is their last record. */
+export function strandedProblems({ pools }: Cluster, leaving: readonly KnownNode[]): Problem[] {
+  const providers = pools.map(({ openstack, provider }) => (openstack ? providerName : provider?.name));
+  return leaving
     .filter(({ entry }) => entry?.provider !== undefined && !providers.includes(entry.provider))
     .map(({ name, entry }) => ({
       host: name,
       message: `its machine would be left running, since the file no longer has a pool from ${entry?.provider}`,
-      hint: "Put the pool back with count: 0, and take it out after the prune.",
+      hint: "Put the pool back with count: 0, and take it out afterwards.",
       unsafe: true,
     }));
+}
+
+/** A listed host that cannot be identified could be a departed node under a new address. */
+export function pruneProblems({ listed, cluster }: Situation, pruned: readonly KnownNode[]): Problem[] {
+  if (pruned.length === 0) return [];
   const unidentified = listed
     .filter(({ state, entry }) => state === "unknown" && !entry)
     .map(({ name }) => ({
@@ -62,7 +67,7 @@ export function pruneProblems({ listed, cluster }: Situation, pruned: readonly K
       message: "it does not answer, so it may be one of the nodes that would be pruned",
       unsafe: true,
     }));
-  return [...stranded, ...unidentified];
+  return [...strandedProblems(cluster, pruned), ...unidentified];
 }
 
 /** Removing a control plane, a whole pool or over a third of the nodes is more often a slip in the file than meant. */

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { chmod, readFile, rename, rm, symlink } from "node:fs/promises";
+import { chmod, readFile, rename, symlink } from "node:fs/promises";
 import { join } from "node:path";
+import { generateKey } from "../../host/tools.ts";
 import { unlessMissing } from "../../errors.ts";
 import { writeFiles } from "../../host/files.ts";
 import type { Host } from "../../host/host.ts";
@@ -39,11 +40,6 @@ export async function removeFolder(machine: Host, folder: string): Promise<void>
 }
 
 const draftOf = (folder: string): string => `${folder}.part`;
-
-export async function generateKey(machine: Host, path: string): Promise<void> {
-  await rm(path, { force: true });
-  await run(machine, ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "keeladm", "-f", path]);
-}
 
 const hostKeyPath = (folder: string): string => join(folder, "upper/etc/ssh/ssh_host_ed25519_key");
 export const readHostKey = (folder: string): Promise<string> => readFile(`${hostKeyPath(folder)}.pub`, "utf8");

@@ -1,7 +1,7 @@
-import { constants, existsSync } from "node:fs";
-import { access, statfs } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { statfs } from "node:fs/promises";
 import { freemem } from "node:os";
-import { delimiter, join } from "node:path";
+import { isInstalled } from "../../host/tools.ts";
 import { KeeladmError } from "../../errors.ts";
 import type { Host } from "../../host/host.ts";
 import { run } from "../../host/run.ts";
@@ -31,12 +31,6 @@ export function requireRootOnLinux(
       hint: 'Run it again as root: sudo env "PATH=$PATH" keeladm …',
     });
   }
-}
-
-export async function isInstalled(program: string): Promise<boolean> {
-  const folders = (process.env.PATH ?? "").split(delimiter);
-  const found = await Promise.allSettled(folders.map((folder) => access(join(folder, program), constants.X_OK)));
-  return found.some(({ status }) => status === "fulfilled");
 }
 
 async function missingPrograms(): Promise<string[]> {

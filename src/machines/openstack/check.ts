@@ -2,7 +2,7 @@ import { KeeladmError } from "../../errors.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { quoted } from "../../spec/file-error.ts";
 import type { Cloud } from "./cloud.ts";
-import { partsNamed, type Resource, type Survey } from "./survey.ts";
+import { partsNamed, type Port, type Resource, type Survey } from "./survey.ts";
 import { groupsOf, parts, partsOf, ruleChanges, virtualIpsOn, type CloudPool } from "./wanted.ts";
 
 interface Flavor extends Resource {
@@ -18,11 +18,15 @@ interface Image extends Resource {
 }
 
 /** What a pool's names stand for. */
-export interface Resolved {
-  readonly flavor: Flavor;
-  readonly image: Image;
+export interface Networks {
   readonly network: Resource;
   readonly floatingNetwork: Resource | undefined;
+}
+
+/** Looked up only for a new server, since a cloud retires images and flavors that old servers still run on. */
+export interface Boot {
+  readonly flavor: Flavor;
+  readonly image: Image;
 }
 
 function theOne<T extends Resource>(kind: string, wanted: string, candidates: readonly T[]): T {
@@ -35,29 +39,46 @@ function theOne<T extends Resource>(kind: string, wanted: string, candidates: re
   );
 }
 
-export async function resolvePool(cloud: Cloud, { openstack }: CloudPool, { otherGroups }: Survey): Promise<Resolved> {
+export async function resolveBoot(cloud: Cloud, { openstack }: CloudPool): Promise<Boot> {
   const imageKey = /^[0-9a-f-]{36}$/.test(openstack.image) ? "id" : "name";
-  const [flavors, images, networks] = await Promise.all([
+  const [flavors, images] = await Promise.all([
     cloud.list<Flavor>("compute", "flavors/detail"),
     cloud.list<Image>("image", "images", { [imageKey]: openstack.image }),
-    cloud.list<Resource & { "router:external"?: boolean; subnets: string[] }>("network", "networks"),
   ]);
-  const [flavor, image, network] = [
-    theOne("flavor", openstack.flavor, flavors),
-    theOne("image", openstack.image, images),
-    theOne("network", openstack.network, networks),
-  ];
+  const [flavor, image] = [theOne("flavor", openstack.flavor, flavors), theOne("image", openstack.image, images)];
   if (image.status !== "active")
     throw new KeeladmError(`the image ${quoted(image.name)} is ${image.status}, and not active`);
   if (image.min_ram > flavor.ram || (flavor.disk > 0 && image.min_disk > flavor.disk))
     throw new KeeladmError(`the flavor ${quoted(flavor.name)} is smaller than the image ${quoted(image.name)} needs`);
+  return { flavor, image };
+}
+
+export async function resolveNetworks(
+  cloud: Cloud,
+  cluster: Cluster,
+  pool: CloudPool,
+  { otherGroups }: Survey,
+): Promise<Networks> {
+  const { network: name, floatingIPNetwork, securityGroups } = pool.openstack;
+  const networks = await cloud.list<Resource & { "router:external"?: boolean; subnets: string[] }>(
+    "network",
+    "networks",
+  );
+  const network = theOne("network", name, networks);
   if (network.subnets.length === 0) throw new KeeladmError(`the network ${quoted(network.name)} has no subnet`);
-  for (const group of openstack.securityGroups) theOne("security group", group, otherGroups);
-  const { floatingIPNetwork } = openstack;
+  for (const group of securityGroups) theOne("security group", group, otherGroups);
+  for (const address of virtualIpsOn(cluster, pool)) {
+    const ports = await cloud.list<Port>("network", "ports", {
+      network_id: network.id,
+      fixed_ips: `ip_address=${address}`,
+    });
+    const holder = ports.find(
+      ({ device_id, fixed_ips }) => device_id && fixed_ips.some(({ ip_address }) => ip_address === address),
+    );
+    if (holder) throw new KeeladmError(`the virtual IP ${address} is in use, by the port ${holder.id}`);
+  }
   const external = networks.filter((each) => each["router:external"]);
   return {
-    flavor,
-    image,
     network,
     floatingNetwork:
       floatingIPNetwork === undefined ? undefined : theOne("external network", floatingIPNetwork, external),
@@ -67,7 +88,8 @@ export async function resolvePool(cloud: Cloud, { openstack }: CloudPool, { othe
 export interface Order {
   readonly name: string;
   readonly pool: CloudPool;
-  readonly flavor: Flavor;
+  /** Unset if its server stays. */
+  readonly flavor: Flavor | undefined;
 }
 
 /** Nova's and Neutron's names for what they count. */
@@ -88,8 +110,8 @@ export function needsOf(cluster: Cluster, orders: readonly Order[], found: Surve
   const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
   return {
     Instances: servers.length,
-    Cores: sum(servers.map(({ flavor }) => flavor.vcpus)),
-    RAM: sum(servers.map(({ flavor }) => flavor.ram)),
+    Cores: sum(servers.map(({ flavor }) => flavor?.vcpus ?? 0)),
+    RAM: sum(servers.map(({ flavor }) => flavor?.ram ?? 0)),
     ServerGroups: Number(found.serverGroups.length === 0 && servers.some(({ pool }) => pool.role === "control-plane")),
     port:
       withParts.filter(({ port }) => !port).length +

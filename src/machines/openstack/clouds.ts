@@ -55,12 +55,18 @@ async function readFirst(
 }
 
 /** What is under `auth` goes before its namesake beside it. */
-function flattened({ auth, regions, ...rest }: Section): Record<string, string> {
-  const [region] = Array.isArray(regions) ? (regions as (string | { name?: string })[]) : [];
+function flattened({ auth, regions, ...rest }: Section, wantedRegion?: string): Record<string, string> {
+  const listed = (Array.isArray(regions) ? regions : []).map((each: unknown) =>
+    typeof each === "object" ? (each as { name?: unknown; values?: Section }) : { name: each },
+  );
+  const region_name = wantedRegion ?? rest.region_name ?? listed[0]?.name;
+  const { auth: regionAuth, ...regional } = listed.find(({ name }) => name === region_name)?.values ?? {};
   const entries = Object.entries({
-    region_name: typeof region === "object" ? region.name : region,
     ...rest,
+    ...regional,
     ...(auth as Section),
+    ...(regionAuth as Section),
+    region_name,
   });
   return Object.fromEntries(
     entries.flatMap(([key, value]) =>
@@ -101,7 +107,7 @@ export async function findCloud(
       },
     );
   }
-  const own = flattened(section);
+  const own = flattened(section, region);
   const profile = own.profile ?? own.cloud;
   const defaults =
     profile === undefined
@@ -110,7 +116,6 @@ export async function findCloud(
   const values: Record<string, string | undefined> = {
     ...flattened(defaults ?? {}),
     ...own,
-    ...(region && { region_name: region }),
   };
   if (!URL.canParse(values.auth_url ?? "") || !/^https?:/.test(values.auth_url ?? "")) {
     const why = defaults ? "" : `, and no clouds-public.yaml has its profile ${quoted(profile)}`;

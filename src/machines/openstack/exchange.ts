@@ -66,7 +66,8 @@ async function tryOnce({ values }: CloudSettings, call: Call, outer: AbortSignal
     ca: values.cacert,
     cert: values.cert,
     key: values.key ?? values.cert,
-    rejectUnauthorized: !/^false$/i.test(values.verify ?? "") && !/^true$/i.test(values.insecure ?? ""),
+    rejectUnauthorized:
+      !/^(false|no|off)$/i.test(values.verify ?? "") && !/^(true|yes|on)$/i.test(values.insecure ?? ""),
   };
   let response: IncomingMessage, content: string;
   try {

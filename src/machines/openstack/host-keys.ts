@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { generateKey } from "../../host/tools.ts";
 import { KeeladmError, unlessMissing } from "../../errors.ts";
 import { script, type Host } from "../../host/host.ts";
 import { attempt, run } from "../../host/run.ts";
 import { inTemporaryFolder, thisMachine } from "../../host/this-machine.ts";
 import type { SshSettings } from "../../spec/cluster.ts";
 import { resolvePath } from "../../spec/references.ts";
-import { generateKey } from "../local/disk.ts";
 
 const withoutComment = (key: string): string => key.trim().split(/\s+/, 2).join(" ");
 

@@ -1,9 +1,10 @@
 import pLimit from "p-limit";
+import { memoized } from "../../memoized.ts";
 import { KeeladmError } from "../../errors.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { allFinished } from "../../wait.ts";
 import type { Connect, Machine, Machines } from "../machine.ts";
-import { needsOf, requireQuota, resolvePool, type Resolved } from "./check.ts";
+import { needsOf, requireQuota, resolveBoot, resolveNetworks, type Boot, type Networks } from "./check.ts";
 import { Cloud } from "./cloud.ts";
 import { findCloud } from "./clouds.ts";
 import { addressesOf, describeMachines } from "./describe.ts";
@@ -12,7 +13,7 @@ import { loginKey } from "./host-keys.ts";
 import { provideAddresses, provideShared, type Work } from "./networking.ts";
 import { deleteServer, establishTrust, provideServer } from "./servers.ts";
 import { survey, type Mark, type Owned, type Survey } from "./survey.ts";
-import { cloudPools, parts, wantedMachines, type CloudPool } from "./wanted.ts";
+import { cloudPools, isBeyondRepair, parts, partsOf, wantedMachines, type CloudPool } from "./wanted.ts";
 
 /** The machines of the file's `openstack` pools, for one run. The marks on the cloud's resources are its only state. */
 export class OpenStackMachines implements Machines {
@@ -21,7 +22,8 @@ export class OpenStackMachines implements Machines {
   readonly #signal: AbortSignal;
   /** Machines start together, but what they share is made once. */
   readonly #inTurn = pLimit(1);
-  readonly #resolved = new Map<string, Promise<Resolved>>();
+  readonly #boot = memoized(async (pool: CloudPool): Promise<Boot> => resolveBoot(await this.#signIn(), pool));
+  readonly #networks = new Map<CloudPool, Networks>();
   #cloud: Promise<Cloud> | undefined;
   /** Kept until this run changes something. */
   #listed: Promise<Machine[]> | undefined;
@@ -47,7 +49,8 @@ export class OpenStackMachines implements Machines {
         cluster: this.#cluster,
         uid,
         pool,
-        resolved: await this.#resolve(pool, before),
+        networks: await this.#networksOf(pool, before),
+        boot: () => this.#boot(pool),
         signal: this.#signal,
       };
       this.#found = this.#listed = undefined;
@@ -113,17 +116,24 @@ export class OpenStackMachines implements Machines {
     const names = new Set(due.map(({ name }) => name));
     const wanted = wantedMachines(this.#cluster).filter(({ name }) => names.has(name));
     if (wanted.length === 0) return;
-    for (const { ssh } of new Set(wanted.map(({ pool }) => pool))) await loginKey(ssh, this.#cluster.directory);
+    for (const pool of new Set(wanted.map((each) => each.pool))) {
+      await loginKey(pool.ssh, this.#cluster.directory);
+      await this.#networksOf(pool, found);
+    }
     const orders = await Promise.all(
-      wanted.map(async (each) => ({ ...each, flavor: (await this.#resolve(each.pool, found)).flavor })),
+      wanted.map(async ({ name, pool }) => {
+        const { server } = partsOf(found, name);
+        return { name, pool, flavor: server && !isBeyondRepair(server) ? undefined : (await this.#boot(pool)).flavor };
+      }),
     );
     await requireQuota(await this.#signIn(), needsOf(this.#cluster, orders, found));
   }
 
-  #resolve(pool: CloudPool, found: Survey): Promise<Resolved> {
-    const resolved = this.#resolved.get(pool.name) ?? this.#signIn().then((cloud) => resolvePool(cloud, pool, found));
-    this.#resolved.set(pool.name, resolved);
-    return resolved;
+  async #networksOf(pool: CloudPool, found: Survey): Promise<Networks> {
+    const networks =
+      this.#networks.get(pool) ?? (await resolveNetworks(await this.#signIn(), this.#cluster, pool, found));
+    this.#networks.set(pool, networks);
+    return networks;
   }
 
   async #survey(): Promise<Survey> {

@@ -1,5 +1,5 @@
 import type { Cluster } from "../../spec/cluster.ts";
-import type { Resolved } from "./check.ts";
+import type { Boot, Networks } from "./check.ts";
 import type { Cloud } from "./cloud.ts";
 import { isCloudError } from "./exchange.ts";
 import {
@@ -30,7 +30,8 @@ export interface Work {
   readonly cluster: Cluster;
   readonly uid: string;
   readonly pool: CloudPool;
-  readonly resolved: Resolved;
+  readonly networks: Networks;
+  readonly boot: () => Promise<Boot>;
   readonly signal: AbortSignal;
 }
 
@@ -43,7 +44,7 @@ const unless = (type: string) => (error: unknown) => {
 
 /** What a pool's machines share. Returns whether it changed anything. */
 export async function provideShared(work: Work, found: Survey): Promise<boolean> {
-  const { cloud, cluster, pool, resolved } = work;
+  const { cloud, cluster, pool, networks } = work;
   let changed = false;
   const change = <T>(call: Promise<T>): Promise<T> => ((changed = true), call);
   for (const wanted of groupsOf(cluster, pool)) {
@@ -69,7 +70,7 @@ export async function provideShared(work: Work, found: Survey): Promise<boolean>
     const port = {
       name: `keeladm-${cluster.name}-virtual-ip`,
       description: markFor(work, parts.virtualIp(address)),
-      network_id: resolved.network.id,
+      network_id: networks.network.id,
       fixed_ips: [{ ip_address: address }],
       security_groups: [],
     };
@@ -87,7 +88,7 @@ export async function provideAddresses(
   name: string,
   found: Survey,
 ): Promise<Pick<MachineParts, "floatingIp"> & { port: Owned<Port> }> {
-  const { cloud, cluster, pool, resolved } = work;
+  const { cloud, cluster, pool, networks } = work;
   const own = partsOf(found, name);
   const description = markFor(work, name, pool.name);
   const security = {
@@ -97,13 +98,13 @@ export async function provideAddresses(
   const port =
     own.port ??
     (await cloud.create<Owned<Port>>("network", "ports", {
-      port: { name, description, network_id: resolved.network.id, ...security },
+      port: { name, description, network_id: networks.network.id, ...security },
     }));
   if (!isPortCurrent(port, cluster, pool, found))
     await cloud.send("network", "PUT", `ports/${port.id}`, { port: security });
 
   const path = `floatingips/${own.floatingIp?.id}`;
-  if (!resolved.floatingNetwork) {
+  if (!networks.floatingNetwork) {
     if (own.floatingIp) await cloud.delete("network", path);
     return { port, floatingIp: undefined };
   }
@@ -113,6 +114,6 @@ export async function provideAddresses(
     return { port, floatingIp: { ...own.floatingIp, port_id: port.id } };
   }
   // With its port from the start, an address that cannot be used is never taken.
-  const floatingip = { description, floating_network_id: resolved.floatingNetwork.id, port_id: port.id };
+  const floatingip = { description, floating_network_id: networks.floatingNetwork.id, port_id: port.id };
   return { port, floatingIp: await cloud.create<Owned<FloatingIp>>("network", "floatingips", { floatingip }) };
 }

@@ -3,10 +3,11 @@ import { waitUntilClear } from "../../wait.ts";
 import { awaitLogin, type Connect } from "../machine.ts";
 import type { Cloud } from "./cloud.ts";
 import { faultOf, loginOf } from "./describe.ts";
+import { isCloudError } from "./exchange.ts";
 import { firstBoot, installNextHostKey, loginKey, makeNextHostKey } from "./host-keys.ts";
 import { markFor, type Work } from "./networking.ts";
 import { metadataKeys, serverTag, type Port, type Resource, type Server, type Survey } from "./survey.ts";
-import { isGoing, isUntouched, partsOf } from "./wanted.ts";
+import { isBeyondRepair, isUntouched, partsOf } from "./wanted.ts";
 
 const waiting = { seconds: 900, intervalMs: 1000 };
 
@@ -14,6 +15,11 @@ export async function deleteServer(cloud: Cloud, { id, name }: Resource, signal:
   await cloud.delete("compute", `servers/${id}`);
   const obstacle = async (): Promise<string | undefined> => {
     const { status = "DELETED" } = (await cloud.get<Server>("compute", `servers/${id}`)) ?? {};
+    // Such a cloud would keep it, and its port, for a while.
+    if (status === "SOFT_DELETED")
+      await cloud.send("compute", "POST", `servers/${id}/action`, { forceDelete: null }).catch((error: unknown) => {
+        if (!isCloudError(error, 404) && !isCloudError(error, 409)) throw error;
+      });
     return status === "DELETED" ? undefined : `it is ${status}`;
   };
   await waitUntilClear(obstacle, { ...waiting, what: `the server ${name} to go`, signal });
@@ -23,7 +29,7 @@ export async function deleteServer(cloud: Cloud, { id, name }: Resource, signal:
 export async function provideServer(work: Work, name: string, port: Port, found: Survey): Promise<Server> {
   const { cloud, signal } = work;
   const { server, strays } = partsOf(found, name);
-  const isLost = server !== undefined && (server.status === "ERROR" || isGoing(server));
+  const isLost = server !== undefined && isBeyondRepair(server);
   for (const each of [...strays, ...(isLost ? [server] : [])]) await deleteServer(cloud, each, signal);
   if (server?.status === "SHUTOFF" && !isLost)
     await cloud.send("compute", "POST", `servers/${server.id}/action`, { "os-start": null });
@@ -48,13 +54,14 @@ async function createServer(
   port: Port,
   { serverGroups: [spread] }: Survey,
 ): Promise<Resource> {
-  const { cloud, cluster, pool, resolved } = work;
+  const { cloud, cluster, pool } = work;
+  const { flavor, image } = await work.boot();
   const { userData, hostKey } = await firstBoot(loginOf(pool.ssh).user, await loginKey(pool.ssh, cluster.directory));
   return cloud.create<Resource>("compute", "servers", {
     server: {
       name,
-      flavorRef: resolved.flavor.id,
-      imageRef: resolved.image.id,
+      flavorRef: flavor.id,
+      imageRef: image.id,
       availability_zone: pool.openstack.availabilityZone,
       networks: [{ port: port.id }],
       user_data: Buffer.from(userData).toString("base64"),

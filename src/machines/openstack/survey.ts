@@ -110,10 +110,14 @@ export async function survey(cloud: Cloud, cluster: string): Promise<Survey> {
     cloud.list<Resource>("compute", "os-server-groups"),
   ]);
   const [ports, securityGroups, seen] = [owned(allPorts), owned(groups), new Set(listed.map(({ id }) => id))];
-  // A listing can miss a new server, and one whose tags someone has changed.
-  const missed = ports.filter(({ device_id }) => device_id !== "" && !seen.has(device_id));
-  const found = await allFinished(missed.map(({ device_id }) => cloud.get<Server>("compute", `servers/${device_id}`)));
-  const servers = [...listed, ...found.flatMap((server) => server ?? [])].filter(({ status }) => status !== "DELETED");
+  // A listing can miss a new server, and one whose tags someone has changed. It leaves out why one was never placed.
+  const missed = ports.map(({ device_id }) => device_id).filter((id) => id !== "" && !seen.has(id));
+  const read = (id: string): Promise<Server | undefined> => cloud.get<Server>("compute", `servers/${id}`);
+  const found = await allFinished([
+    ...listed.map(async (server) => (server.status === "ERROR" ? read(server.id) : server)),
+    ...missed.map(read),
+  ]);
+  const servers = found.flatMap((server) => server ?? []).filter(({ status }) => status !== "DELETED");
   return {
     servers: owned(servers, ({ metadata }) => metadata[metadataKeys.mark]),
     ports,

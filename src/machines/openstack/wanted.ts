@@ -135,7 +135,9 @@ export interface MachineParts {
 
 /** Whether keeladm has yet to log in and replace its host key, and so has put nothing on it. */
 export const isUntouched = ({ metadata }: Server): boolean => metadata[metadataKeys.injectedKey] !== undefined;
-export const isGoing = (server: Server): boolean => server["OS-EXT-STS:task_state"] === "deleting";
+export const isGoing = (server: Server): boolean =>
+  server["OS-EXT-STS:task_state"] === "deleting" || server.status === "SOFT_DELETED";
+export const isBeyondRepair = (server: Server): boolean => server.status === "ERROR" || isGoing(server);
 
 export function partsOf({ servers, ports, floatingIps }: Survey, name: string): MachineParts {
   const rank = (server: Server): number => (isUntouched(server) ? (server.status === "ERROR" ? 2 : 1) : 0);

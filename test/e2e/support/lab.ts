@@ -48,7 +48,7 @@ export class Lab {
   }
 
   /** A new operating system at the same address, with a new host key. */
-  async reinstall(name, hostImage = undefined) {
+  async reinstall(name, hostImage?) {
     await this.#reconnect();
     await this.#hosts.delete(name);
     await (hostImage ? this.bootFrom(hostImage, name) : this.boot(name));

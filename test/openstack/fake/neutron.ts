@@ -32,7 +32,9 @@ export function neutron({ addressFor }) {
   const nextAddress = (prefix) => `${prefix}.${Math.floor(++count / 250)}.${(count % 250) + 1}`;
 
   function addGroup(fields) {
-    const egress = ["IPv4", "IPv6"].map((ethertype) => made({ ...anyTraffic, direction: "egress", ethertype }));
+    const egress = ["IPv4", "IPv6"].map((ethertype) =>
+      made({ ...anyTraffic, direction: "egress", ethertype, description: null }),
+    );
     groups.push(made({ ...fields, security_group_rules: egress }));
     return groups.at(-1);
   }
@@ -59,7 +61,7 @@ export function neutron({ addressFor }) {
     },
     "POST ports": ({ body: { port } }) => {
       for (const id of port.security_groups ?? []) find(groups, id, "SecurityGroup");
-      const fixed_ips = port.fixed_ips ?? [{ ip_address: addressFor?.(port.name) ?? nextAddress("127.50") }];
+      const fixed_ips = port.fixed_ips ?? [{ ip_address: addressFor?.(port.name) ?? nextAddress("10.50") }];
       if (ports.some((other) => other.fixed_ips[0].ip_address === fixed_ips[0].ip_address))
         refuse(409, "IpAddressAlreadyAllocated");
       ports.push(made({ device_id: "", security_groups: [], allowed_address_pairs: [], ...port, fixed_ips }));
@@ -72,7 +74,7 @@ export function neutron({ addressFor }) {
     },
     "POST floatingips": ({ body: { floatingip } }) => {
       requireRouter(floatingip.port_id);
-      floatingips.push(made({ floating_ip_address: nextAddress("127.60"), port_id: null, ...floatingip }));
+      floatingips.push(made({ floating_ip_address: nextAddress("10.60"), port_id: null, ...floatingip }));
       return [201, { floatingip: floatingips.at(-1) }];
     },
     "PUT floatingips/:id": ({ id, body }) => {

@@ -51,7 +51,7 @@ export function nova({ boot, erase }, ports) {
       const tag = headers["openstack-api-version"] && url.searchParams.get("tags");
       return page(
         "servers",
-        servers.filter(({ tags }) => !tag || tags.includes(tag)),
+        servers.filter(({ tags }) => !tag || tags.includes(tag)).map((server) => ({ ...server, fault: undefined })),
         url,
       );
     },

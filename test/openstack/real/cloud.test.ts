@@ -78,4 +78,6 @@ test("the command line, killed twice with SIGKILL, makes each server once, and d
   expect(await project.holdings()).toEqual(before);
 });
 
-describe("machines", () => lifecycleTests(user, { stride: 8, settled }));
+describe("machines", () => {
+  lifecycleTests(user, { stride: 8, settled });
+});
