@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
@@ -6,7 +7,7 @@ import { installPackages } from "../admission/support/debian.ts";
 import { publishChart, useHelm, writeChart } from "./support/charts.ts";
 import { cliPath, keeladmWith, kubectlFor, start, succeeding } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
-import { bareImage, packages, previousVersion, scratchFolder, slow } from "./support/machine.ts";
+import { bareImage, packages, previousVersion, scratchFolder } from "./support/machine.ts";
 import { login, startRegistry } from "./support/registry.ts";
 import { fetchAcrossNodes, image, pod, processesOn, readyNodes, restartedBetween } from "./support/workloads.ts";
 
@@ -242,7 +243,7 @@ test("after every host is rebooted, the cluster comes back unaided", async () =>
   expect(await keeladm.json("plan")).toMatchObject({ actions: [] });
 });
 
-test("a backup is restored on a bare host, and its Secrets can be read", slow, async () => {
+test("a backup is restored on a bare host, and its Secrets can be read", async () => {
   await keeladm.ok("backup", "--out", at("backup"));
   await lab.powerOff(...controlPlanes);
   await lab.bootFrom(await bareImage("trixie"), "new");

@@ -1,7 +1,8 @@
+/** @module-tag slow */
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { keeladmWith, kubectlFor, succeeding } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
-import { bareImage, packages, previousVersion as version, scratchFolder, slow } from "./support/machine.ts";
+import { bareImage, packages, previousVersion as version, scratchFolder } from "./support/machine.ts";
 import { mirrorFolder, pushKubernetes, serveMirror } from "./support/mirror.ts";
 import { login, startRegistry } from "./support/registry.ts";
 import { pod, readyNodes, startPods } from "./support/workloads.ts";
@@ -108,7 +109,7 @@ test("destroy takes the logins off the hosts", async () => {
   expect(await lab.sh("w", "find /etc/containerd /var/lib/kubelet -type f")).toBe("/etc/containerd/config.toml");
 });
 
-test("up takes upstream where it can be reached, and says so", slow, async () => {
+test("up takes upstream where it can be reached, and says so", async () => {
   await pushKubernetes(registry, "public", version);
   const local = keeladmWith(["--name", "from-upstream"], { env: { CURL_CA_BUNDLE: registry.caFile } });
   onTestFinished(() => local.ok("down"));
