@@ -1,4 +1,5 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf } from "../errors.ts";
 import type { Metrics } from "./metrics.ts";
 import { encodeVerdict, review, type Reviewer } from "./review.ts";
@@ -35,8 +36,13 @@ export function createHandler({ reviewer, metrics, isDraining, log }: Handling):
     if (!jsonType.test(request.headers["content-type"] ?? ""))
       return refuse(response, 415, "the content type must be application/json");
     const start = performance.now();
+    // Under load, all that have arrived are read, then reviewed, then answered. That keeps each step in the CPU's caches,
+    // and wakes the client once.
+    await nextTurn();
     const verdict = await review(body.toString(), reviewer);
-    send(response, 200, encodeVerdict(verdict), "application/json");
+    const encoded = encodeVerdict(verdict);
+    await nextTurn();
+    send(response, 200, encoded, "application/json");
     metrics.reviews.inc({ result: verdict.result });
     metrics.duration.observe((performance.now() - start) / 1000);
   };

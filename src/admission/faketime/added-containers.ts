@@ -15,13 +15,10 @@ export const unpackerName = appName;
 export const watcherName = `${appName}-watch`;
 
 const nobody = 65534;
-const confined = {
+export const restrictedContext = (runAsUser: number = nobody): object => ({
   allowPrivilegeEscalation: false,
   readOnlyRootFilesystem: true,
   seccompProfile: { type: "RuntimeDefault" },
-};
-export const restrictedContext = (runAsUser: number = nobody): object => ({
-  ...confined,
   capabilities: { drop: ["ALL"] },
   runAsNonRoot: true,
   runAsUser,
@@ -87,8 +84,7 @@ export function watcher(image: string): AdmittedContainer {
     volumeMounts: [{ ...programsMount }],
     resources: { requests: { ...amounts }, limits: amounts },
     securityContext: {
-      ...confined,
-      runAsUser: 0,
+      ...restrictedContext(0),
       runAsNonRoot: false,
       // The second lets it read /proc for processes of other users.
       capabilities: { drop: ["ALL"], add: ["SYS_PTRACE", "DAC_OVERRIDE"] },

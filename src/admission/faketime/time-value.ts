@@ -38,7 +38,7 @@ function dateIn(text: string): number | undefined {
   const written = `${date}T${time}:${seconds}.${fraction.padEnd(3, "0").slice(0, 3)}Z`;
   const instant = new Date(written);
   // Date would take 30 February for a day in March.
-  if (date === undefined || instant.toJSON() !== written) return undefined;
+  if (date === undefined || instant.getUTCDate() !== Number(date.slice(8))) return undefined;
   return instant.getTime() - (sign ? Number(`${sign}1`) * (Number(hours) * 60 + Number(minutes)) * 60_000 : 0);
 }
 
