@@ -69,7 +69,7 @@ try {
     within: ["prlimit", "--nofile=1024", "time", "-f", "%e %M", "-o", timeFile],
   });
   const { identityFile } = lab;
-  const jumpHost = { address: lab.address("jump"), user: "root", identityFile };
+  const jumpHost = { address: `root@${lab.address("jump")}`, identityFile };
   const ssh = { user: "root", identityFile, knownHostsFile: "./known_hosts", configFile: "/dev/null", jumpHost };
   for (const [first, last] of [
     [1, 20],
