@@ -1,10 +1,11 @@
 // How long after `faketime advance` starts a running pod reads the new time.
-import { writeFileSync } from "node:fs";
+import { createReadStream, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { keeladmWith, kubectlFor } from "../test/e2e/support/cli.ts";
+import { buildClockImage, clockImage } from "../test/e2e/support/clock-image.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
 import { prepareMachine, version } from "../test/e2e/support/machine.ts";
-import { pod, startPods } from "../test/e2e/support/workloads.ts";
+import { pod } from "../test/e2e/support/workloads.ts";
 import { seconds } from "./measure.ts";
 
 const printEachYear = `let last; setInterval(() => { const year = new Date().getUTCFullYear(); if (year !== last) console.log(last = year); }, 20)`;
@@ -12,6 +13,7 @@ const printEachYear = `let last; setInterval(() => { const year = new Date().get
 const cleanUp = await prepareMachine([version]);
 const lab = new Lab("bench");
 try {
+  const archive = await buildClockImage();
   await lab.boot("cp");
   lab.write({ controlPlanes: ["cp"], spec: { fakeTime: { enabled: true } } });
   await lab.keeladm.ok("apply");
@@ -19,8 +21,10 @@ try {
   writeFileSync(kubeconfig, (await lab.keeladm.ok("kubeconfig")).stdout);
   const keeladm = keeladmWith(["-n", "default", "--kubeconfig", kubeconfig]);
   await keeladm.ok("faketime", "set", "2040-06-01");
-  const container = { name: "main", image: "images.invalid/node:20", command: ["node", "-e", printEachYear] };
-  await startPods(kubectl, pod("reader", { containers: [container] }));
+  await lab.sh("cp", "ctr --namespace k8s.io images import -", createReadStream(archive));
+  const container = { name: "main", image: clockImage, command: ["node", "-e", printEachYear] };
+  await kubectl.apply(pod("reader", { containers: [container] }));
+  await kubectl.ok("wait", "--for=condition=Ready", "--timeout=120s", "pod/reader");
   const logs = kubectl.launch("logs", "--follow", "reader");
   await logs.printed(/2040/);
   const times = [];

@@ -65,6 +65,11 @@ const lab = new Lab("bench");
 const [results, timeFile] = [{}, join(lab.folder, "time")];
 try {
   await lab.boot("jump");
+  // It runs the processes of all the hosts.
+  await lab.sh(
+    "jump",
+    "for unit in ssh.service user-0.slice; do systemctl set-property --runtime $unit TasksMax=infinity; done",
+  );
   const keeladm = keeladmWith(["-f", lab.file], {
     within: ["prlimit", "--nofile=1024", "time", "-f", "%e %M", "-o", timeFile],
   });
