@@ -55,11 +55,13 @@ export async function startPods(kubectl, ...objects) {
 export async function fetchAcrossNodes(kubectl, from, to) {
   const [client, server] = [`client-${from}`, `server-${to}`];
   await startPods(kubectl, pod(client, { nodeName: from }), pod(server, { nodeName: to }, serve), service(server));
-  const fetchPage = () =>
-    kubectl.ok("exec", client, "--", "timeout", "5", "wget", "-qO-", `http://${server}.default.svc.cluster.local`);
-  await expect.poll(fetchPage).toBe("hello");
+  // One success proves little: for a while after a node has gone, its DNS pod is still one of that Service's endpoints.
+  const fetchPage = `timeout 5 wget -qO- http://${server}.default.svc.cluster.local`;
+  const tenTimes = `for _ in $(seq 9); do ${fetchPage} >/dev/null; done; ${fetchPage}`;
+  let page;
+  await expect.poll(async () => (page = await kubectl.ok("exec", client, "--", "sh", "-ec", tenTimes))).toBe("hello");
   const seen = {
-    page: await fetchPage(),
+    page,
     serverLog: await kubectl.ok("logs", server),
     clientAddress: (await kubectl.json("get", "pod", client)).status.podIP,
   };
