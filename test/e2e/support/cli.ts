@@ -17,8 +17,12 @@ export function start(program, args, { env = {}, input = "", cwd, within = [] } 
   const done = once(child, "close").then(([status]) => ({ status, ...output }));
   const printed = (pattern) =>
     new Promise((resolve, reject) => {
-      const look = () =>
-        pattern.test(output.stdout + output.stderr) && resolve(pattern.exec(output.stdout + output.stderr));
+      const look = () => {
+        const found = pattern.exec(output.stdout + output.stderr);
+        if (!found) return;
+        for (const name of ["stdout", "stderr"]) child[name].off("data", look);
+        resolve(found);
+      };
       for (const name of ["stdout", "stderr"]) child[name].on("data", look);
       look();
       void done.then(() =>
