@@ -5,7 +5,12 @@ import { createProgram } from "../src/cli/program.ts";
 import * as library from "../src/index.ts";
 
 const read = (path) => readFileSync(path, "utf8");
-const pages = ["README.md", ...readdirSync("docs").map((name) => join("docs", name))];
+const pages = [
+  "README.md",
+  ...readdirSync("docs")
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => join("docs", name)),
+];
 const matchesIn = (pattern) =>
   pages.flatMap((page) => [...read(page).matchAll(pattern)].map(([, found]) => [page, found]));
 
