@@ -106,7 +106,11 @@ describe("a password", () => {
   beforeAll(() => lab.sh("a", "echo PasswordAuthentication yes >/etc/ssh/sshd_config.d/0.conf; systemctl restart ssh"));
 
   test("logs in, and serves for sudo too", async () => {
-    expect(await byPassword({}, { LOGIN: password })).toEqual(asRoot);
+    // This host's sudo lectures on standard error every time.
+    expect(await byPassword({}, { LOGIN: password })).toEqual({
+      ...asRoot,
+      stderr: expect.not.stringContaining("pass$word"),
+    });
   });
 
   test("that is wrong gives one error, which does not show it", async () => {
