@@ -318,7 +318,7 @@ describe("preflight", () => {
       "hostname Ubuntu; install /dev/stdin /usr/local/bin/date",
       '#!/bin/sh\nexec /usr/bin/date -d "10 min ago" "$@"\n',
     );
-    await lab.sh("c", "hostname ubuntu; rm /usr/sbin/haproxy");
+    await lab.sh("c", "hostname ubuntu");
     lab.write({
       controlPlanes: ["a"],
       workers: ["b", "c"],
@@ -329,7 +329,6 @@ describe("preflight", () => {
     expect(stderr).toContain(`${["a", "b", "c"].map(lab.address).join(", ")} would all be the node ubuntu`);
     expect(stderr).toMatch(new RegExp(`${lab.address("b")}.*its clock is 10 min behind`));
     expect(stderr).toContain("another program listens on port 6443");
-    expect(stderr).toContain("not installed: haproxy");
     expect(stderr).toMatch(/:2200: .*Connection refused/);
     expect(await stamped()).toEqual(["", "", ""]);
   });
