@@ -35,6 +35,14 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** For a `catch`: says what a failure concerns, and keeps its hint. A bug passes as it is. */
+export const failingAs =
+  (subject: string) =>
+  (cause: unknown): never => {
+    if (!(cause instanceof KeeladmError)) throw cause;
+    throw new KeeladmError(`${subject}: ${cause.message}`, { cause, hint: cause.hint });
+  };
+
 export function hasCode(error: unknown, code: string): boolean {
   return error instanceof Error && "code" in error && error.code === code;
 }

@@ -1,4 +1,4 @@
-import { KeeladmError, messageOf } from "../errors.ts";
+import { failingAs } from "../errors.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { groupPath, type Manifest } from "../kube/objects.ts";
 import { waitUntilClear } from "../wait.ts";
@@ -69,12 +69,7 @@ export async function applyManifests(
       await api.apply({ ...object, metadata: { ...object.metadata, namespace: located.namespace } }, located.path);
       return undefined;
     };
-    try {
-      await waitUntilClear(applyOnceServed, { what: "its kind", seconds, signal });
-    } catch (cause) {
-      if (!(cause instanceof KeeladmError)) throw cause;
-      throw new KeeladmError(`${describeObject(name)}: ${messageOf(cause)}`, { cause });
-    }
+    await waitUntilClear(applyOnceServed, { what: "its kind", seconds, signal }).catch(failingAs(describeObject(name)));
   }
 }
 

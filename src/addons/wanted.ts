@@ -3,7 +3,7 @@ import { join, relative } from "node:path";
 import { KeeladmError, messageOf, UsageError } from "../errors.ts";
 import { sha256 } from "../host/files.ts";
 import type { Manifest } from "../kube/objects.ts";
-import { withSortedKeys } from "../sorted-keys.ts";
+import { digestOf } from "../sorted-keys.ts";
 import type { Addon, Cluster, HelmChart } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
 import { cniAddon } from "./cni.ts";
@@ -28,8 +28,6 @@ export async function readAddons(cluster: Cluster): Promise<WantedAddon[]> {
   }
   return wanted;
 }
-
-const digestOf = (value: unknown): string => sha256(JSON.stringify(value, withSortedKeys));
 
 async function readAddon(addon: Addon, directory: string): Promise<WantedAddon> {
   const { name } = addon;

@@ -10,7 +10,7 @@ import { downloadChecked, DownloadError, downloadsIn, downloadSmall, type Downlo
 import { pullImage, type PullOptions } from "./registry.ts";
 import { type Architecture, type FileName, type Origin } from "./source.ts";
 
-export const runtimeVersions = { containerd: "2.2.7", runc: "1.4.3", "cni-plugins": "1.9.1", node: "24.16.0" } as const;
+const runtimeVersions = { containerd: "2.2.7", runc: "1.4.3", "cni-plugins": "1.9.1", node: "24.16.0" } as const;
 
 export interface Release {
   readonly version: string;

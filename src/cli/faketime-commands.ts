@@ -49,12 +49,7 @@ export function addFaketimeCommands(program: Command, signal: AbortSignal): void
     .option("-n, --namespace <name>", "only this namespace")
     .action(async (flags) => (await commands()).status({ ...flags, signal }));
   onCluster("serve", "run the webhook yourself")
-    .option(
-      "--port <port>",
-      "the port, or 0 for any",
-      flag.parsed((text) => (text === "0" ? 0 : parsePort(text))),
-      8443,
-    )
+    .option("--port <port>", "the port, or 0 for any", flag.portOrAny, 8443)
     .option("--address <address>", "the address to listen on (default: all)")
     .requiredOption("--tls-cert <file>", "the certificate, which is read again when it changes")
     .requiredOption("--tls-key <file>", "its key")

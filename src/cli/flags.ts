@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
-import { BadValue } from "../spec/addresses.ts";
+import { BadValue, parsePort } from "../spec/addresses.ts";
 import { parseCount, parseDuration, parseName } from "../spec/values.ts";
 
 /** Lets a flag take the same values as the file's key does. */
@@ -21,6 +21,8 @@ export const listed = (text: string, earlier: string[] = []): string[] => [
     .map((item) => item.trim())
     .filter(Boolean),
 ];
+export const portOrAny = parsed((text) => (text === "0" ? 0 : parsePort(text)));
+
 export const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 
 // Their types are left to be inferred, since commander's typings read each flag's name and type from them.

@@ -1,7 +1,7 @@
 import type { Cluster } from "../spec/cluster.ts";
 import { formatProblem } from "../spec/file-error.ts";
 import { loadCluster } from "../spec/load.ts";
-import { warningLine, type Format } from "./output.ts";
+import { warn, type Format } from "./output.ts";
 
 /** What every command is called with. */
 export interface Invocation {
@@ -18,7 +18,7 @@ export interface ClusterInvocation extends Invocation {
 }
 
 export function showWarnings(cluster: Cluster): Cluster {
-  for (const warning of cluster.warnings) process.stderr.write(`${warningLine(formatProblem(warning))}\n`);
+  for (const warning of cluster.warnings) warn(formatProblem(warning));
   return cluster;
 }
 

@@ -23,6 +23,10 @@ export function say(text: string): void {
 
 export const warningLine = (text: string): string => `${styled("yellow", "warning:")} ${printable(text)}`;
 
+export function warn(text: string): void {
+  process.stderr.write(`${warningLine(text)}\n`);
+}
+
 export function printResult(format: Format, result: unknown, text: () => string): void {
   if (format === "json")
     print(

@@ -1,5 +1,5 @@
 import { Command, Option } from "@commander-js/extra-typings";
-import { parseDestination, parseEndpoint, parsePort, parseUser } from "../spec/addresses.ts";
+import { parseDestination, parseEndpoint, parseUser } from "../spec/addresses.ts";
 import { parseImageRepository, parseUrl } from "../spec/artifact-values.ts";
 import type { SshSettings } from "../spec/cluster.ts";
 import {
@@ -149,12 +149,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .option("--server <host:port>", "the address to dial, such as that of `keeladm proxy`", flag.parsed(parseEndpoint))
     .action(async (flags) => (await import("./commands/kubeconfig.ts")).kubeconfig({ ...flags, signal }));
   onCluster("proxy", "serve the API on a local port, through SSH")
-    .option(
-      "--port <port>",
-      "the port on 127.0.0.1, or 0 for any",
-      flag.parsed((text) => (text === "0" ? 0 : parsePort(text))),
-      6443,
-    )
+    .option("--port <port>", "the port on 127.0.0.1, or 0 for any", flag.portOrAny, 6443)
     .action(async (flags) => (await dayTwo()).proxy({ ...flags, signal }));
   onCluster("exec", "run a command as root on hosts")
     .argument("<program>", "put -- before it")

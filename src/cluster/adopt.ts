@@ -5,7 +5,7 @@ import { nodesPath, summariseNode, systemPath, type ConfigMap, type KubeObject }
 import { manifestPath } from "../kubeadm/paths.ts";
 import { BadValue, parseDestination } from "../spec/addresses.ts";
 import type { Cluster, SshSettings } from "../spec/cluster.ts";
-import { parseCluster } from "../spec/load.ts";
+import { defaultCluster } from "../spec/load.ts";
 import { defaultKubernetesVersion } from "../spec/values.ts";
 import { describeCluster, type Adoption } from "./describe-cluster.ts";
 import type { RunOptions } from "./events.ts";
@@ -64,12 +64,6 @@ function destination(host: string): ReturnType<typeof parseDestination> {
 
 /** Just enough of a cluster to reach one host with. */
 function clusterOfOne(address: string, ssh: SshSettings): Cluster {
-  const spec = {
-    kubernetes: { version: defaultKubernetesVersion },
-    pools: [{ name: "control", role: "control-plane", hosts: ["host"] }],
-  };
-  const cluster = parseCluster(
-    JSON.stringify({ apiVersion: "keeladm/v1", kind: "Cluster", metadata: { name: "adopted" }, spec }),
-  );
+  const cluster = defaultCluster(defaultKubernetesVersion);
   return { ...cluster, pools: cluster.pools.map((pool) => ({ ...pool, hosts: [{ address, ssh }] })) };
 }

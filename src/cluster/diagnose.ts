@@ -1,9 +1,8 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { messageOf } from "../errors.ts";
 import { run } from "../host/run.ts";
-import { thisMachine } from "../host/this-machine.ts";
+import { inTemporaryFolder, thisMachine } from "../host/this-machine.ts";
 import { gatherEvidence } from "../node/evidence.ts";
 import { redact } from "../redact.ts";
 import type { Cluster } from "../spec/cluster.ts";
@@ -27,12 +26,11 @@ export function diagnose(cluster: Cluster, path: string, options: RunOptions = {
   return inSession(cluster, options, async (session) => {
     const situation = await look(session);
     const reached = situation.listed.filter(({ facts, state }) => facts && state !== "foreign");
-    const work = await mkdtemp(join(tmpdir(), "keeladm-diagnose-"));
-    const save = async (folder: string, name: string, text: string): Promise<void> => {
-      await mkdir(join(work, cluster.name, folder), { recursive: true });
-      await writeFile(join(work, cluster.name, folder, name), redact(text));
-    };
-    try {
+    await inTemporaryFolder(async (work) => {
+      const save = async (folder: string, name: string, text: string): Promise<void> => {
+        await mkdir(join(work, cluster.name, folder), { recursive: true });
+        await writeFile(join(work, cluster.name, folder, name), redact(text));
+      };
       await save(".", "status.json", JSON.stringify(statusOf(situation), null, 2));
       const steps = reached.map((node) => ({
         action: { kind: "gather-logs", node: node.name, reason: "a diagnosis was asked for" },
@@ -47,9 +45,7 @@ export function diagnose(cluster: Cluster, path: string, options: RunOptions = {
       await runSteps(session, steps);
       await writeFile(path, "", { mode: 0o600 });
       await run(thisMachine(), ["tar", "-czf", resolve(path), "-C", work, cluster.name]);
-    } finally {
-      await rm(work, { recursive: true, force: true });
-    }
+    });
     return {
       path,
       nodes: reached.map(({ name }) => name),

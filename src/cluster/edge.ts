@@ -23,7 +23,7 @@ export type ObservedEdge =
   | { readonly link: EdgeLink; readonly changes: readonly string[] }
   | { readonly problem: Problem; readonly silent: boolean };
 
-export const edgeName = "the edge cluster";
+const edgeName = "the edge cluster";
 
 export function withEdge<T>(
   session: Session,

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { KeeladmError, messageOf, UsageError } from "../errors.ts";
+import { failingAs, messageOf, UsageError } from "../errors.ts";
 import { Connections } from "../host/connections.ts";
 import { readTextFile } from "../host/files.ts";
 import { apiServerName } from "../kube/client.ts";
@@ -46,9 +46,7 @@ export async function machineKubeconfig(machine: unknown, options: MachineKubeco
     const [name, server] = [`machine-${address}`, `https://${joinHostPort(address, ports.api)}`];
     return renderKubeconfig({ name, userName: name, server, tlsServerName: apiServerName, ca, user: login });
   } catch (cause) {
-    throw cause instanceof KeeladmError
-      ? new KeeladmError(`${user}@${address}: ${cause.message}`, { cause, hint: cause.hint })
-      : cause;
+    return failingAs(`${user}@${address}`)(cause);
   } finally {
     await connections.close();
   }

@@ -5,7 +5,6 @@ import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { poolLabel } from "../node/agent-report.ts";
 import { noContents } from "../node/pool-contents.ts";
 import type { PoolDescription } from "../node/pool-document.ts";
-import { withSortedKeys } from "../sorted-keys.ts";
 import type { Pool } from "../spec/cluster.ts";
 import type { Intent } from "./planner/intent.ts";
 import type { Situation } from "./situation.ts";
@@ -60,5 +59,3 @@ export function describePool(
     agentSha256: sha256(poolAgent),
   };
 }
-
-export const digestOf = (description: PoolDescription): string => sha256(JSON.stringify(description, withSortedKeys));

@@ -1,6 +1,7 @@
 import { RefusedError } from "../errors.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { pathOf, type Manifest } from "../kube/objects.ts";
+import { rights } from "../kube/rights.ts";
 import { ports } from "../kubeadm/paths.ts";
 import { allFinished } from "../wait.ts";
 import { accountName, endpointsOf } from "./edge-login.ts";
@@ -22,13 +23,13 @@ export interface BackendChanges {
 }
 
 const clusterAnnotation = "keeladm/cluster-uid";
-const rbac = "rbac.authorization.k8s.io";
 
 /** The Service comes first and goes last, since it is what says whose the route is. */
 export function backendObjects(backend: Backend): Manifest[] {
   const { namespace, service, clusterUid = "", family, addresses } = backend;
   const annotations = { [clusterAnnotation]: clusterUid };
-  const [named, account] = [service, accountName(backend)].map((name) => ({ name, namespace, annotations }));
+  const named = { name: service, namespace, annotations };
+  const account = { ...named, name: accountName(backend) };
   const labels = { "kubernetes.io/service-name": service, "endpointslice.kubernetes.io/managed-by": "keeladm" };
   const rules = [
     {
@@ -37,18 +38,11 @@ export function backendObjects(backend: Backend): Manifest[] {
       resourceNames: [service],
       verbs: ["get", "patch"],
     },
-    { apiGroups: [""], resources: ["serviceaccounts/token"], resourceNames: [accountName(backend)], verbs: ["create"] },
+    { apiGroups: [""], resources: ["serviceaccounts/token"], resourceNames: [account.name], verbs: ["create"] },
   ];
   const forAgents = [
     { apiVersion: "v1", kind: "ServiceAccount", metadata: account },
-    { apiVersion: `${rbac}/v1`, kind: "Role", metadata: account, rules },
-    {
-      apiVersion: `${rbac}/v1`,
-      kind: "RoleBinding",
-      metadata: account,
-      roleRef: { apiGroup: rbac, kind: "Role", name: accountName(backend) },
-      subjects: [{ kind: "ServiceAccount", name: accountName(backend), namespace }],
-    },
+    ...rights(account, rules, [{ kind: "ServiceAccount", name: account.name, namespace }]),
   ];
   return [
     {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { UsageError } from "../errors.ts";
 import { BadValue, isDnsName, parseIp } from "../spec/addresses.ts";
 import { isDnsLabel, labelRule, parseGateway, parseSniHost } from "../spec/expose.ts";

@@ -15,7 +15,7 @@ export function shellLine(words: readonly string[]): string {
 const option = (name: string, value: string | number): string[] => ["-o", `${name}=${value}`];
 
 /** ssh splits an option's value at spaces, and expands `%` in paths. */
-export function pathOption(name: string, path: string): string[] {
+function pathOption(name: string, path: string): string[] {
   return option(name, `"${path.replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`);
 }
 

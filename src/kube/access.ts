@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { createSecureContext } from "node:tls";
-import { z } from "zod";
+import * as z from "zod";
 import { UsageError } from "../errors.ts";
 import { execSchema, proofFromPlugin, type Proof } from "./exec-plugin.ts";
 import { fieldsOf, type Context, type Entry } from "./kubeconfig-files.ts";

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { basename, resolve } from "node:path";
 import { text } from "node:stream/consumers";
-import { z } from "zod";
+import * as z from "zod";
 import { hasCode, KeeladmError, messageOf } from "../errors.ts";
 
 export const execSchema = z.object({

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { LineCounter, parseDocument } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { hasCode, messageOf, UsageError } from "../errors.ts";
 import { formatPath, quoted } from "../spec/file-error.ts";
 

@@ -33,4 +33,6 @@ export const nodeLocalEndpoint = `127.0.0.1:${ports.balancer}`;
 export const components = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"] as const;
 export type ComponentName = (typeof components)[number];
 
+export const componentsButEtcd: readonly ComponentName[] = components.filter((name) => name !== "etcd");
+
 export const manifestPath = (component: ComponentName): string => `${kubeadmPaths.manifests}/${component}.yaml`;

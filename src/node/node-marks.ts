@@ -4,7 +4,7 @@ import { controlPlaneRole } from "../spec/resolve.ts";
 import { formatTaint } from "../spec/values.ts";
 
 /** Lists the labels and taints that keeladm put on a Node, so that it removes those and nobody else's. */
-export const managedAnnotation = "keeladm/managed";
+const managedAnnotation = "keeladm/managed";
 
 export interface MarkChanges {
   /** In the words of a plan. Empty if the Node is as it should be. */

@@ -39,7 +39,7 @@ export async function syncRoutes(host: Host, wanted: Routes, families: readonly 
   return changes;
 }
 
-export function cniConfigFile(podCIDRs: readonly string[], mtu: number): HostFile {
+function cniConfigFile(podCIDRs: readonly string[], mtu: number): HostFile {
   const ipam = { type: "host-local", ranges: podCIDRs.map((subnet) => [{ subnet }]) };
   const plugins = [
     { type: "bridge", bridge: bridgeName, isDefaultGateway: true, forceAddress: true, hairpinMode: true, mtu, ipam },
@@ -53,7 +53,7 @@ export function cniConfigFile(podCIDRs: readonly string[], mtu: number): HostFil
 }
 
 /** The bridge plugin's own masquerading would also hide a pod's address from pods on other nodes. */
-export function natRules(podCIDR: string, clusterRanges: readonly string[]): string {
+function natRules(podCIDR: string, clusterRanges: readonly string[]): string {
   const family = familyOf(podCIDR);
   const inside = [
     ...clusterRanges.filter((range) => familyOf(range) === family),

@@ -2,7 +2,7 @@ import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
 import { run } from "../host/run.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
-import { components, kubeadmPaths } from "../kubeadm/paths.ts";
+import { componentsButEtcd, kubeadmPaths } from "../kubeadm/paths.ts";
 import { nodePaths } from "./paths.ts";
 import { restoredSnapshotPath, restoreSnapshot } from "./snapshots.ts";
 import { startStaticPods, stopStaticPods } from "./static-pods.ts";
@@ -23,14 +23,13 @@ export async function rebuildAsOnlyMember(
   token: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const clients = components.filter((name) => name !== "etcd");
   await beginChange(host, "control-plane");
-  await stopStaticPods(host, clients, { force: true });
+  await stopStaticPods(host, componentsButEtcd, { force: true });
   await stopStaticPods(host, ["etcd"]);
   await run(host, exclusively(script(keepScript)));
   // Only a snapshot that was streamed from etcd ends in a checksum.
   await restoreSnapshot(host, member, [member], token, "--skip-hash-check");
   await startStaticPods(host, ["etcd"], previousManifests, signal);
-  await startStaticPods(host, clients, previousManifests, signal);
+  await startStaticPods(host, componentsButEtcd, previousManifests, signal);
   await endChange(host);
 }

@@ -1,7 +1,7 @@
 import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
 import { run } from "../host/run.ts";
-import { components, kubeadmPaths, sharedKeyNames } from "../kubeadm/paths.ts";
+import { componentsButEtcd, kubeadmPaths, sharedKeyNames } from "../kubeadm/paths.ts";
 import { restartComponents } from "./components.ts";
 import { nodePaths } from "./paths.ts";
 
@@ -17,15 +17,13 @@ done
 touch ${nodePaths.restartDue}
 kubeadm certs renew all --config ${nodePaths.kubeadmConfig}`;
 
-/** etcd reads its certificates for each new connection. So it keeps running, and no leader changes. */
-const restarted = components.filter((name) => name !== "etcd");
-
 export async function issueCertificates(host: Host): Promise<void> {
   await run(host, exclusively(script(renewScript)));
 }
 
+/** etcd reads its certificates for each new connection. So it keeps running, and no leader changes. */
 export async function restartForCertificates(host: Host, signal: AbortSignal): Promise<void> {
-  await restartComponents(host, restarted, signal);
+  await restartComponents(host, componentsButEtcd, signal);
   await run(host, ["rm", "-f", nodePaths.restartDue]);
 }
 

@@ -1,7 +1,7 @@
 import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
 import { attempt, lines, run } from "../host/run.ts";
-import { components, kubeadmPaths, manifestPath, type ComponentName } from "../kubeadm/paths.ts";
+import { componentsButEtcd, kubeadmPaths, manifestPath, type ComponentName } from "../kubeadm/paths.ts";
 import { awaitExit, awaitHealthy, processIds } from "./components.ts";
 import { nodePaths } from "./paths.ts";
 
@@ -88,9 +88,7 @@ export async function replaceStaticPods(
   meanwhile?: () => Promise<void>,
 ): Promise<void> {
   const withEtcd = names.includes("etcd");
-  const clients = components.filter(
-    (name) => name !== "etcd" && (names.includes(name) || (withEtcd && name === "kube-apiserver")),
-  );
+  const clients = componentsButEtcd.filter((name) => names.includes(name) || (withEtcd && name === "kube-apiserver"));
   const groups = [withEtcd ? (["etcd"] as const) : [], clients].filter((group) => group.length > 0);
   for (const group of groups.toReversed()) await stopStaticPods(host, group);
   if (meanwhile) await run(host, script(clearedScript, ...names)).then(meanwhile);

@@ -33,6 +33,12 @@ export function parseCluster(text: string, options: ParseOptions = {}): Cluster 
   };
 }
 
+/** For a command that runs with no file: every default, and one host that stands for none. */
+export function defaultCluster(version: string): Cluster {
+  const spec = { kubernetes: { version }, pools: [{ name: "any", role: "control-plane", hosts: ["any"] }] };
+  return parseCluster(JSON.stringify({ apiVersion: "keeladm/v1", kind: "Cluster", metadata: { name: "any" }, spec }));
+}
+
 /** Reads and checks a cluster file. `-` is standard input. */
 export async function loadCluster(path: string): Promise<Cluster> {
   const text = await readUserFile(path, "Name a file with -f, or write one with `keeladm init`.");

@@ -6,7 +6,7 @@ import { appName } from "./names.ts";
 /** Any image with sh, base64 and gzip will do. */
 export const defaultInitImage = "busybox:1.37";
 
-export const programsFolder = `/${appName}`;
+const programsFolder = `/${appName}`;
 export const preloadPath = `${programsFolder}/preload.so`;
 export const shiftPath = `${programsFolder}/shift`;
 export const programsMount = { name: appName, mountPath: programsFolder, readOnly: true };

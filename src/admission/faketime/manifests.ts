@@ -1,5 +1,6 @@
 import { sha256 } from "../../host/files.ts";
 import type { Manifest } from "../../kube/objects.ts";
+import { rights } from "../../kube/rights.ts";
 import { encodeRecord } from "../../stored.ts";
 import { restrictedContext } from "./added-containers.ts";
 import type { BuiltFile } from "./built-files.ts";
@@ -25,24 +26,14 @@ export interface Installation {
 }
 
 export const serverPort = 8443;
-export const replicas = 2;
+const replicas = 2;
 export const initImageVariable = "KEELADM_INIT_IMAGE";
 
 const labels = { "app.kubernetes.io/name": appName };
 const metadata = { name: appName, namespace: appName, labels };
-const clusterMetadata = { name: appName, labels };
-const rbac = "rbac.authorization.k8s.io";
+const account = { kind: "ServiceAccount", name: appName, namespace: appName };
 
 export const filesConfigMap: Manifest = { apiVersion: "v1", kind: "ConfigMap", metadata };
-
-function rights(kind: "Role" | "ClusterRole", rules: object[]): Manifest[] {
-  const common = { apiVersion: `${rbac}/v1`, metadata: kind === "Role" ? metadata : clusterMetadata };
-  const subjects = [{ kind: "ServiceAccount", name: appName, namespace: appName }];
-  return [
-    { ...common, kind, rules },
-    { ...common, kind: `${kind}Binding`, roleRef: { apiGroup: rbac, kind, name: appName }, subjects },
-  ];
-}
 
 const mayKeep = (group: string, resource: string, name: string): object => ({
   apiGroups: [group],
@@ -63,14 +54,22 @@ export const namespaceManifest = (borrowsNode: boolean): Manifest => ({
 /** The objects that are the same in every installation. */
 export const fixedManifests: readonly Manifest[] = [
   { apiVersion: "v1", kind: "ServiceAccount", metadata },
-  ...rights("ClusterRole", [
-    { apiGroups: [""], resources: ["namespaces"], verbs: ["get"] },
-    mayKeep("admissionregistration.k8s.io", "mutatingwebhookconfigurations", appName),
-  ]),
-  ...rights("Role", [
-    mayKeep("", "secrets", certificatesSecret.metadata.name),
-    mayKeep("", "configmaps", startsConfigMap(appName).metadata.name),
-  ]),
+  ...rights(
+    { name: appName, labels },
+    [
+      { apiGroups: [""], resources: ["namespaces"], verbs: ["get"] },
+      mayKeep("admissionregistration.k8s.io", "mutatingwebhookconfigurations", appName),
+    ],
+    [account],
+  ),
+  ...rights(
+    metadata,
+    [
+      mayKeep("", "secrets", certificatesSecret.metadata.name),
+      mayKeep("", "configmaps", startsConfigMap(appName).metadata.name),
+    ],
+    [account],
+  ),
   certificatesSecret,
   startsConfigMap(appName),
   {

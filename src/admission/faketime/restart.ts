@@ -1,4 +1,5 @@
 import type { KubeClient } from "../../kube/client.ts";
+import { rollOut } from "../../kube/roll-out.ts";
 import type { Owner, PodClock } from "./pods.ts";
 
 export interface Restart {
@@ -16,7 +17,7 @@ interface Workload {
   };
 }
 
-/** Does what `kubectl rollout restart` does, to the workloads that own these pods. */
+/** Rolls the workloads that own these pods. */
 export async function restartOwners(client: KubeClient, namespace: string, pods: PodClock[]): Promise<Restart> {
   const pathOf = ({ kind, name }: Owner): string =>
     `/apis/apps/v1/namespaces/${namespace}/${kind.toLowerCase()}s/${name}`;
@@ -28,7 +29,6 @@ export async function restartOwners(client: KubeClient, namespace: string, pods:
     return workload && !workload.spec.paused && workload.spec.updateStrategy?.type !== "OnDelete" ? owner : undefined;
   };
 
-  const annotations = { "kubectl.kubernetes.io/restartedAt": new Date().toISOString() };
   const rolledFor = new Map<string, Owner | undefined>();
   const result: Restart = { restarted: [], left: [] };
   for (const pod of pods) {
@@ -41,7 +41,7 @@ export async function restartOwners(client: KubeClient, namespace: string, pods:
     }
     const name = `${owner.kind.toLowerCase()}/${owner.name}`;
     if (result.restarted.includes(name)) continue;
-    await client.patch(pathOf(owner), { spec: { template: { metadata: { annotations } } } });
+    await rollOut(client, pathOf(owner));
     result.restarted.push(name);
   }
   return result;

@@ -1,7 +1,7 @@
 import { bundle as writeBundle, type BundleOptions } from "../../cluster/bundle.ts";
 import { UsageError } from "../../errors.ts";
 import type { Cluster } from "../../spec/cluster.ts";
-import { parseCluster } from "../../spec/load.ts";
+import { defaultCluster } from "../../spec/load.ts";
 import { interactively } from "../interaction.ts";
 import { clusterOf, type Invocation } from "../invocation.ts";
 import { printResult, table } from "../output.ts";
@@ -23,8 +23,7 @@ async function clusterFor(flags: BundleFlags): Promise<Cluster> {
   }
   if (version === undefined)
     throw new UsageError("name a version with --kubernetes-version, or a cluster file with -f");
-  const spec = { kubernetes: { version }, pools: [{ name: "any", role: "control-plane", hosts: ["any"] }] };
-  return parseCluster(JSON.stringify({ apiVersion: "keeladm/v1", kind: "Cluster", metadata: { name: "any" }, spec }));
+  return defaultCluster(version);
 }
 
 const mebibytes = (bytes: number): string => `${Math.ceil(bytes / 1024 ** 2)} MiB`;

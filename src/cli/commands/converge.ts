@@ -6,7 +6,7 @@ import { exitStatus } from "../../errors.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { formatPlan, interactively, type Consent } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
-import { counted, printResult, say, warningLine } from "../output.ts";
+import { counted, printResult, say, warn } from "../output.ts";
 import { formatCriticalPath, tracing } from "../trace.ts";
 
 export interface ApplyFlags extends Consent {
@@ -28,7 +28,7 @@ export async function plan(
 ): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) => planCluster(cluster, { ...options, prune: flags.prune }));
-  for (const warning of result.warnings) process.stderr.write(`${warningLine(warning)}\n`);
+  for (const warning of result.warnings) warn(warning);
   const idle = result.unreachable.length > 0 ? "Nothing to do on the hosts that answer." : unchanged(cluster.name);
   printResult(flags.output, result, () => (result.actions.length === 0 ? idle : formatPlan(result)));
   if (result.unreachable.length > 0)

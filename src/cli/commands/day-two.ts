@@ -9,7 +9,7 @@ import { restore as restoreFrom } from "../../cluster/restore.ts";
 import { exitStatus } from "../../errors.ts";
 import { interactively, type Consent } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
-import { counted, print, printResult, say, table, warningLine } from "../output.ts";
+import { counted, print, printResult, say, table, warn } from "../output.ts";
 import { summarise } from "./converge.ts";
 
 type Changing = ClusterInvocation & Consent;
@@ -92,7 +92,7 @@ export async function proxy(flags: ClusterInvocation & { readonly port: number }
 export async function diagnose(flags: ClusterInvocation & { readonly out: string }): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) => diagnoseCluster(cluster, flags.out, options));
-  for (const { host, message } of result.unreachable) process.stderr.write(`${warningLine(`${host}: ${message}`)}\n`);
+  for (const { host, message } of result.unreachable) warn(`${host}: ${message}`);
   printResult(
     flags.output,
     result,
@@ -102,6 +102,6 @@ export async function diagnose(flags: ClusterInvocation & { readonly out: string
 
 export async function adopt(flags: Invocation & AdoptOptions, host: string): Promise<void> {
   const result = await interactively(flags, (options) => adoptCluster(host, { ...flags, ...options }));
-  for (const text of result.notExpressed) process.stderr.write(`${warningLine(text)}\n`);
+  for (const text of result.notExpressed) warn(text);
   printResult(flags.output, result, () => result.file.trimEnd());
 }

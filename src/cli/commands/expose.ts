@@ -4,7 +4,7 @@ import * as library from "../../expose/index.ts";
 import { toYaml } from "../../kubeadm/node-configuration.ts";
 import { quoted } from "../../spec/file-error.ts";
 import type { Invocation } from "../invocation.ts";
-import { printResult, say, table, warningLine } from "../output.ts";
+import { printResult, say, table, warn } from "../output.ts";
 
 interface Flags extends Invocation, ExposedService {
   readonly via?: Via | undefined;
@@ -33,8 +33,6 @@ const istioFlags = [
   "proxyFilterName",
   "proxyListener",
 ] as const;
-
-const warn = (text: string): void => void process.stderr.write(`${warningLine(text)}\n`);
 
 export async function expose(flags: ExposeFlags): Promise<void> {
   const exposure = exposureOf(flags);

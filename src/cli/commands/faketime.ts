@@ -3,19 +3,15 @@ import * as library from "../../admission/faketime/library.ts";
 import type { ChangeOptions, ClockChange } from "../../admission/faketime/namespace-clock.ts";
 import type { FakeTimeStatus, NamespaceClock } from "../../admission/faketime/status.ts";
 import type { Invocation } from "../invocation.ts";
-import { counted, printResult, say, table, warningLine } from "../output.ts";
+import { counted, printResult, say, table, warn } from "../output.ts";
 
 type Flags = Invocation & library.FakeTimeOptions;
 type NamespaceFlags = Flags & ChangeOptions & { readonly namespace: string };
 
-function warn(warnings: readonly string[]): void {
-  for (const warning of warnings) process.stderr.write(`${warningLine(warning)}\n`);
-}
-
 export async function install(flags: Flags & InstallFakeTimeOptions): Promise<void> {
   say("Installing the fake-time webhook.");
   const result = await library.installFakeTime(flags);
-  warn(result.warnings);
+  result.warnings.forEach(warn);
   printResult(flags.output, result, () => `Fake time is installed, in namespace ${result.namespace}.`);
 }
 
@@ -30,7 +26,7 @@ const countOf = ({ pods }: NamespaceClock, kind: NamespaceClock["pods"][number][
 function showChange({ output }: Flags, change: ClockChange): void {
   const { namespace, time, rate, restarted } = change;
   const shown = time === null ? "the real time" : `${time}${rate === 1 ? "" : ` x${rate}`}`;
-  warn(change.warnings);
+  change.warnings.forEach(warn);
   printResult(output, change, () =>
     [
       `The clock of ${namespace} shows ${shown}, in ${counted(countOf(change, "namespace"), "pod")} so far.`,

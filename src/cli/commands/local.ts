@@ -12,7 +12,7 @@ import { shellLine } from "../../host/ssh-arguments.ts";
 import { thisMachine } from "../../host/this-machine.ts";
 import { installLocalHostTools, requireLocalHostTools } from "../../machines/local/requirements.ts";
 import type { Invocation } from "../invocation.ts";
-import { printResult, say, table, warningLine } from "../output.ts";
+import { printResult, say, table, warn } from "../output.ts";
 import { applyAsAsked, summarise, type ApplyFlags } from "./converge.ts";
 import { formatNodes } from "./status.ts";
 
@@ -25,7 +25,7 @@ export async function up(
   if (flags.installTools) await installLocalHostTools(thisMachine({ signal }), say);
   await requireLocalHostTools();
   const { cluster, save } = await draftLocalCluster(flags);
-  for (const { message } of cluster.warnings) process.stderr.write(`${warningLine(message)}\n`);
+  for (const { message } of cluster.warnings) warn(message);
   say(`Kubernetes ${cluster.kubernetes.version} comes from ${origins[cluster.artifacts.from]}.`);
 
   // The file is stored once work starts, so that a request which is refused leaves the old one in force.

@@ -3,11 +3,11 @@ import { dirname, join } from "node:path";
 import { render as renderCluster } from "../../cluster/render.ts";
 import { messageOf, UsageError } from "../../errors.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
-import { printResult, say, table, warningLine } from "../output.ts";
+import { printResult, table, warn } from "../output.ts";
 
 export async function render(flags: ClusterInvocation & { readonly out: string }): Promise<void> {
   const rendering = renderCluster(await clusterOf(flags), { verbosity: flags.verbose ? 2 : 0 });
-  for (const warning of rendering.warnings) say(warningLine(warning));
+  for (const warning of rendering.warnings) warn(warning);
   for (const { name, command, files } of rendering.nodes) {
     // No word of a command needs quoting: each is fixed, a placeholder, or a checked address.
     for (const [file, text] of Object.entries({ ...files, command: `${command.join(" ")}\n` })) {

@@ -6,6 +6,7 @@ import { script, type Host } from "../../host/host.ts";
 import { run } from "../../host/run.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { systemPath, type Pod } from "../../kube/objects.ts";
+import { rollOut } from "../../kube/roll-out.ts";
 import { versionOf, type ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { differences } from "../../kubeadm/differences.ts";
 import { containerdSocket } from "../../kubeadm/node-configuration.ts";
@@ -57,7 +58,7 @@ export async function configureCluster(context: ActionContext): Promise<void> {
   }
   if (kubeProxyChanges(situation).length > 0) {
     await kubeadm("init", "phase", "addon", "kube-proxy", configFlag);
-    await restartKubeProxy(api);
+    await rollOut(api, "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy");
   }
   const settings = {
     cni: cluster.network.cni.name,
@@ -65,13 +66,6 @@ export async function configureCluster(context: ActionContext): Promise<void> {
     kubeProxyConfiguration: cluster.kubeadm.kubeProxyConfiguration,
   };
   await saveClusterRecord(api, { uid: situation.uid ?? "", name: cluster.name, ...settings, configuration });
-}
-
-async function restartKubeProxy(api: KubeClient): Promise<void> {
-  const annotations = { "kubectl.kubernetes.io/restartedAt": new Date().toISOString() };
-  await api.patch("/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy", {
-    spec: { template: { metadata: { annotations } } },
-  });
 }
 
 function dnsDomainOf(configuration: ClusterConfiguration): string {

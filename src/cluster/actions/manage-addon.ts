@@ -6,7 +6,7 @@ import type { WantedAddon } from "../../addons/wanted.ts";
 import { installWebhook, uninstallWebhook } from "../../admission/faketime/install.ts";
 import { appName } from "../../admission/faketime/names.ts";
 import { streamOf } from "../../artifacts/bundle-file.ts";
-import { KeeladmError } from "../../errors.ts";
+import { failingAs } from "../../errors.ts";
 import { inTemporaryFolder } from "../../host/this-machine.ts";
 import { withLocalPort } from "../../host/tunnel.ts";
 import { apiServerName, type KubeClient } from "../../kube/client.ts";
@@ -46,7 +46,7 @@ export async function installAddon(context: ActionContext): Promise<void> {
   };
   // First, so that what a failed run has made can still be pruned.
   await saveAddonRecord(api, { ...next, digest: "" });
-  await naming(name, install(context, api, wanted));
+  await install(context, api, wanted).catch(failingAs(`the add-on ${name}`));
   await saveAddonRecord(api, { ...next, digest });
 }
 
@@ -80,23 +80,14 @@ export async function removeAddon(context: ActionContext): Promise<void> {
   if (!record) throw new Error(`remove-addon was planned for ${context.action.addon}, which has no record`);
   const { name, helmNamespace } = record;
   const api = await apiOf(context);
-  if (helmNamespace)
-    await naming(
-      name,
-      withHelm(context, (access) => uninstallRelease(access, name, helmNamespace)),
-    );
+  const fail = failingAs(`the add-on ${name}`);
+  if (helmNamespace) await withHelm(context, (access) => uninstallRelease(access, name, helmNamespace)).catch(fail);
   if (name === appName) await uninstallWebhook(api, {}, context.session.signal);
   // An object may have moved to another add-on.
   const kept = context.addons.flatMap((addon) => ("objects" in addon ? addon.objects : []));
-  await naming(name, deleteObjects(api, notAmong(record.objects, kept.map(nameOf))));
+  await deleteObjects(api, notAmong(record.objects, kept.map(nameOf))).catch(fail);
   if (wanted && "objects" in wanted) await saveAddonRecord(api, { ...record, objects: wanted.objects.map(nameOf) });
   else await deleteAddonRecord(api, name);
-}
-
-function naming(addon: string, work: Promise<void>): Promise<void> {
-  return work.catch((cause: unknown) => {
-    throw cause instanceof KeeladmError ? new KeeladmError(`the add-on ${addon}: ${cause.message}`, { cause }) : cause;
-  });
 }
 
 /** Helm reads its login from a file. So it gets one that soon expires, in case a killed run leaves that file behind. */

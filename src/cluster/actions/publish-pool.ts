@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { pathOf, type Manifest } from "../../kube/objects.ts";
+import { group, rights } from "../../kube/rights.ts";
 import {
   agentObjectName,
   newPoolKey,
@@ -10,27 +11,21 @@ import {
   seal,
   tokenGroupOf,
 } from "../../node/pool-document.ts";
+import { digestOf } from "../../sorted-keys.ts";
 import { encodeRecord } from "../../stored.ts";
 import { deletePoolRecord, savePoolRecord } from "../inventory.ts";
-import { describePool, digestOf } from "../self-joined.ts";
+import { describePool } from "../self-joined.ts";
 import { apiOf, type ActionContext } from "./context.ts";
 
-const apiGroup = "rbac.authorization.k8s.io";
-
 const object = (kind: string, name: string, fields: object = {}): Manifest => ({
-  apiVersion: kind.startsWith("Role") ? `${apiGroup}/v1` : "v1",
+  apiVersion: "v1",
   kind,
   metadata: { name, namespace: poolNamespace },
   ...fields,
 });
 
-const readableBy = (name: string, rule: object, groups: readonly string[]): Manifest[] => [
-  object("Role", name, { rules: [{ apiGroups: [""], verbs: ["get"], ...rule }] }),
-  object("RoleBinding", name, {
-    roleRef: { apiGroup, kind: "Role", name },
-    subjects: groups.map((group) => ({ apiGroup, kind: "Group", name: group })),
-  }),
-];
+const readableBy = (name: string, rule: object, groups: readonly string[]): Manifest[] =>
+  rights({ name, namespace: poolNamespace }, [{ apiGroups: [""], verbs: ["get"], ...rule }], groups.map(group));
 
 export async function publishPool(context: ActionContext): Promise<void> {
   const { situation, action, poolAgent = "" } = context;
@@ -63,7 +58,8 @@ export async function publishPool(context: ActionContext): Promise<void> {
 
 export async function withdrawPool(context: ActionContext): Promise<void> {
   const [api, { pool = "" }] = [await apiOf(context), context.action];
+  const name = poolObjectName(pool);
   // The key stays, since its nodes do: they could not open the pool's next document if it came back with another.
-  for (const kind of ["ConfigMap", "RoleBinding", "Role"]) await api.delete(pathOf(object(kind, poolObjectName(pool))));
+  for (const manifest of [object("ConfigMap", name), ...readableBy(name, {}, [])]) await api.delete(pathOf(manifest));
   await deletePoolRecord(api, pool);
 }

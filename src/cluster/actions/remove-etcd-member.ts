@@ -1,7 +1,7 @@
 import { KeeladmError } from "../../errors.ts";
 import { asObstacle } from "../../kube/http.ts";
 import { canRemove } from "../../kube/quorum.ts";
-import { components } from "../../kubeadm/paths.ts";
+import { componentsButEtcd } from "../../kubeadm/paths.ts";
 import { stopStaticPods } from "../../node/static-pods.ts";
 import { waitUntilClear } from "../../wait.ts";
 import { isRecordedMachine } from "../safety/inventory.ts";
@@ -14,8 +14,7 @@ export async function removeEtcdMember(context: ActionContext): Promise<void> {
   if (node && isRecordedMachine(node, situation.uid)) {
     // Its API server leaves the balancers in good order, before it loses its store.
     // A half-joined node's kubelet may never stop it, and the node is about to be cleared in any case.
-    const clients = components.filter((name) => name !== "etcd");
-    await stopStaticPods(await session.host(node), clients, { force: node.state === "broken" });
+    await stopStaticPods(await session.host(node), componentsButEtcd, { force: node.state === "broken" });
   }
   if (node) await handOverLead(context, node);
 

@@ -1,9 +1,10 @@
 import { cordonAnnotation } from "../../kube/drain.ts";
 import { reportIn } from "../../node/agent-report.ts";
 import { markChanges } from "../../node/node-marks.ts";
+import { digestOf } from "../../sorted-keys.ts";
 import { action, inBatches, type PlannedAction, type Stage } from "../action.ts";
 import type { Problem } from "../problem.ts";
-import { describePool, digestOf, selfJoinedNodes, type SelfJoinedNode } from "../self-joined.ts";
+import { describePool, selfJoinedNodes, type SelfJoinedNode } from "../self-joined.ts";
 import type { Situation } from "../situation.ts";
 import type { Intent } from "./intent.ts";
 

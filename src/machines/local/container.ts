@@ -37,7 +37,7 @@ export async function startContainer(machine: Host, id: string): Promise<void> {
   await run(machine, ["runc", "start", id]);
 }
 
-export async function consoleTail(folder: string): Promise<string[]> {
+async function consoleTail(folder: string): Promise<string[]> {
   return lastLines(await readFile(join(folder, "console.log"), "utf8"), 8);
 }
 
