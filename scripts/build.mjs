@@ -1,11 +1,11 @@
-import { execFileSync } from "node:child_process";
 import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { buildNative } from "./build-native.mjs";
+import { buildTypes } from "./build-types.mjs";
 
 rmSync("dist", { recursive: true, force: true });
-execFileSync(join("node_modules", ".bin", "tsc"), { stdio: "inherit" });
+buildTypes("dist");
 
 // Bundled, the command line starts in a third of the time, and the package installs with no dependencies, offline too.
 // Some of what goes into it is CommonJS, and needs the two names in the banner.
