@@ -1,9 +1,8 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { KeeladmError, messageOf, UsageError } from "../errors.ts";
-import { sha256 } from "../host/files.ts";
+import { digestOf, sha256 } from "../host/files.ts";
 import type { Manifest } from "../kube/objects.ts";
-import { digestOf } from "../sorted-keys.ts";
 import type { Addon, Cluster, HelmChart } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
 import { cniAddon } from "./cni.ts";

@@ -4,6 +4,7 @@ import { stat } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
+import { withSortedKeys } from "../sorted-keys.ts";
 import { script, type Argv, type Host } from "./host.ts";
 import { CommandError, run } from "./run.ts";
 
@@ -79,6 +80,8 @@ export async function readTextFile(host: Host, path: string): Promise<string> {
 export function sha256(content: string | Uint8Array): string {
   return createHash("sha256").update(content).digest("hex");
 }
+
+export const digestOf = (value: unknown): string => sha256(JSON.stringify(value, withSortedKeys));
 
 export async function sha256Of(stream: Readable): Promise<string> {
   const hash = createHash("sha256");

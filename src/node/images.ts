@@ -1,6 +1,6 @@
 import { parseImageName } from "../artifacts/image-name.ts";
 import type { Source } from "../artifacts/source.ts";
-import { KeeladmError } from "../errors.ts";
+import { failingAs } from "../errors.ts";
 import type { Streamed } from "../host/files.ts";
 import { script, type Host } from "../host/host.ts";
 import { lines, run } from "../host/run.ts";
@@ -62,8 +62,8 @@ export async function provideImages(
     try {
       await importImage(host, await (await source()).image(image));
     } catch (cause) {
-      if (!(cause instanceof KeeladmError) || cause instanceof ConnectionError) throw cause;
-      throw new KeeladmError(`it lacks ${image}: ${cause.message}`, { cause, hint: cause.hint });
+      if (cause instanceof ConnectionError) throw cause;
+      failingAs(`it lacks ${image}`)(cause);
     }
   }
   if (sandbox !== undefined && ![...present, ...missing].includes(sandbox))

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
+import { digestOf } from "../../host/files.ts";
 import { pathOf, type Manifest } from "../../kube/objects.ts";
 import { group, rights } from "../../kube/rights.ts";
 import {
@@ -11,7 +12,6 @@ import {
   seal,
   tokenGroupOf,
 } from "../../node/pool-document.ts";
-import { digestOf } from "../../sorted-keys.ts";
 import { encodeRecord } from "../../stored.ts";
 import { deletePoolRecord, savePoolRecord } from "../inventory.ts";
 import { describePool } from "../self-joined.ts";

@@ -1,7 +1,7 @@
+import { digestOf } from "../../host/files.ts";
 import { cordonAnnotation } from "../../kube/drain.ts";
 import { reportIn } from "../../node/agent-report.ts";
 import { markChanges } from "../../node/node-marks.ts";
-import { digestOf } from "../../sorted-keys.ts";
 import { action, inBatches, type PlannedAction, type Stage } from "../action.ts";
 import type { Problem } from "../problem.ts";
 import { describePool, selfJoinedNodes, type SelfJoinedNode } from "../self-joined.ts";
