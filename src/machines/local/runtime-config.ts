@@ -67,8 +67,9 @@ export function runtimeConfig({ id, hostName, folder }: Container, heldCapabilit
       resources: {
         // runc adds its own short list to this: null, zero, random, tty and the like.
         devices: [{ allow: false, access: "rwm" }],
-        // The least there is: weights add up, and however many hosts are busy, the rest of the machine comes first.
-        cpu: { shares: 2 },
+        // A sixteenth of the usual, so that the rest of the machine comes first. At the least there is, a host could
+        // starve while it holds one of the kernel's locks, and everything else would then wait with it.
+        cpu: { shares: 64 },
         memory: { limit: 4 * gibibyte },
         pids: { limit: 4096 },
       },
