@@ -28,7 +28,7 @@ export async function upgradeWithPlainKubeadm(lab, { controlPlanes, workers, ver
   };
   await Promise.all(names.map(stage));
 
-  const ignored = `--ignore-preflight-errors=${[...localHostPreflight, "CoreDNSUnsupportedPlugins", "CoreDNSMigration"].join(",")}`;
+  const ignored = `--ignore-preflight-errors=${[...localHostPreflight, "CoreDNSUnsupportedPlugins", "CoreDNSMigration", "CreateJob"].join(",")}`;
   for (const name of names) {
     await installPrograms(await lab.host(name), version, ["kubeadm"]);
     await lab.sh(name, `kubeadm upgrade ${name === names[0] ? `apply v${version} --yes` : "node"} ${ignored}`);

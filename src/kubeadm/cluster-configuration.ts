@@ -20,6 +20,10 @@ const gracefulShutdown = ({ has }: Dialect): Flags => ({
   ...(has("watchTermination") && { "shutdown-watch-termination-grace-period": "1s" }),
 });
 
+// A controller manager runs no controller until it has made some 130 requests, which the usual burst of 30 spreads over
+// five seconds. Its steady rate stays as it is.
+const promptControllers: Flags = { "kube-api-burst": "150" };
+
 /** The same on every control plane. An adopted cluster gets none of keeladm's choices, so that nothing in it restarts. */
 export function clusterConfiguration(cluster: Cluster, images: PackagedImages | undefined): ClusterConfiguration {
   const { kubernetes, network, api, artifacts, adopted } = cluster;
@@ -47,7 +51,7 @@ export function clusterConfiguration(cluster: Cluster, images: PackagedImages | 
         ...(kubernetes.encryptSecrets && { "encryption-provider-config": encryptionConfigPath }),
       }),
     },
-    controllerManager: component(kubernetes.controllerManager),
+    controllerManager: component(kubernetes.controllerManager, adopted ? {} : promptControllers),
     scheduler: component(kubernetes.scheduler),
     etcd: { local: { extraArgs: flags(kubernetes.etcd.extraArgs), ...(images && { imageTag: images.etcdTag }) } },
     ...(has("v1beta4") && { proxy: { disabled: !kubernetes.kubeProxy.enabled } }),
