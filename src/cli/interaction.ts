@@ -31,7 +31,7 @@ export async function interactively<T>(
   { signal, verbose = false, concurrency }: Invocation,
   work: (interaction: Interaction) => Promise<T>,
 ): Promise<T> {
-  const progress = new Progress(verbose);
+  const progress = await Progress.open(verbose);
   const askSudoPassword = async (host: string): Promise<string | undefined> => {
     progress.pause();
     return canAsk() ? (await ask(`sudo password for ${host}: `, signal, { hidden: true })) || undefined : undefined;

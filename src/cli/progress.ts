@@ -1,7 +1,9 @@
-import { createLogUpdate } from "log-update";
+import type { createLogUpdate } from "log-update";
 import type { Action } from "../cluster/action.ts";
 import type { ProgressEvent } from "../cluster/events.ts";
 import { isLive, printable, styled, warningLine } from "./output.ts";
+
+type LiveLines = ReturnType<typeof createLogUpdate>;
 
 interface Line {
   readonly kind: string;
@@ -20,15 +22,22 @@ const seconds = ({ since, until = performance.now() }: Line): string => `${((unt
 /** On a terminal, a live line for each host. Anywhere else, a plain line for each event. */
 export class Progress {
   readonly #verbose: boolean;
-  readonly #live: ReturnType<typeof createLogUpdate> | undefined;
+  readonly #live: LiveLines | undefined;
   readonly #lines = new Map<string, Line>();
   readonly #running = new Map<Action, Line>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(verbose: boolean) {
+  private constructor(verbose: boolean, live?: LiveLines) {
     this.#verbose = verbose;
+    this.#live = live;
+  }
+
+  static async open(verbose: boolean): Promise<Progress> {
+    if (verbose || !isLive()) return new Progress(verbose);
+    // Loading its tables of character widths takes longer than checking a cluster file does.
+    const { createLogUpdate: create } = await import("log-update");
     // Hiding the cursor would install signal handlers that end the process before its connections are closed.
-    this.#live = isLive() && !verbose ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
+    return new Progress(verbose, create(process.stderr, { showCursor: true }));
   }
 
   show(event: ProgressEvent): void {

@@ -22,7 +22,8 @@ const etcdFiles = ["ca.crt", "healthcheck-client.crt", "healthcheck-client.key"]
 export class Gateways {
   readonly #hostOf: (node: ObservedNode) => Promise<Host>;
   readonly #signal: AbortSignal;
-  readonly #open = new Map<string, Gateway>();
+  readonly #open = new Map<string, Promise<Gateway>>();
+  readonly #clients: HttpClient[] = [];
 
   constructor(hostOf: (node: ObservedNode) => Promise<Host>, signal: AbortSignal) {
     this.#hostOf = hostOf;
@@ -39,10 +40,10 @@ export class Gateways {
   }
 
   close(): void {
-    for (const { http } of this.#open.values()) http.close();
+    for (const http of this.#clients) http.close();
   }
 
-  async #gateway(node: ObservedNode): Promise<Gateway> {
+  #gateway(node: ObservedNode): Promise<Gateway> {
     // Through the balancer, the way stays open while this control plane's own API server restarts.
     const port = node.facts?.activeUnits.includes(units.balancer) ? ports.balancer : ports.api;
     // Renewed credentials are read anew.
@@ -52,20 +53,25 @@ export class Gateways {
       port,
       node.facts?.certificates.find(({ name }) => name === "admin.conf")?.pem,
     ]);
-    const known = this.#open.get(key);
-    if (known) return known;
+    const gateway =
+      this.#open.get(key) ??
+      this.#connect(node, port).catch((error: unknown) => {
+        this.#open.delete(key);
+        throw error;
+      });
+    this.#open.set(key, gateway);
+    return gateway;
+  }
 
+  async #connect(node: ObservedNode, port: number): Promise<Gateway> {
     const files = await readFiles(await this.#hostOf(node), [kubeadmPaths.adminConfig, ...etcdFiles]);
     const [adminConfig = "", ca = "", cert = "", etcdKey = ""] = files.map(({ content }) => content);
     const dial = async (address: string, to: number) => dialFrom(await this.#hostOf(node), address, to);
-    const gateway = this.#open.get(key) ?? {
-      http: apiConnection(
-        () => dial("127.0.0.1", port),
-        credentialsIn(adminConfig, `${kubeadmPaths.adminConfig} on ${node.name}`),
-      ),
-      etcd: new EtcdClient(dial, { ca, cert, key: etcdKey }),
-    };
-    this.#open.set(key, gateway);
-    return gateway;
+    const http = apiConnection(
+      () => dial("127.0.0.1", port),
+      credentialsIn(adminConfig, `${kubeadmPaths.adminConfig} on ${node.name}`),
+    );
+    this.#clients.push(http);
+    return { http, etcd: new EtcdClient(dial, { ca, cert, key: etcdKey }) };
   }
 }

@@ -20,7 +20,11 @@ export async function lookUnderLock(session: Session, lock: ClusterLock): Promis
   const machines = (await session.machines.list()).filter(({ surplus }) => !surplus);
   const isControlPlaneMachine = ({ pool }: Machine): boolean =>
     session.cluster.pools.some((each) => each.name === pool && isControlPlane(each));
-  await lock.cover(machines.filter(isControlPlaneMachine));
+  const locked = lock.cover(machines.filter(isControlPlaneMachine));
+  // The other logins go on meanwhile. One that fails is reported when its host is observed.
+  for (const machine of machines.filter(({ state }) => state === "running").slice(0, session.hostsAtOnce))
+    session.host({ machine }).catch(() => {});
+  await locked;
   let situation = await look(session);
   let noted = false;
   const unsettled = async (): Promise<string | undefined> => {

@@ -106,8 +106,7 @@ async function readApi(
 }
 
 async function readThrough(api: KubeClient, gateway: ObservedNode, { cluster }: Session): Promise<ObservedApi> {
-  const nodes = await api.list(nodesPath, summariseNode);
-  const inventory = await readInventory(api);
+  const [nodes, inventory] = await Promise.all([api.list(nodesPath, summariseNode), readInventory(api)]);
   return {
     via: gateway.name,
     nodes: nodes.items,
@@ -125,10 +124,11 @@ export async function readUploadedConfiguration(api: KubeClient): Promise<Cluste
 
 /** A member that is cut off may have an old list, so one that sees a quorum is believed first. */
 async function readEtcd(session: Session, gateways: readonly ObservedNode[]): Promise<EtcdMember[] | undefined> {
+  const likely = gateways.flatMap(({ address }) => address ?? []);
   let first: EtcdMember[] | undefined;
   for (const gateway of gateways) {
     try {
-      const members = await (await session.gateways.etcd(gateway)).members();
+      const members = await (await session.gateways.etcd(gateway)).members(likely);
       if (hasQuorum(members)) return members;
       first ??= members;
     } catch (error) {

@@ -32,6 +32,8 @@ export interface ConnectionOptions {
 
 /** sshd, a jump host's too, starts to drop connections once ten are logging in. */
 const maxLogins = 8;
+/** A spare session is a process here, so only the first hosts get any. Those are the control planes, which do the most. */
+const hostsWithSpares = 16;
 
 export function labelOf({ address, ssh }: SshTarget): string {
   return ssh.port === undefined || ssh.port === 22 ? address : joinHostPort(address, ssh.port);
@@ -122,6 +124,7 @@ export class Connections {
     const label = labelOf(target);
     const { directory, askSudoPassword } = this.#options;
     const { hostKey, password, sudoPassword: secret = password } = target.ssh;
+    const spares = this.#opened < hostsWithSpares ? 3 : 0;
     const socket = join(this.#sockets, `${this.#opened++}`);
     const connection = await this.#logins(async () => {
       const [config, options] = await Promise.all([this.config(target), this.#routeOptions(target)]);
@@ -131,6 +134,7 @@ export class Connections {
         argv: masterArgv(target, config, options, socket),
         env: password && answering(config, await readSecret(password, directory)),
         socket,
+        spares,
         signal: this.#signal,
       });
     });

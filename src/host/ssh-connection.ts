@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import pLimit from "p-limit";
 import type { Argv, Command, Host } from "./host.ts";
 import { endOfGreeting, skipGreeting } from "./skip-greeting.ts";
 import { sessionArgv, shellLine } from "./ssh-arguments.ts";
 import { ConnectionError, explainSshFailure } from "./ssh-errors.ts";
+import { Sessions } from "./ssh-sessions.ts";
 import { startProcess } from "./this-machine.ts";
 
 /** One multiplexed OpenSSH connection, on which commands run as the login user. */
@@ -20,26 +20,35 @@ export interface MasterOptions {
   readonly argv: Argv;
   readonly env?: NodeJS.ProcessEnv;
   readonly socket: string;
+  /** How many sessions are opened ahead, if the link turns out to be slow. */
+  readonly spares: number;
   readonly signal: AbortSignal;
 }
 
-/** sshd allows ten sessions on a connection by default. The master holds one, and one may still be closing. */
-const maxSessions = 8;
+const slowRoundTripMs = 30;
 const transportFailed = 255;
 const loginSeconds = 45;
 
-export async function openSshConnection({ label, argv, env, socket, signal }: MasterOptions): Promise<SshConnection> {
+export async function openSshConnection(options: MasterOptions): Promise<SshConnection> {
+  const { label, argv, env, socket, spares, signal } = options;
   // `cat` ties the connection to this process: however that ends, even by SIGKILL, its input closes and ssh exits.
   const master = startProcess([...argv, `${endOfGreeting}; id -u; exec cat`], { signal, env });
   let isOpen = true;
   const stderr = text(master.stderr);
   const ended = master.exited.finally(() => (isOpen = false));
   const timeout = setTimeout(() => master.stop(), loginSeconds * 1000);
-  const greeted = once(master.stdout.pipe(skipGreeting()), "data");
-  const reply = await Promise.race([greeted, ended]).finally(() => clearTimeout(timeout));
+  const output = master.stdout.pipe(skipGreeting());
+  const reply = await Promise.race([once(output, "data"), ended]).finally(() => clearTimeout(timeout));
   if (typeof reply === "number") throw explainSshFailure(await stderr);
 
-  const sessions = pLimit(maxSessions);
+  const sessions = new Sessions(startSession);
+  // What `cat` sends back also times the link.
+  const asked = performance.now();
+  master.stdin.write("\n");
+  output.once("data", () => {
+    if (performance.now() - asked > slowRoundTripMs) sessions.sparesWanted = spares;
+  });
+
   const lost = (): Error => new ConnectionError("network", `the SSH connection to ${label} was lost`);
 
   function startSession(remote: Argv): Command {
@@ -60,14 +69,7 @@ export async function openSshConnection({ label, argv, env, socket, signal }: Ma
     get isOpen() {
       return isOpen;
     },
-    start: (remote) =>
-      new Promise((resolve, reject) => {
-        sessions(() => {
-          const command = startSession(remote);
-          resolve(command);
-          return command.exited;
-        }).catch(reject);
-      }),
+    start: (remote) => sessions.start(remote),
     close: async () => {
       master.stop();
       await ended.catch(() => {});

@@ -1,5 +1,7 @@
 import type { Duplex } from "node:stream";
+import { createSecureContext, type SecureContext } from "node:tls";
 import { ports } from "../kubeadm/paths.ts";
+import { memoized } from "../memoized.ts";
 import type { Credentials } from "./client.ts";
 import { HttpClient, using } from "./http.ts";
 
@@ -30,6 +32,7 @@ const statusSeconds = 4;
 export class EtcdClient {
   readonly #dial: (address: string, port: number) => Promise<Duplex>;
   readonly #credentials: Credentials;
+  #secureContext: SecureContext | undefined;
 
   /** `dial` connects from a control plane. */
   constructor(dial: (address: string, port: number) => Promise<Duplex>, credentials: Credentials) {
@@ -37,15 +40,17 @@ export class EtcdClient {
     this.#credentials = credentials;
   }
 
-  /** The list as the local member has it, which it can give with no quorum. */
-  async members(): Promise<EtcdMember[]> {
+  /** The list as the local member has it, which it can give with no quorum. `likely` members are asked without waiting for it. */
+  async members(likely: readonly string[] = []): Promise<EtcdMember[]> {
+    const statusAt = memoized((address: string) =>
+      this.#call<Status>(address, "maintenance/status", {}, statusSeconds).catch(() => undefined),
+    );
+    for (const address of likely) void statusAt(address);
     const { members } = await this.#call<MemberList>("localhost", "cluster/member/list", {}, statusSeconds);
     return Promise.all(
       members.map(async ({ ID: id, name = "", peerURLs, isLearner: learner = false }) => {
         const address = new URL(peerURLs[0] ?? "").hostname.replace(/^\[|\]$/g, "");
-        const status = await this.#call<Status>(address, "maintenance/status", {}, statusSeconds).catch(
-          () => undefined,
-        );
+        const status = await statusAt(address);
         const healthy = status?.header.member_id === id && status.leader !== undefined;
         return { id, name, address, learner, healthy, leader: healthy && status.leader === id };
       }),
@@ -61,10 +66,15 @@ export class EtcdClient {
   }
 
   #call<T>(address: string, method: string, body: object, seconds = 20): Promise<T> {
-    const client = new HttpClient(`etcd on ${address}`, () => this.#dial(address, ports.etcdClient), {
-      ...this.#credentials,
-      host: address,
-    });
+    const client = new HttpClient(
+      `etcd on ${address}`,
+      () => this.#dial(address, ports.etcdClient),
+      async () => ({
+        // Reading the key costs more than the handshake does.
+        secureContext: (this.#secureContext ??= createSecureContext(this.#credentials)),
+        host: address,
+      }),
+    );
     return using(client, () => client.json<T>({ method: "POST", path: `/v3/${method}`, body, seconds }));
   }
 }

@@ -31,16 +31,16 @@ export async function configureCluster(context: ActionContext): Promise<void> {
     runKubeadm(await session.host(gateway), args, session.kubeadmOptions(gateway));
   const previous = situation.api?.record?.configuration ?? situation.api?.uploaded;
 
+  // First, since no node is Ready until its agent can read the Nodes.
+  await allFinished(agentRights.map((manifest) => api.apply(manifest)));
   // The host's copy is as old as its last change, and kube-proxy's part of it may have changed since.
   if (isListed(gateway) && (!previous || kubeProxyChanges(situation).length > 0))
     await writeFiles(await session.host(gateway), [kubeadmFile(situation, gateway)]);
-  await allFinished(agentRights.map((manifest) => api.apply(manifest)));
   if (!previous) {
     if (configuration.imageRepository === packagedRepository)
       await api.apply(packagedCorefile(dnsDomainOf(configuration)));
     // Each founder uploaded the configuration that it started with, and the file may have changed since.
     await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);
-    await kubeadm("init", "phase", "bootstrap-token", configFlag, "--skip-token-print");
     await kubeadm("init", "phase", "addon", "all", configFlag);
   } else if (differences(previous, configuration).length > 0) {
     await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);

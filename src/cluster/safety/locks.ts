@@ -8,6 +8,7 @@ import { majorityOf } from "../../kube/quorum.ts";
 import type { Machine } from "../../machines/machine.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { destinationOf } from "../../spec/check.ts";
+import { allFinished } from "../../wait.ts";
 import { isControlPlane, isListed, type ObservedNode } from "../observed.ts";
 import { ProblemsError } from "../problem.ts";
 import type { Session } from "../session.ts";
@@ -46,14 +47,16 @@ export class ClusterLock {
   /** Locks each of these control planes that answers. Returns whether any lock is new, since what was seen before may be stale. */
   async cover(machines: readonly Machine[]): Promise<boolean> {
     const wanted = machines.filter((machine) => machine.state === "running" && !this.#held.has(destinationOf(machine)));
-    // In one order for all operators, so that of two who start together one wins.
+    // All operators ask the same host first, so that of two who start together one wins.
     const inOrder = wanted.toSorted((a, b) => (destinationOf(a) < destinationOf(b) ? -1 : 1));
     const hosts = await Promise.all(inOrder.map((machine) => this.#session.host({ machine }).catch(() => undefined)));
     const before = new Set(this.#held.values());
-    for (const [index, machine] of inOrder.entries()) {
+    const [first, ...rest] = inOrder.flatMap((machine, index) => {
       const host = hosts[index];
-      if (host) await this.#acquire(machine, host);
-    }
+      return host ? [() => this.#acquire(machine, host)] : [];
+    });
+    await first?.();
+    await allFinished(rest.map((acquire) => acquire()));
     return [...this.#held.values()].some((lock) => !before.has(lock));
   }
 
