@@ -23,6 +23,8 @@ kill $(jobs -p) 2>/dev/null || true`;
 export async function dialFrom(host: Host, address: string, port: number): Promise<Duplex> {
   const command = await host.start(script(relayScript, address, `${port}`));
   const stream = new Duplex({
+    // Left half open, a kept connection whose server has gone would be used again, and never answer.
+    allowHalfOpen: false,
     read: () => command.stdout.resume(),
     write: (chunk: Buffer, _, done) => command.stdin.write(chunk, () => done()),
     final: (done) => command.stdin.end(() => done()),

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { script, type Host } from "../host/host.ts";
 import { exclusively } from "../host/lock.ts";
 import { attempt, lines, run } from "../host/run.ts";
@@ -42,6 +43,9 @@ shopt -s nullglob
 for name; do
   while pods=(/var/lib/kubelet/pods/${"?".repeat(32)}/containers/"$name"/) && ((\${#pods[@]} && SECONDS < 10)); do sleep 0.2; done
 done`;
+
+/** A pod's folder may go first: the kubelet is done with the pod only after its next look at the runtime, once a second. */
+const forgettingMs = 1500;
 
 /** `force` is for a control plane that is past serving, such as one with no etcd, which would be slow to give up. */
 export async function stopStaticPods(
@@ -92,5 +96,6 @@ export async function replaceStaticPods(
   const groups = [withEtcd ? (["etcd"] as const) : [], clients].filter((group) => group.length > 0);
   for (const group of groups.toReversed()) await stopStaticPods(host, group);
   if (meanwhile) await run(host, script(clearedScript, ...names)).then(meanwhile);
+  else if (groups.length > 0) await sleep(forgettingMs, undefined, { signal });
   for (const group of groups) await startStaticPods(host, group, folder, signal);
 }

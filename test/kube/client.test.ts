@@ -1,11 +1,16 @@
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createSecureServer } from "node:https";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { thisMachine } from "../../src/host/this-machine.ts";
 import { dialFrom } from "../../src/host/tunnel.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { HttpClient } from "../../src/kube/http.ts";
+import { newAuthority } from "./pki.ts";
 
 /** A client, through the same relay as a real one, of a server that gives these answers in turn. */
 async function clientOf(...answers) {
@@ -50,6 +55,26 @@ describe.runIf(process.platform === "linux")("the API client", () => {
     const { client, requests } = await clientOf(object("1", 1), [409, {}], object("2", 5), [200, {}]);
     await client.update("/thing", ({ count }) => ({ spec: { count: count + 1 } }));
     expect(requests.at(-1)).toBe('PATCH /thing {"spec":{"count":6},"metadata":{"resourceVersion":"2"}}');
+  });
+
+  test("keeps a connection while its server does, and no longer", async () => {
+    const folder = mkdtempSync(join(tmpdir(), "keeladm-client-"));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const authority = newAuthority(folder);
+    const server = createSecureServer(authority.issue("api", "/CN=api", ["api"]), (_, response) => response.end("ok"));
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const tunnels = [];
+    const dial = async () =>
+      tunnels[tunnels.push(await dialFrom(thisMachine(), "127.0.0.1", server.address().port)) - 1];
+    const http = new HttpClient("the server", dial, { ca: authority.cert, servername: "api" });
+    onTestFinished(() => void (http.close(), server.close()));
+
+    await http.text({ path: "/" });
+    await http.text({ path: "/" });
+    expect(tunnels).toHaveLength(1);
+    server.closeAllConnections();
+    await expect.poll(() => tunnels[0].destroyed, { timeout: 10_000 }).toBe(true);
+    expect(await http.text({ path: "/" })).toBe("ok");
   });
 
   test("says why a server cannot be reached", async () => {
