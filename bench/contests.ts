@@ -6,9 +6,9 @@ import { keeladmWith, kubectlFor, start, succeeding } from "../test/e2e/support/
 import { Lab } from "../test/e2e/support/lab.ts";
 import { previousVersion, scratchFolder, version } from "../test/e2e/support/machine.ts";
 import { createWithPlainKubeadm, preparePodNetwork } from "../test/e2e/support/plain-kubeadm.ts";
+import { slowLink } from "../test/e2e/support/slow-link.ts";
 import { median, seconds } from "./measure.ts";
 import { upgradeWithPlainKubeadm } from "./plain-upgrade.ts";
-import { slowLink } from "./slow-link.ts";
 
 const five = { controlPlanes: ["cp1", "cp2", "cp3"], workers: ["w1", "w2"] };
 const one = { controlPlanes: ["cp1"], workers: [] };

@@ -1,12 +1,13 @@
 import pLimit from "p-limit";
-import { script, type Argv, type Command } from "./host.ts";
+import type { Argv, Command } from "./host.ts";
 import { shellLine } from "./ssh-arguments.ts";
 
 /** sshd allows ten sessions on a connection by default. The master holds one, and one may still be closing. */
 const maxSessions = 8;
 
 // A line that a broken connection cut short has no NUL, and is not run. All that follows the NUL is the command's input.
-const awaitCommand = script(`IFS= read -r -d '' line && eval "exec $line"`);
+// With -p, bash takes no start-up file, option or function from the login's environment.
+const awaitCommand: Argv = ["bash", "--norc", "-p", "-c", `IFS= read -r -d '' line && eval "exec $line"`];
 
 /** The sessions of one SSH connection: never more than sshd allows, and one for each command. */
 export class Sessions {

@@ -3,10 +3,14 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { cliPath, start } from "./support/cli.ts";
+import { Connections } from "../../src/host/connections.ts";
+import { run } from "../../src/host/run.ts";
 import { Lab } from "./support/lab.ts";
 import { addUser, newKey, sshProcesses, stillRunning } from "./support/logins.ts";
+import { never } from "./support/machine.ts";
+import { slowLink } from "./support/slow-link.ts";
 
 const lab = new Lab("ssh");
 const { keeladm } = lab;
@@ -263,6 +267,21 @@ Host bastion\n HostName ${lab.address("jump")}\n User gate\n IdentityFile ${jump
     await keeladm.ok("plan");
     await expect.poll(logins).toBe(earlier + 1);
   });
+});
+
+test("over a slow link, sessions are opened ahead, and sudo's password stays apart from a command's input", async () => {
+  writeFileSync(join(lab.folder, "secret"), password);
+  const login = { user: "asked", identityFile: key.path, sudoPassword: { fromFile: "./secret" } };
+  const ssh = { ...(await slowLink(lab, ["a"], 100)), ...login };
+  const connections = new Connections({ directory: lab.folder, signal: never });
+  onTestFinished(() => connections.close());
+  const host = await connections.host({ address: lab.address("a"), ssh });
+  const waiting = () => lab.sh("a", "pgrep --count --uid asked --full 'read -r -d' || true");
+  await expect.poll(waiting).toBe("3");
+  for (const input of ["one", "two", "three", "four"])
+    expect(await run(host, ["sh", "-c", "id -un; cat"], { input })).toBe(`root\n${input}`);
+  await connections.close();
+  await expect.poll(waiting).toBe("0");
 });
 
 describe("ending", () => {
