@@ -13,6 +13,7 @@ test("nodes reach the API through their own balancer", () => {
     controlPlaneEndpoint: "127.0.0.1:7445",
     networking: { podSubnet: "10.244.0.0/16", serviceSubnet: "10.96.0.0/16" },
     proxy: { disabled: false },
+    controllerManager: { extraArgs: [{ name: "kube-api-burst", value: "150" }] },
   });
   expect(versionOf(configurationOf(smallest))).toBe("1.34.3");
 });
@@ -43,5 +44,6 @@ test("the escape hatch is a merge patch", () => {
 test("an adopted cluster gets none of keeladm's choices", () => {
   const configuration = configurationOf(complete);
   expect(configuration).not.toHaveProperty("controlPlaneEndpoint");
+  expect(JSON.stringify(configuration)).not.toContain("kube-api-burst");
   expect(configuration).toHaveProperty("apiServer.extraArgs", [{ name: "audit-log-maxage", value: "30" }]);
 });
