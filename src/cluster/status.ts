@@ -39,7 +39,7 @@ export interface NodeStatus {
 }
 
 export interface AgentStatus {
-  /** It has renewed its node's Lease in the last three minutes. */
+  /** It has renewed its node's Lease, or made its first report, in the last three minutes. */
   readonly alive: boolean;
   /** The revision of its `selfJoin` pool, or else a digest of the agent and its settings. */
   readonly applied: string | null;
@@ -151,12 +151,15 @@ export function status(cluster: Cluster, options: RunOptions = {}): Promise<Stat
 
 async function livingAgents(session: Session, { api, nodes }: Situation): Promise<Set<string>> {
   const gateway = nodes.find(({ name }) => name === api?.via);
-  if (!gateway) return new Set();
+  if (!api || !gateway) return new Set();
   const since = (gateway.facts?.time ?? Date.now()) - 3 * heartbeatSeconds * 1000;
+  const isRecent = (time: string | undefined): boolean => Date.parse(time ?? "") > since;
   const { items } = await (
     await session.gateways.api(gateway, 0)
   ).list(nodeLeasesPath, ({ metadata }: KubeObject) =>
-    Date.parse(metadata.annotations?.[heartbeatAnnotation] ?? "") > since ? [metadata.name] : [],
+    isRecent(metadata.annotations?.[heartbeatAnnotation]) ? [metadata.name] : [],
   );
-  return new Set(items.flat());
+  // A new node's agent reports before the kubelet has made the Lease.
+  const newcomers = api.nodes.filter(({ createdAt }) => isRecent(createdAt)).map(({ name }) => name);
+  return new Set([...items.flat(), ...newcomers]);
 }

@@ -14,6 +14,7 @@ export interface KubeObject {
     readonly resourceVersion?: string;
     readonly labels?: TextMap;
     readonly annotations?: TextMap;
+    readonly creationTimestamp?: string;
     readonly deletionTimestamp?: string;
     readonly ownerReferences?: readonly { readonly kind: string }[];
   };
@@ -57,6 +58,7 @@ export interface Pod extends KubeObject {
 /** What matters of a Node, which is a small part of its size. */
 export interface NodeSummary {
   readonly name: string;
+  readonly createdAt?: string | undefined;
   readonly controlPlane: boolean;
   /** The first of `addresses`. */
   readonly address: string | undefined;
@@ -80,6 +82,7 @@ export function summariseNode({ metadata, spec, status }: Node): NodeSummary {
   );
   return {
     name: metadata.name,
+    createdAt: metadata.creationTimestamp,
     controlPlane: metadata.labels?.[controlPlaneRole] !== undefined,
     address: addresses[0],
     addresses,

@@ -48,6 +48,7 @@ test("gives five Ready nodes and three voting etcd members", async () => {
   expect(await readyNodes(kubectl)).toEqual(nodes);
   expect(votersIn(await keeladm.sh("control-1", listEtcdMembers))).toEqual(controlPlanes);
   expect(up.stdout.match(/^\S+(?= +Ready )/gm)).toEqual(nodes);
+  expect(up.stdout).not.toContain("silent");
   expect(await keeladm.json("status")).toMatchObject({
     healthy: true,
     etcd: { failuresTolerated: 1 },
