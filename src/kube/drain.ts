@@ -6,7 +6,7 @@ import { nodePath, type Node, type Pod } from "./objects.ts";
 
 /** Marks a cordon as keeladm's, so that a later run lifts it, and never lifts an administrator's. */
 export const cordonAnnotation = "keeladm/cordoned";
-/** Set once a node's pods have all left, for as long as it stays cordoned. */
+/** Set once a node's drain has ended, for as long as it stays cordoned. */
 export const drainedAnnotation = "keeladm/drained";
 
 export interface DrainOptions {
@@ -19,7 +19,15 @@ function mustLeave({ metadata, status }: Pod): boolean {
   return !staysWithNode && status.phase !== "Succeeded" && status.phase !== "Failed";
 }
 
-/** Evicts a node's pods as their disruption budgets allow, and waits until they have gone. */
+const isEvicted = ({ metadata }: Pod): boolean => metadata.deletionTimestamp !== undefined;
+
+const isSilent = ({ status }: Node): boolean =>
+  status.conditions?.some((condition) => condition.type === "Ready" && condition.status === "Unknown") ?? false;
+
+/**
+ * Evicts a node's pods as their disruption budgets allow, and waits until they have gone. Only a kubelet can report
+ * that, so on a node that falls silent it is enough that they are evicted.
+ */
 export async function drain(client: KubeClient, node: string, { seconds, signal }: DrainOptions): Promise<void> {
   await client.update<Node>(nodePath(node), ({ spec }) =>
     spec.unschedulable
@@ -28,17 +36,20 @@ export async function drain(client: KubeClient, node: string, { seconds, signal 
   );
   const remaining = async (): Promise<string | undefined> => {
     const { items } = await client.list("/api/v1/pods", (pod: Pod) => pod, { fieldSelector: `spec.nodeName=${node}` });
-    const reasons = await allFinished(items.filter(mustLeave).map((pod) => evict(client, pod)));
-    return reasons.length === 0 ? undefined : reasons.join("; ");
+    const pods = items.filter(mustLeave);
+    if (pods.length === 0) return undefined;
+    if (pods.every(isEvicted) && isSilent(await client.send<Node>({ path: nodePath(node) }))) return undefined;
+    return (await allFinished(pods.map((pod) => evict(client, pod)))).join("; ");
   };
   await waitUntilClear(remaining, { what: `the pods on ${node} to leave`, seconds, signal, intervalMs: 500 });
   await client.patch(nodePath(node), { metadata: { annotations: { [drainedAnnotation]: "true" } } });
 }
 
 /** Returns why the pod is still there. */
-async function evict(client: KubeClient, { metadata: { name, namespace, deletionTimestamp } }: Pod): Promise<string> {
+async function evict(client: KubeClient, pod: Pod): Promise<string> {
+  const { name, namespace } = pod.metadata;
   try {
-    if (deletionTimestamp === undefined) {
+    if (!isEvicted(pod)) {
       const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace } };
       await client.send({ method: "POST", path: `/api/v1/namespaces/${namespace}/pods/${name}/eviction`, body });
     }

@@ -1,36 +1,14 @@
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { thisMachine } from "../../src/host/this-machine.ts";
 import { dialFrom } from "../../src/host/tunnel.ts";
-import { KubeClient } from "../../src/kube/client.ts";
 import { HttpClient } from "../../src/kube/http.ts";
 import { newAuthority } from "./pki.ts";
-
-/** A client, through the same relay as a real one, of a server that gives these answers in turn. */
-async function clientOf(...answers) {
-  const requests = [];
-  const server = createServer(async (request, response) => {
-    requests.push(`${request.method} ${request.url} ${await text(request)}`.trim());
-    const [status, body] = answers.shift();
-    response.writeHead(status).end(JSON.stringify(body));
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address();
-  const http = new HttpClient("the server", () => dialFrom(thisMachine(), "127.0.0.1", port));
-  onTestFinished(() => void server.close());
-  return {
-    requests,
-    server,
-    http,
-    client: new KubeClient(http, { seconds: 60, signal: new AbortController().signal }),
-  };
-}
+import { clientOf } from "./scripted-server.ts";
 
 describe.runIf(process.platform === "linux")("the API client", () => {
   test("reads every page of a list", async () => {
