@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { ConnectionError } from "../host/ssh-errors.ts";
 import type { KubeClient } from "./client.ts";
 import { pathOf, type Manifest } from "./objects.ts";
 
@@ -40,7 +41,7 @@ export function bootstrapToken({ description, expires, signs, groups = [] }: Tok
   return { token: `${id}.${secret}`, manifest };
 }
 
-/** Lends a token for one join, and deletes it afterwards. If keeladm is killed first, the token soon expires. */
+/** Lends a token for one join, and deletes it afterwards. If keeladm does not see the join end, the token soon expires. */
 export async function withBootstrapToken(
   client: KubeClient,
   clusterTime: number,
@@ -51,10 +52,14 @@ export async function withBootstrapToken(
     expires: clusterTime + loanMinutes * 60_000,
     signs: false,
   });
+  const revoke = (): Promise<void> => client.delete(pathOf(manifest)).catch(() => {});
   await client.apply(manifest);
   try {
     await use(token);
-  } finally {
-    await client.delete(pathOf(manifest)).catch(() => {});
+  } catch (error) {
+    // kubeadm runs on without its connection. With no token it would wait five minutes, and the next run with it.
+    if (!(error instanceof ConnectionError)) await revoke();
+    throw error;
   }
+  await revoke();
 }
