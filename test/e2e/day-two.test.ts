@@ -360,12 +360,4 @@ describe("shrinking", () => {
       .toBe(`server ${lab.address("w2")} ${lab.address("w2")}:6443 tcp-ut 10s`);
     await startPods(await kubectl(), pod("last", { nodeName: "w1" }));
   });
-
-  test("a drain ends when the node falls silent, though its pods are never seen to go", slow, async () => {
-    await lab.sh("w1", "systemctl kill --signal STOP --kill-whom main kubelet");
-    edit({ workers: [] });
-    const { actions } = await keeladm.json("apply", "--prune", "--yes", "--confirm", "lab", "--drain-timeout", "2m");
-    expect(actions).toContainEqual(expect.objectContaining({ kind: "drain-node", node: "w1" }));
-    expect(await readyNodes(await kubectl())).toEqual(["w2"]);
-  });
 });

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { bootstrapKubelet, parseJoinInfo } from "../../src/index.ts";
+import { bootstrapKubelet } from "../../src/index.ts";
 import { nodeNameIn } from "../../src/kube/certificates.ts";
 import { kubeadmPaths } from "../../src/kubeadm/paths.ts";
 import { kubectlFor } from "./support/cli.ts";
@@ -132,39 +132,6 @@ test("a kubelet gets its certificate with the file that agent bootstrap writes",
   const issued = async () => nodeNameIn(await lab.sh("bastion", `cat ${kubeadmPaths.kubeletCertificate}`));
   await expect.poll(issued).toBe("bastion");
   await lab.sh("bastion", "systemctl stop trial");
-});
-
-test("a host that has a balancer joins by plain kubeadm, in either role, and the agents follow", async () => {
-  await lab.boot("plain-cp", "plain-w");
-  const files = await lab.sh(
-    "w1",
-    "tar -C / -cz etc/keeladm opt/keeladm/agent.mjs etc/sysctl.d/90-keeladm.conf etc/modules-load.d/keeladm.conf etc/systemd/system/keeladm-{balancer,agent}.service | base64",
-  );
-  const { endpoint, token, caCertHashes, certificateKey } = await keeladm.json(
-    "join-info",
-    "create",
-    "--control-plane",
-  );
-  const printed = await lab.sh("cp2", "kubeadm token create --print-join-command");
-  expect(parseJoinInfo(printed)).toMatchObject({ endpoint: "127.0.0.1:7445", caCertHashes });
-  const flags = `--token ${token} --discovery-token-ca-cert-hash ${caCertHashes[0]} --certificate-key ${certificateKey}`;
-  for (const [name, command] of [
-    ["plain-cp", `kubeadm join ${endpoint} --control-plane ${flags}`],
-    ["plain-w", printed],
-  ]) {
-    await lab.sh(
-      name,
-      "base64 -d | tar -C / -xz; sysctl -qp /etc/sysctl.d/90-keeladm.conf; systemctl enable --now keeladm-balancer keeladm-agent",
-      files,
-    );
-    await lab.sh(name, `${command} --ignore-preflight-errors=SystemVerification,Swap`);
-  }
-  await expect.poll(() => readyNodes(kubectl)).toEqual(expect.arrayContaining(["plain-cp", "plain-w"]));
-  expect(votersIn(await lab.sh("cp1", listEtcdMembers))).toEqual([...controlPlanes, "plain-cp"]);
-  await expect.poll(() => lab.sh("w1", "cat /etc/keeladm/haproxy.cfg")).toContain(`${lab.address("plain-cp")}:6443`);
-  // They are not in the inventory, so they are not keeladm's to prune.
-  expect(await keeladm.json("plan", "--prune")).toMatchObject({ actions: [] });
-  await lab.powerOff("plain-cp", "plain-w");
 });
 
 test("destroy leaves nothing of the cluster", async () => {

@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { parseJoinInfo } from "../../src/index.ts";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
-import { pod, startPods } from "./support/workloads.ts";
+import { listEtcdMembers, pod, readyNodes, startPods, votersIn } from "./support/workloads.ts";
 
 // A cluster of one, which has no other control plane to lean on.
 const lab = new Lab("single");
@@ -35,4 +36,38 @@ test("a backup brings it back on another host", async () => {
   const kubectl = await kubectlFor(keeladm);
   expect((await kubectl.json("get", "configmap", "kept")).data).toEqual({ value: "before" });
   await startPods(kubectl, pod("after"));
+});
+
+test("a host that has a balancer joins by plain kubeadm, in either role, and the agents follow", async () => {
+  await lab.boot("plain-cp", "plain-w");
+  const files = await lab.sh(
+    "new",
+    "tar -C / -cz etc/keeladm opt/keeladm/agent.mjs etc/sysctl.d/90-keeladm.conf etc/modules-load.d/keeladm.conf etc/systemd/system/keeladm-{balancer,agent}.service | base64",
+  );
+  const { endpoint, token, caCertHashes, certificateKey } = await keeladm.json(
+    "join-info",
+    "create",
+    "--control-plane",
+  );
+  const printed = await lab.sh("new", "kubeadm token create --print-join-command");
+  expect(parseJoinInfo(printed)).toMatchObject({ endpoint: "127.0.0.1:7445", caCertHashes });
+  const flags = `--token ${token} --discovery-token-ca-cert-hash ${caCertHashes[0]} --certificate-key ${certificateKey}`;
+  for (const [name, command] of [
+    ["plain-cp", `kubeadm join ${endpoint} --control-plane ${flags}`],
+    ["plain-w", printed],
+  ]) {
+    await lab.sh(
+      name,
+      "base64 -d | tar -C / -xz; sysctl -qp /etc/sysctl.d/90-keeladm.conf; systemctl enable --now keeladm-balancer keeladm-agent",
+      files,
+    );
+    await lab.sh(name, `${command} --ignore-preflight-errors=SystemVerification,Swap`);
+  }
+  const kubectl = await kubectlFor(keeladm);
+  await expect.poll(() => readyNodes(kubectl)).toEqual(["new", "plain-cp", "plain-w"]);
+  expect(votersIn(await lab.sh("new", listEtcdMembers))).toEqual(["new", "plain-cp"]);
+  for (const name of ["new", "plain-w"])
+    await expect.poll(() => lab.sh(name, "cat /etc/keeladm/haproxy.cfg")).toContain(`${lab.address("plain-cp")}:6443`);
+  // They are not in the inventory, so they are not keeladm's to prune.
+  expect(await keeladm.json("plan", "--prune")).toMatchObject({ actions: [] });
 });
