@@ -1,8 +1,9 @@
 import type { KubeClient } from "../kube/client.ts";
+import { isBeingDeleted } from "../kube/objects.ts";
 import { waitUntilClear } from "../wait.ts";
 import { carryOut } from "./carry-out.ts";
 import type { ExposeResult, Run, Withdrawal } from "./exposure.ts";
-import { describe, nameOf, type RoutingObject } from "./kinds.ts";
+import { describe, nameOf } from "./kinds.ts";
 import { belongsTo, ownerFor, ownerOf, sharedOwner } from "./ownership.ts";
 import { ownedIn, planDestroy } from "./plan.ts";
 import { survey } from "./survey.ts";
@@ -23,13 +24,11 @@ export async function destroy(client: KubeClient, withdrawal: Withdrawal, run: R
 export async function waitUntilGone(client: KubeClient, withdrawal: Withdrawal, run: Run): Promise<void> {
   const obstacle = async (): Promise<string | undefined> => {
     const found = await survey(client, { via: withdrawal.via, toWrite: false }, () => {});
-    const closing = found.objects.filter((object) => ownerOf(object) === sharedOwner && isGoing(object));
+    const closing = found.objects.filter((object) => ownerOf(object) === sharedOwner && isBeingDeleted(object));
     const [left] = [...ownedIn(found, withdrawal), ...(withdrawal.via === "gateway-api" ? [] : closing)];
     if (!left) return undefined;
     const { finalizers = [] } = left.metadata;
-    return `${describe(left)} is ${isGoing(left) ? `held by ${finalizers.join(", ")}` : "still there"}`;
+    return `${describe(left)} is ${isBeingDeleted(left) ? `held by ${finalizers.join(", ")}` : "still there"}`;
   };
   await waitUntilClear(obstacle, { ...run, what: `the objects of ${ownerFor(withdrawal)} to go`, intervalMs: 1000 });
 }
-
-const isGoing = ({ metadata }: RoutingObject): boolean => metadata.deletionTimestamp !== undefined;

@@ -1,4 +1,5 @@
 import { KeeladmError, RefusedError } from "../errors.ts";
+import { isBeingDeleted } from "../kube/objects.ts";
 import type { CheckedExposure, CheckedGatewayApi, CheckedIstio } from "./check.ts";
 import { refuseHeldHosts } from "./claims.ts";
 import { updated } from "./compare.ts";
@@ -81,7 +82,7 @@ function stepTo(wanted: RoutingObject, live: RoutingObject | undefined): Step {
       hint: `Delete it, or hand it over with the annotation ${ownerAnnotation}=${ownerOf(wanted)}.`,
     });
   }
-  if (live.metadata.deletionTimestamp)
+  if (isBeingDeleted(live))
     throw new KeeladmError(`${describe(live)} is being deleted`, { hint: "Run this again when it is gone." });
   const object = updated(live, wanted);
   return object ? { change: "updated", object } : { change: "unchanged", object: live };

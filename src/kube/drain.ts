@@ -2,7 +2,7 @@ import { messageOf } from "../errors.ts";
 import { allFinished, waitUntilClear } from "../wait.ts";
 import type { KubeClient } from "./client.ts";
 import { hasStatus } from "./http.ts";
-import { nodePath, type Node, type Pod } from "./objects.ts";
+import { isBeingDeleted, nodePath, readyCondition, type Node, type Pod } from "./objects.ts";
 
 /** Marks a cordon as keeladm's, so that a later run lifts it, and never lifts an administrator's. */
 export const cordonAnnotation = "keeladm/cordoned";
@@ -19,10 +19,7 @@ function mustLeave({ metadata, status }: Pod): boolean {
   return !staysWithNode && status.phase !== "Succeeded" && status.phase !== "Failed";
 }
 
-const isEvicted = ({ metadata }: Pod): boolean => metadata.deletionTimestamp !== undefined;
-
-const isSilent = ({ status }: Node): boolean =>
-  status.conditions?.some((condition) => condition.type === "Ready" && condition.status === "Unknown") ?? false;
+const isSilent = (node: Node): boolean => readyCondition(node)?.status === "Unknown";
 
 /**
  * Evicts a node's pods as their disruption budgets allow, and waits until they have gone. Only a kubelet can report
@@ -38,7 +35,7 @@ export async function drain(client: KubeClient, node: string, { seconds, signal 
     const { items } = await client.list("/api/v1/pods", (pod: Pod) => pod, { fieldSelector: `spec.nodeName=${node}` });
     const pods = items.filter(mustLeave);
     if (pods.length === 0) return undefined;
-    if (pods.every(isEvicted) && isSilent(await client.send<Node>({ path: nodePath(node) }))) return undefined;
+    if (pods.every(isBeingDeleted) && isSilent(await client.send<Node>({ path: nodePath(node) }))) return undefined;
     return (await allFinished(pods.map((pod) => evict(client, pod)))).join("; ");
   };
   await waitUntilClear(remaining, { what: `the pods on ${node} to leave`, seconds, signal, intervalMs: 500 });
@@ -49,7 +46,7 @@ export async function drain(client: KubeClient, node: string, { seconds, signal 
 async function evict(client: KubeClient, pod: Pod): Promise<string> {
   const { name, namespace } = pod.metadata;
   try {
-    if (!isEvicted(pod)) {
+    if (!isBeingDeleted(pod)) {
       const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace } };
       await client.send({ method: "POST", path: `/api/v1/namespaces/${namespace}/pods/${name}/eviction`, body });
     }

@@ -74,8 +74,14 @@ export interface NodeSummary {
   readonly taints: readonly Taint[];
 }
 
-export function summariseNode({ metadata, spec, status }: Node): NodeSummary {
-  const ready = status.conditions?.find(({ type }) => type === "Ready");
+export const isBeingDeleted = ({ metadata }: KubeObject): boolean => metadata.deletionTimestamp !== undefined;
+
+export const readyCondition = ({ status }: Node): Condition | undefined =>
+  status.conditions?.find(({ type }) => type === "Ready");
+
+export function summariseNode(node: Node): NodeSummary {
+  const { metadata, spec, status } = node;
+  const ready = readyCondition(node);
   // A node writes these itself, and they end up in other nodes' routes and balancers.
   const addresses = (status.addresses ?? []).flatMap(({ type, address }) =>
     type === "InternalIP" && isIP(address) && !address.includes("%") ? [address] : [],
