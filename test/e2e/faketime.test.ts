@@ -181,8 +181,9 @@ describe("with a bare API server", () => {
     });
 
     test("with the webhook down, only pods that ask for fake time are held back", async () => {
-      await expect(tryOut("plain", "asks", { [timeKey]: "+1d" })).rejects.toThrow(/failed calling webhook/);
-      await expect(tryOut("shop", "follows")).rejects.toThrow(/failed calling webhook/);
+      const failedOnLoopback = /failed calling webhook.*dial tcp 127\./;
+      await expect(tryOut("plain", "asks", { [timeKey]: "+1d" })).rejects.toThrow(failedOnLoopback);
+      await expect(tryOut("shop", "follows")).rejects.toThrow(failedOnLoopback);
       await api.kubectl("label", "namespace", "kube-system", own, "keeladm/fake-time=on");
       const { spec } = (await deployment()).spec.template;
       const admitted = await Promise.all([

@@ -82,7 +82,9 @@ export async function startBareApi({ names = [], flags = [], crds = [], address 
       `--tls-private-key-file=${serving.keyFile}`,
       `--client-ca-file=${authority.certFile}`,
       "--authorization-mode=RBAC",
-      "--service-cluster-ip-range=10.96.0.0/16",
+      // It dials a webhook's Service at its cluster IP. No kube-proxy catches that here, so any other range would take
+      // the call to this machine's network.
+      "--service-cluster-ip-range=127.96.0.0/16",
       "--service-account-issuer=https://kubernetes.default.svc",
       `--service-account-key-file=${serving.certFile}`,
       `--service-account-signing-key-file=${serving.keyFile}`,
