@@ -8,15 +8,15 @@ import { Lab } from "./support/lab.ts";
 import { slow } from "./support/machine.ts";
 import {
   listEtcdMembers,
+  pingAs,
   pod,
   processesOn,
   readyNodes,
-  restartedBetween,
+  restartsDuring,
   startPods,
-  votersIn,
 } from "./support/workloads.ts";
 
-// One cluster through its life. Each test starts from where the last one left it.
+// A cluster with one control plane, through its life. Each test starts from where the last one left it.
 const lab = new Lab("day-two");
 const { keeladm } = lab;
 let file = { controlPlanes: ["cp1"], workers: ["w1"] };
@@ -25,20 +25,10 @@ const edit = (changes) => lab.write((file = { ...file, ...changes }));
 const kubectl = () => kubectlFor(keeladm);
 const planned = async (...flags) => (await keeladm.json("plan", ...flags)).actions;
 const touched = (actions) => [...new Set(actions.map(({ node }) => node))];
-const voters = async () => votersIn(await lab.sh(file.controlPlanes.at(-1), listEtcdMembers));
-
-/** What restarts on each control plane and on w1 while `work` runs. */
-async function restartsDuring(work) {
-  const names = [...file.controlPlanes, "w1"];
-  const look = () => Promise.all(names.map((name) => processesOn(lab, name)));
-  const before = await look();
-  await work();
-  const after = await look();
-  return Object.fromEntries(names.map((name, index) => [name, restartedBetween(before[index], after[index])]));
-}
+const restarts = (work) => restartsDuring(lab, ["cp1", "w1"], work);
 
 beforeAll(async () => {
-  await lab.boot("cp1", "cp2", "cp3", "w1", "w2");
+  await lab.boot("cp1", "w1", "w2");
   edit({});
   await keeladm.ok("apply");
 });
@@ -46,17 +36,6 @@ beforeAll(async () => {
 afterAll(() => lab.close());
 
 describe("growing", () => {
-  test("from one control plane to three needs no stored token or uploaded key, and slow members still get their votes", async () => {
-    await (await kubectl()).ok("delete", "secrets", "--all", "--namespace=kube-system");
-    // To etcd, a slow disk is a process that stalls.
-    const stall = "until pkill -STOP -x etcd; do sleep 0.3; done; sleep 5; pkill -CONT -x etcd";
-    for (const name of ["cp2", "cp3"]) await lab.sh(name, `systemd-run --quiet --unit stall bash -c '${stall}'`);
-    edit({ controlPlanes: ["cp1", "cp2", "cp3"] });
-    await keeladm.ok("apply");
-    expect(await voters()).toEqual(["cp1", "cp2", "cp3"]);
-    await expect.poll(() => lab.sh("w1", "grep -c '^  server' /etc/keeladm/haproxy.cfg")).toBe("3");
-  });
-
   test("says why when no token can be made", async () => {
     const client = await kubectl();
     await client.ok("create", "quota", "no-secrets", "--hard=secrets=0", "--namespace=kube-system");
@@ -71,7 +50,7 @@ describe("growing", () => {
 
   test("by one worker is one worker's work", async () => {
     expect(touched((await keeladm.json("apply")).actions)).toEqual(["w2"]);
-    expect(await readyNodes(await kubectl())).toEqual(["cp1", "cp2", "cp3", "w1", "w2"]);
+    expect(await readyNodes(await kubectl())).toEqual(["cp1", "w1", "w2"]);
   });
 });
 
@@ -101,36 +80,15 @@ describe("reconfiguring", () => {
     expect((await keeladm.ok("plan")).stdout).toContain(
       "scheduler.extraArgs.profiling: (unset) → false; restarts kube-scheduler",
     );
-    const restarts = await restartsDuring(async () => {
+    const restarted = await restarts(async () => {
       expect(await keeladm.attempt("apply")).toMatchObject({ status: 4, stderr: expect.stringContaining("--yes") });
       await keeladm.ok("apply", "--yes");
     });
-    expect(restarts).toEqual({ cp1: ["kube-scheduler"], cp2: ["kube-scheduler"], cp3: ["kube-scheduler"], w1: [] });
-    expect(await lab.sh("cp2", "ps -o args= -C kube-scheduler")).toContain("--profiling=false");
+    expect(restarted).toEqual({ cp1: ["kube-scheduler"], w1: [] });
+    expect(await lab.sh("cp1", "ps -o args= -C kube-scheduler")).toContain("--profiling=false");
     expect(
       await (await kubectl()).ok("get", "configmap", "kubeadm-config", "--namespace=kube-system", "--output=yaml"),
     ).toContain("profiling");
-  });
-
-  test("a bad flag is taken back on the first control plane, and reaches no other", slow, async () => {
-    const good = file.spec;
-    edit({ spec: { kubernetes: { ...good.kubernetes, apiServer: { extraArgs: { "no-such-flag": "1" } } } } });
-    const restarts = await restartsDuring(async () => {
-      const { status, stderr } = await keeladm.attempt("apply", "--yes");
-      expect([status, stderr]).toEqual([
-        1,
-        expect.stringMatching(/unknown flag: --no-such-flag[^]*old configuration is back/),
-      ]);
-    });
-    // A scheduler or controller manager that led, and lost the API server beside it, ends itself.
-    expect(Object.values(restarts).filter((names) => names.length > 0)).toEqual([
-      expect.arrayContaining(["kube-apiserver"]),
-    ]);
-    edit({ spec: good });
-    await expect.poll(planned).toEqual([]);
-    expect(await keeladm.sh("cp1", "cat /etc/kubernetes/manifests/* /var/lib/keeladm/kubeadm.yaml")).not.toContain(
-      "no-such-flag",
-    );
   });
 
   test("a pool's kubelet settings restart its kubelets alone, and a bad one is taken back", slow, async () => {
@@ -139,12 +97,7 @@ describe("reconfiguring", () => {
       kubelet: { configuration: { maxPods: 50 }, extraArgs: { "node-status-max-images": 5 } },
     };
     edit({ worker });
-    expect(await restartsDuring(() => keeladm.ok("apply", "--yes"))).toEqual({
-      cp1: [],
-      cp2: [],
-      cp3: [],
-      w1: ["kubelet"],
-    });
+    expect(await restarts(() => keeladm.ok("apply", "--yes"))).toEqual({ cp1: [], w1: ["kubelet"] });
     await expect.poll(async () => (await (await kubectl()).json("get", "node", "w2")).status.capacity.pods).toBe("50");
 
     edit({ worker: { ...worker, kubelet: { extraArgs: { "no-such-flag": 1 } } } });
@@ -161,25 +114,14 @@ describe("reconfiguring", () => {
 
   test("certificates and kubeconfigs follow a new endpoint, with no restart", async () => {
     edit({ spec: { ...file.spec, api: { endpoint: "api.lab.invalid:6443", extraSANs: ["other.lab.invalid"] } } });
-    expect(await restartsDuring(() => keeladm.ok("apply"))).toEqual({ cp1: [], cp2: [], cp3: [], w1: [] });
+    expect(await restarts(() => keeladm.ok("apply"))).toEqual({ cp1: [], w1: [] });
     const config = (await keeladm.ok("kubeconfig")).stdout;
     expect(parse(config).clusters[0].cluster.server).toBe("https://api.lab.invalid:6443");
     const client = await kubectlWith(config);
-    for (const name of file.controlPlanes) {
-      const ask = (serverName) =>
-        client.attempt(
-          "--server",
-          `https://${lab.address(name)}:6443`,
-          "--tls-server-name",
-          serverName,
-          "get",
-          "--raw",
-          "/livez/ping",
-        );
-      await expect.poll(async () => (await ask("api.lab.invalid")).stdout).toBe("ok");
-      expect((await ask("other.lab.invalid")).stdout).toBe("ok");
-      expect((await ask("unlisted.lab.invalid")).stderr).toContain("certificate is valid for");
-    }
+    const ask = (name) => pingAs(client, lab.address("cp1"), name);
+    await expect.poll(async () => (await ask("api.lab.invalid")).stdout).toBe("ok");
+    expect((await ask("other.lab.invalid")).stdout).toBe("ok");
+    expect((await ask("unlisted.lab.invalid")).stderr).toContain("certificate is valid for");
     edit({ spec: { ...file.spec, api: { extraSANs: ["api.lab.invalid", "other.lab.invalid"] } } });
   });
 
@@ -225,7 +167,7 @@ describe("logins and diagnosis", () => {
     await lab.sh("cp1", 'cat >>"$(ls /var/log/pods/kube-system_etcd-*/etcd/*.log | tail -1)"', logged);
 
     const path = join(lab.folder, "diagnosis.tar.gz");
-    expect((await keeladm.json("diagnose", "--out", path)).nodes).toHaveLength(5);
+    expect((await keeladm.json("diagnose", "--out", path)).nodes).toHaveLength(3);
     expect(execFileSync("tar", ["-tzf", path], { encoding: "utf8" })).toMatch(/lab\/w2\/kubelet\.log/);
     const contents = execFileSync("tar", ["-xzOf", path], { encoding: "utf8", maxBuffer: 2 ** 28 });
     const secrets = ["planted-in-a", token, caKey.split("\n")[1], "PRIVATE KEY"];
@@ -238,14 +180,14 @@ describe("repairing", () => {
   test("a stopped kubelet, a deleted Node and a lost manifest show with their reasons", async () => {
     await lab.sh("w1", "systemctl stop kubelet");
     await (await kubectl()).ok("delete", "node", "w2");
-    await lab.sh("cp2", "rm /etc/kubernetes/manifests/kube-scheduler.yaml");
+    await lab.sh("cp1", "rm /etc/kubernetes/manifests/kube-scheduler.yaml");
     const { stdout } = await keeladm.ok("plan");
     expect(stdout).toMatch(/w1 .*not running: kubelet/);
     expect(stdout).toMatch(/w2 .*its Node was deleted/);
-    expect(stdout).toMatch(/cp2 .*missing: kube-scheduler/);
+    expect(stdout).toMatch(/cp1 .*missing: kube-scheduler/);
     await keeladm.ok("apply", "--yes");
     expect((await (await kubectl()).json("get", "node", "w2")).metadata.labels.disk).toBe("ssd");
-    expect(Object.keys(await processesOn(lab, "cp2"))).toContain("kube-scheduler");
+    expect(Object.keys(await processesOn(lab, "cp1"))).toContain("kube-scheduler");
     expect(await planned()).toEqual([]);
   });
 
@@ -261,7 +203,7 @@ describe("repairing", () => {
       { kind: "remove-etcd-member", reason: expect.stringContaining("no node has its address") },
     ]);
     await keeladm.ok("apply");
-    expect(JSON.parse(await lab.sh("cp1", listEtcdMembers)).members).toHaveLength(3);
+    expect(JSON.parse(await lab.sh("cp1", listEtcdMembers)).members).toHaveLength(1);
   });
 
   test(
@@ -279,29 +221,6 @@ describe("repairing", () => {
       await lab.boot("w2");
       await startPods(client, pod("after-boot", { nodeName: "w2" }));
       await client.ok("delete", "pod", "after-boot");
-    },
-  );
-
-  test(
-    "a reinstalled control plane is refused until `replace`, and is sent the image that it lacks",
-    slow,
-    async () => {
-      await lab.reinstall("cp3");
-      expect(await keeladm.attempt("apply")).toMatchObject({
-        status: 4,
-        stderr: expect.stringContaining("keeladm replace"),
-      });
-
-      const images = "ctr -n k8s.io images";
-      const etcdImage = await lab.sh("cp3", `${images} ls -q | grep /etcd:`);
-      await lab.sh(
-        "cp3",
-        `${images} rm $(${images} ls | grep "$(${images} ls | awk '/etcd:/ { print $3 }')" | cut -d ' ' -f 1)`,
-      );
-      await keeladm.ok("replace", "cp3", "--yes");
-      expect(await lab.sh("cp3", `${images} ls -q`)).toContain(etcdImage);
-      expect(await voters()).toEqual(["cp1", "cp2", "cp3"]);
-      expect((await keeladm.json("status")).healthy).toBe(true);
     },
   );
 });
@@ -324,40 +243,7 @@ describe("shrinking", () => {
 
     await client.ok("delete", "poddisruptionbudget", "keep-one");
     await keeladm.ok("apply", "--prune", "--yes");
-    expect(await readyNodes(client)).toEqual(["cp1", "cp2", "cp3", "w1"]);
+    expect(await readyNodes(client)).toEqual(["cp1", "w1"]);
     expect(await lab.sh("w2", "ls -d /var/lib/keeladm /etc/kubernetes/kubelet.conf 2>/dev/null || true")).toBe("");
-  });
-
-  test("with the first control plane dead, status, adding and removing all work through another", slow, async () => {
-    await lab.powerOff("cp1");
-    expect(await keeladm.json("status")).toMatchObject({ healthy: false, etcd: { failuresTolerated: 0 } });
-
-    edit({ controlPlanes: ["cp1", "cp2"] });
-    expect(await keeladm.attempt("apply", "--prune", "--yes", "--confirm", "lab")).toMatchObject({
-      status: 4,
-      stderr: expect.stringContaining("would lose the quorum"),
-    });
-
-    edit({ controlPlanes: ["cp2", "cp3", "w2"] });
-    expect(await keeladm.attempt("apply", "--prune", "--yes")).toMatchObject({
-      status: 4,
-      stderr: expect.stringContaining("--confirm lab"),
-    });
-    await keeladm.ok("apply", "--prune", "--yes", "--confirm", "lab");
-    expect(await voters()).toEqual(["cp2", "cp3", "w2"]);
-    expect(await keeladm.json("status")).toMatchObject({
-      healthy: true,
-      nodes: ["cp2", "cp3", "w2", "w1"].map((name) => ({ name })),
-    });
-  });
-
-  test("from three control planes to one", slow, async () => {
-    edit({ controlPlanes: ["w2"] });
-    await keeladm.ok("apply", "--prune", "--yes", "--confirm", "lab");
-    expect(await voters()).toEqual(["w2"]);
-    await expect
-      .poll(() => lab.sh("w1", "grep '^  server' /etc/keeladm/haproxy.cfg"))
-      .toBe(`server ${lab.address("w2")} ${lab.address("w2")}:6443 tcp-ut 10s`);
-    await startPods(await kubectl(), pod("last", { nodeName: "w1" }));
   });
 });

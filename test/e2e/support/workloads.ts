@@ -97,7 +97,20 @@ export async function processesOn(lab, name) {
   );
 }
 
+/** What restarts on each of the hosts while `work` runs. */
+export async function restartsDuring(lab, names, work) {
+  const look = () => Promise.all(names.map((name) => processesOn(lab, name)));
+  const before = await look();
+  await work();
+  const after = await look();
+  return Object.fromEntries(names.map((name, index) => [name, restartedBetween(before[index], after[index])]));
+}
+
 export const restartedBetween = (before, after) =>
   Object.keys(before)
     .filter((name) => before[name] !== after[name])
     .sort();
+
+/** Asks one API server whether it is live, and expects its certificate to have `name`. */
+export const pingAs = (kubectl, address, name) =>
+  kubectl.attempt(`--server=https://${address}:6443`, `--tls-server-name=${name}`, "get", "--raw=/livez/ping");
