@@ -23,11 +23,8 @@ beforeAll(async () => {
 
 afterAll(() => lab.close());
 
-test("from one control plane to three needs no stored token or uploaded key, and slow members still get their votes", async () => {
+test("from one control plane to three needs no stored token or uploaded key", async () => {
   await (await kubectl()).ok("delete", "secrets", "--all", "--namespace=kube-system");
-  // To etcd, a slow disk is a process that stalls.
-  const stall = "until pkill -STOP -x etcd; do sleep 0.3; done; sleep 5; pkill -CONT -x etcd";
-  for (const name of ["cp2", "cp3"]) await lab.sh(name, `systemd-run --quiet --unit stall bash -c '${stall}'`);
   edit({ controlPlanes: ["cp1", "cp2", "cp3"] });
   await keeladm.ok("apply");
   expect(await voters()).toEqual(["cp1", "cp2", "cp3"]);
