@@ -2,11 +2,11 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { installPackages } from "../test/admission/support/debian.ts";
 import { keeladmWith } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
 import { bareImage } from "../test/e2e/support/machine.ts";
 import { startRegistry } from "../test/e2e/support/registry.ts";
+import { installPackages } from "../test/faketime/support/debian.ts";
 
 const makeImage = `
 head -c 2G /dev/urandom >noise && tar --remove-files -cf layer.tar noise

@@ -2,8 +2,8 @@ import { packagedOrigin } from "../src/artifacts/packaged-origin.ts";
 import { streamedFrom } from "../src/artifacts/source.ts";
 import { dialectOf } from "../src/kubeadm/dialect.ts";
 import { localHostPreflight } from "../src/kubeadm/node-configuration.ts";
-import { provideImages } from "../src/node/images.ts";
-import { installPrograms, stageVersion } from "../src/node/programs.ts";
+import { provideImages } from "../src/resources/runtime/images.ts";
+import { installPrograms, stageVersion } from "../src/resources/software/programs.ts";
 import { builder, packages } from "../test/e2e/support/machine.ts";
 
 const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf";

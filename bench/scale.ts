@@ -2,13 +2,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { planCluster } from "../src/cluster/planner/plan-cluster.ts";
-import { assess } from "../src/cluster/situation.ts";
+import { assess } from "../src/state/cluster-state.ts";
 import { agentSource } from "../test/cluster/model-actions.ts";
 import { runningCluster } from "../test/cluster/model-apply.ts";
 import { addressOf, clusterOf, freshHost } from "../test/cluster/model.ts";
-import { installPackages } from "../test/admission/support/debian.ts";
 import { keeladmWith } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
+import { installPackages } from "../test/faketime/support/debian.ts";
 import { seconds } from "./measure.ts";
 
 /** Each is an sshd with its own network, host name and machine id, inside one local host. */

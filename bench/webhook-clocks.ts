@@ -2,8 +2,8 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { encodeClock, startClock } from "../src/admission/faketime/clock.ts";
-import { parseTime } from "../src/admission/faketime/time-value.ts";
+import { encodeClock, startClock } from "../src/faketime/clock.ts";
+import { parseTime } from "../src/faketime/time-value.ts";
 import { median } from "./measure.ts";
 
 export function clockReadNanoseconds(folder) {

@@ -3,10 +3,10 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { installPackages } from "../test/admission/support/debian.ts";
-import { send } from "../test/admission/support/https.ts";
+import { newAuthority } from "../test/clients/kube/pki.ts";
 import { cliPath, start, succeeding } from "../test/e2e/support/cli.ts";
-import { newAuthority } from "../test/kube/pki.ts";
+import { installPackages } from "../test/faketime/support/debian.ts";
+import { send } from "../test/faketime/support/https.ts";
 import { median } from "./measure.ts";
 import { clockReadNanoseconds } from "./webhook-clocks.ts";
 

@@ -1,4 +1,4 @@
-// Compiles native/ into what fake time puts in pods. Without a compiler for x86-64 Linux the package is built without it.
+// Compiles src/faketime/native/ into what fake time puts in pods. Without a compiler for x86-64 Linux the package is built without it.
 import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -23,14 +23,18 @@ export function buildNative(folder) {
   }
   mkdirSync(folder, { recursive: true });
   const compile = (output, prefix, flags, ...more) => {
-    const sources = readdirSync("native").filter((name) => name.startsWith(prefix) && name.endsWith(".c"));
-    const args = [...`${common} ${flags}`.split(/\s+/), ...more, ...sources.map((name) => resolve("native", name))];
+    const sources = readdirSync("src/faketime/native").filter((name) => name.startsWith(prefix) && name.endsWith(".c"));
+    const args = [
+      ...`${common} ${flags}`.split(/\s+/),
+      ...more,
+      ...sources.map((name) => resolve("src/faketime/native", name)),
+    ];
     execFileSync(compiler, [...args, "-o", output], { cwd: folder, stdio: "inherit" });
   };
   // A thread that is cancelled in a wait unwinds through the library, so that keeps its tables.
   compile("preload.so", "preload", "-shared -fPIC -Wl,-Bsymbolic,-z,now,-z,norelro");
   const bareBytes = `${noUnwinding} -fPIE -static -mgeneral-regs-only -Wl,--oformat=binary`;
-  compile("stub.bin", "stub", bareBytes, "-T", resolve("native/stub.ld"));
+  compile("stub.bin", "stub", bareBytes, "-T", resolve("src/faketime/native/stub.ld"));
   compile("shift", "shift", `${noUnwinding} -static -fno-pie -no-pie`);
   rmSync(join(folder, "stub.bin"));
 }

@@ -1,8 +1,8 @@
 import { chmod, mkdir, readFile, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { renderKubeconfig } from "../clients/kube/kubeconfig.ts";
 import { KeeladmError, messageOf, unlessMissing } from "../errors.ts";
-import { renderKubeconfig } from "../kube/kubeconfig.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { nodePaths } from "../node/paths.ts";
 import { readBootstrapSettings } from "./bootstrap-settings.ts";

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { script, type Host } from "../clients/host/host.ts";
+import { tryLock } from "../clients/host/lock.ts";
+import { run } from "../clients/host/run.ts";
+import { using } from "../clients/http.ts";
+import { KubeClient } from "../clients/kube/client.ts";
+import { credentialsIn } from "../clients/kube/kubeconfig.ts";
+import { withLease } from "../clients/kube/lease.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
-import { script, type Host } from "../host/host.ts";
-import { tryLock } from "../host/lock.ts";
-import { run } from "../host/run.ts";
-import { KubeClient } from "../kube/client.ts";
-import { using } from "../kube/http.ts";
-import { credentialsIn } from "../kube/kubeconfig.ts";
-import { withLease } from "../kube/lease.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
 import {
   firstExpiry,
@@ -18,7 +18,7 @@ import {
   type CertificateFile,
 } from "../node/certificate-files.ts";
 import { nodePaths } from "../node/paths.ts";
-import { authorityKeys, issueCertificates, restartForCertificates } from "../node/renew-certificates.ts";
+import { authorityKeys, issueCertificates, restartForCertificates } from "../resources/pki/renew-certificates.ts";
 import { throughBalancer } from "./follow-nodes.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 import { readNodeRecord } from "./node-record.ts";

@@ -1,16 +1,22 @@
 import { readFile, stat } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { writeFiles } from "../clients/host/files.ts";
+import type { Host } from "../clients/host/host.ts";
+import { using } from "../clients/http.ts";
+import { httpClientFor } from "../clients/kube/access-client.ts";
+import { apiServerName, KubeClient } from "../clients/kube/client.ts";
 import { messageOf, unlessMissing } from "../errors.ts";
-import { accessBy, endpointsOf, requestToken, slicePath, tokenRenewalSeconds } from "../expose/edge-login.ts";
-import { writeFiles } from "../host/files.ts";
-import type { Host } from "../host/host.ts";
-import { httpClientFor } from "../kube/access-client.ts";
-import { apiServerName, KubeClient } from "../kube/client.ts";
-import { using } from "../kube/http.ts";
 import { ports } from "../kubeadm/paths.ts";
-import { backendsIn } from "../node/balancer.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { EdgeLink } from "../node/records.ts";
+import { backendsIn } from "../resources/balancer/balancer.ts";
+import {
+  accessBy,
+  endpointsOf,
+  requestToken,
+  slicePath,
+  tokenRenewalSeconds,
+} from "../resources/exposure/edge-login.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import { decodeRecord } from "../stored.ts";
 import { withoutRepeats, type Log } from "./log.ts";

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Host } from "../clients/host/host.ts";
+import { changeLockPath } from "../clients/host/lock.ts";
+import { attempt, run } from "../clients/host/run.ts";
 import { messageOf } from "../errors.ts";
-import type { Host } from "../host/host.ts";
-import { changeLockPath } from "../host/lock.ts";
-import { attempt, run } from "../host/run.ts";
 import { healthProblem } from "../node/components.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { Log } from "./log.ts";

@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { sha256 } from "../clients/host/files.ts";
+import type { Host } from "../clients/host/host.ts";
+import { run } from "../clients/host/run.ts";
+import { using } from "../clients/http.ts";
+import { KubeClient } from "../clients/kube/client.ts";
+import { nodePath, type Node, type TextMap } from "../clients/kube/objects.ts";
 import { messageOf, unlessMissing } from "../errors.ts";
-import { sha256 } from "../host/files.ts";
-import type { Host } from "../host/host.ts";
-import { run } from "../host/run.ts";
-import { KubeClient } from "../kube/client.ts";
-import { using } from "../kube/http.ts";
-import { nodePath, type Node, type TextMap } from "../kube/objects.ts";
 import {
   heartbeatAnnotation,
   heartbeatSeconds,

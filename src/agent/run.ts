@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
+import { thisMachine } from "../clients/host/this-machine.ts";
+import type { Node } from "../clients/kube/objects.ts";
 import { KeeladmError, unlessMissing } from "../errors.ts";
-import { thisMachine } from "../host/this-machine.ts";
-import type { Node } from "../kube/objects.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { AgentConfig } from "../node/records.ts";
 import { decodeRecord } from "../stored.ts";

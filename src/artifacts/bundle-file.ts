@@ -3,11 +3,11 @@ import { mkdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { PassThrough, pipeline } from "node:stream";
 import * as z from "zod";
+import { sha256, sha256Of, type Streamed } from "../clients/host/files.ts";
+import type { Host } from "../clients/host/host.ts";
+import { attempt, lastLines, run } from "../clients/host/run.ts";
+import { startProcess, thisMachine } from "../clients/host/this-machine.ts";
 import { KeeladmError, messageOf, RefusedError } from "../errors.ts";
-import { sha256, sha256Of, type Streamed } from "../host/files.ts";
-import type { Host } from "../host/host.ts";
-import { attempt, lastLines, run } from "../host/run.ts";
-import { startProcess, thisMachine } from "../host/this-machine.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
 import { architectures, type Source } from "./source.ts";
 

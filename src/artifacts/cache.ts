@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { chmod, mkdir, rename, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { Host } from "../clients/host/host.ts";
+import { tryLock } from "../clients/host/lock.ts";
 import { KeeladmError } from "../errors.ts";
-import type { Host } from "../host/host.ts";
-import { tryLock } from "../host/lock.ts";
-import { removeFolder } from "../machines/local/disk.ts";
+import { removeFolder } from "../providers/local/disk.ts";
 
 export interface Builder {
   readonly machine: Host;

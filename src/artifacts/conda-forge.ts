@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { isInstalled } from "../host/tools.ts";
+import type { Host } from "../clients/host/host.ts";
+import { attempt, lastLines } from "../clients/host/run.ts";
+import { isInstalled } from "../clients/host/tools.ts";
 import { KeeladmError } from "../errors.ts";
-import type { Host } from "../host/host.ts";
-import { attempt, lastLines } from "../host/run.ts";
 
 /** Installs packages below `folder`, and returns their prefix. */
 export async function fromCondaForge(

@@ -3,9 +3,9 @@ import { createReadStream } from "node:fs";
 import { mkdir, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import pRetry from "p-retry";
+import { sha256Of } from "../clients/host/files.ts";
+import { attempt, lastLines } from "../clients/host/run.ts";
 import { KeeladmError, unlessMissing } from "../errors.ts";
-import { sha256Of } from "../host/files.ts";
-import { attempt, lastLines } from "../host/run.ts";
 import type { Builder } from "./cache.ts";
 
 /** Its `machine` has the proxy in its environment. */

@@ -1,10 +1,10 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import { digestOf, streamedFile, type Streamed } from "../host/files.ts";
-import { script } from "../host/host.ts";
-import { run } from "../host/run.ts";
-import { guestUser, type GuestImage } from "../machines/local/guest-disk.ts";
-import { removeFolder } from "../machines/local/disk.ts";
+import { digestOf, streamedFile, type Streamed } from "../clients/host/files.ts";
+import { script } from "../clients/host/host.ts";
+import { run } from "../clients/host/run.ts";
+import { removeFolder } from "../providers/local/disk.ts";
+import { guestUser, type GuestImage } from "../providers/local/guest-disk.ts";
 import { cached, type Builder } from "./cache.ts";
 import { osPrograms, writePackageRepository } from "./os-packages.ts";
 import { buildRoot, type RootRecipe } from "./root-file-system.ts";

@@ -1,9 +1,9 @@
 import { createReadStream } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { sha256Of } from "../host/files.ts";
-import type { Host } from "../host/host.ts";
-import { run } from "../host/run.ts";
+import { sha256Of } from "../clients/host/files.ts";
+import type { Host } from "../clients/host/host.ts";
+import { run } from "../clients/host/run.ts";
 import { ownArchitecture } from "./source.ts";
 
 export interface Image {

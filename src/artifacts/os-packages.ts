@@ -1,9 +1,9 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
-import { UsageError, unlessMissing } from "../errors.ts";
-import { script, type Host } from "../host/host.ts";
-import { attempt, run } from "../host/run.ts";
+import { script, type Host } from "../clients/host/host.ts";
+import { attempt, run } from "../clients/host/run.ts";
+import { unlessMissing, UsageError } from "../errors.ts";
 import type { Architecture } from "./source.ts";
 
 export type OsFamily = "debian" | "rhel";

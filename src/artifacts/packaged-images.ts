@@ -1,10 +1,10 @@
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { script, type Host } from "../host/host.ts";
-import { lines, run } from "../host/run.ts";
+import { script, type Host } from "../clients/host/host.ts";
+import { lines, run } from "../clients/host/run.ts";
+import { packagedRepository, type PackagedImages } from "../kubeadm/images.ts";
 import { writeImageArchive, type Image } from "./image-archive.ts";
-import { packagedRepository, sandboxImage } from "./root-files.ts";
-import type { PackagedImages } from "./source.ts";
+import { sandboxImage } from "./root-files.ts";
 
 export const packagedImagesPath = "/opt/keeladm/images.json";
 export const corednsVersion = "1.8.4";

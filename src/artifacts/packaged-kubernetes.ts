@@ -1,15 +1,16 @@
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { writeFiles } from "../host/files.ts";
-import { script } from "../host/host.ts";
-import { run } from "../host/run.ts";
-import type { HostImage } from "../machines/local/disk.ts";
+import { writeFiles } from "../clients/host/files.ts";
+import { script } from "../clients/host/host.ts";
+import { run } from "../clients/host/run.ts";
+import type { PackagedImages } from "../kubeadm/images.ts";
+import type { HostImage } from "../providers/local/disk.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
 import { cached, type Builder } from "./cache.ts";
 import { fromCondaForge } from "./conda-forge.ts";
 import { buildImages, corednsVersion, packagedImagesPath } from "./packaged-images.ts";
 import { nameOf, nodeRecipe, rootImage } from "./root-file-system.ts";
-import { nodePrograms, type PackagedImages } from "./source.ts";
+import { nodePrograms } from "./source.ts";
 
 /** Raise this when what is built here changes, so that caches are built again. */
 const revision = 2;

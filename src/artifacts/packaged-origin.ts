@@ -1,16 +1,16 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { memoized } from "../memoized.ts";
+import { script } from "../clients/host/host.ts";
+import { run } from "../clients/host/run.ts";
 import { KeeladmError } from "../errors.ts";
-import { script } from "../host/host.ts";
-import { run } from "../host/run.ts";
+import { packagedRepository } from "../kubeadm/images.ts";
+import { memoized } from "../memoized.ts";
 import { cached, type Builder } from "./cache.ts";
 import { fromCondaForge } from "./conda-forge.ts";
 import { parseImageName } from "./image-name.ts";
 import { aptOption } from "./os-packages.ts";
 import type { PackagedKubernetes } from "./packaged-kubernetes.ts";
 import { nameOf, nodeRecipe, rootImage } from "./root-file-system.ts";
-import { packagedRepository } from "./root-files.ts";
 import { nodePrograms, type Origin } from "./source.ts";
 
 // Debian 13's runc and Node need the libraries of that release. These run on Debian 12 too.

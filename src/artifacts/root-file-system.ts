@@ -1,9 +1,9 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { sha256, writeFiles, type HostFile } from "../host/files.ts";
-import { script, type Host } from "../host/host.ts";
-import { run } from "../host/run.ts";
-import type { HostImage } from "../machines/local/disk.ts";
+import { sha256, writeFiles, type HostFile } from "../clients/host/files.ts";
+import { script, type Host } from "../clients/host/host.ts";
+import { run } from "../clients/host/run.ts";
+import type { HostImage } from "../providers/local/disk.ts";
 import { cached, type Builder } from "./cache.ts";
 import { aptOption } from "./os-packages.ts";
 import { maskedUnits, rootFiles, runtimeFiles } from "./root-files.ts";

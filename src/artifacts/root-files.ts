@@ -1,8 +1,7 @@
-import type { HostFile } from "../host/files.ts";
+import type { HostFile } from "../clients/host/files.ts";
+import { packagedRepository } from "../kubeadm/images.ts";
 import { containerdConfig, kubeletUnit } from "./runtime-files.ts";
 
-/** No such name can resolve, so a missing image fails at once and nothing is ever pulled from a stranger. */
-export const packagedRepository = "images.invalid";
 export const sandboxImage = `${packagedRepository}/pause:sandbox`;
 
 const boot = `#!/bin/sh

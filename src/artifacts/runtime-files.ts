@@ -1,4 +1,4 @@
-import type { HostFile } from "../host/files.ts";
+import type { HostFile } from "../clients/host/files.ts";
 
 // What the projects' own packages would provide beside their programs.
 

@@ -1,4 +1,5 @@
-import { streamedFile, type Streamed } from "../host/files.ts";
+import { streamedFile, type Streamed } from "../clients/host/files.ts";
+import type { PackagedImages } from "../kubeadm/images.ts";
 
 export const architectures = ["amd64", "arm64"] as const;
 export type Architecture = (typeof architectures)[number];
@@ -10,13 +11,6 @@ export const runtimeParts = ["containerd", "runc", "cni-plugins", "node"] as con
 export type RuntimePart = (typeof runtimeParts)[number];
 export type FileName = (typeof nodePrograms)[number] | RuntimePart;
 
-/** Left on a host whose images were built from packages, so that kubeadm can be told their names. */
-export interface PackagedImages {
-  readonly repository: string;
-  readonly etcdTag: string;
-  readonly corednsTag: string;
-}
-
 /** One version of Kubernetes, and what it runs on, for one architecture. */
 export interface Source<Part = Streamed> {
   /** Set where the images are not the Kubernetes project's own. */
@@ -27,10 +21,6 @@ export interface Source<Part = Streamed> {
   /** The program that restores the snapshots of this version of etcd. */
   etcdutl(version: string): Promise<Part>;
 }
-
-/** The release that an image's tag stands for, as 3.6.5 for `3.6.5-0` or `v3.6.5`. */
-export const etcdVersionIn = (tag: string): string | undefined =>
-  /^v?(3\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)/.exec(tag)?.[1];
 
 /** A source that gives paths on this machine. */
 export type Origin = Source<string>;

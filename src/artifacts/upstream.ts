@@ -1,14 +1,14 @@
 import { readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { memoized } from "../memoized.ts";
+import { sha256 } from "../clients/host/files.ts";
+import { script, type Host } from "../clients/host/host.ts";
+import { attempt, run } from "../clients/host/run.ts";
 import { unlessMissing } from "../errors.ts";
-import { sha256 } from "../host/files.ts";
-import { attempt, run } from "../host/run.ts";
-import { script, type Host } from "../host/host.ts";
+import { memoized } from "../memoized.ts";
 import { downloadChecked, DownloadError, downloadsIn, downloadSmall, type Downloader } from "./download.ts";
 import { pullImage, type PullOptions } from "./registry.ts";
-import { type Architecture, type FileName, type Origin } from "./source.ts";
+import type { Architecture, FileName, Origin } from "./source.ts";
 
 const runtimeVersions = { containerd: "2.3.4", runc: "1.4.3", "cni-plugins": "1.9.1", node: "24.16.0" } as const;
 

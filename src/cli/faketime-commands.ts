@@ -61,7 +61,7 @@ export function addFaketimeCommands(program: Command, signal: AbortSignal): void
     .option("--init-image <image>", `${initImageHelp} (default: busybox:1.37)`)
     .action(async ({ serviceName: name, serviceNamespace: namespace, servicePort: port, ...flags }) => {
       // Apart from the other commands, whose kubeconfig reader a server with no cluster need not hold in memory.
-      const { serveFakeTime } = await import("../admission/faketime/serve.ts");
+      const { serveFakeTime } = await import("../faketime/serve.ts");
       keepHeapSmall();
       await serveFakeTime({ ...flags, service: { name, namespace, port }, env: process.env, signal, log: say });
     });

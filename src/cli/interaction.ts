@@ -1,6 +1,6 @@
-import type { RunOptions } from "../cluster/events.ts";
-import type { Plan } from "../cluster/plan.ts";
+import type { RunOptions } from "../engine/events.ts";
 import { RefusedError } from "../errors.ts";
+import type { Plan } from "../operations/plan.ts";
 import type { Invocation } from "./invocation.ts";
 import { say, table } from "./output.ts";
 import { Progress } from "./progress.ts";

@@ -1,7 +1,7 @@
 // The entry point of the bundle that a node which joins by itself downloads. Its settings come from its user data.
 import { followPool } from "../agent/pool/follow-pool.ts";
+import { thisMachine } from "../clients/host/this-machine.ts";
 import { messageOf } from "../errors.ts";
-import { thisMachine } from "../host/this-machine.ts";
 
 /** The build puts the node agent's bundle here. */
 declare const NODE_AGENT_SOURCE: string;

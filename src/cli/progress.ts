@@ -1,6 +1,6 @@
 import type { createLogUpdate } from "log-update";
 import type { Action } from "../cluster/action.ts";
-import type { ProgressEvent } from "../cluster/events.ts";
+import type { ProgressEvent } from "../engine/events.ts";
 import { isLive, printable, styled, warningLine } from "./output.ts";
 
 type LiveLines = ReturnType<typeof createLogUpdate>;

@@ -1,23 +1,38 @@
-import { effectsOfApplying, effectsOfPruning, lossesOfUninstall, lossesOfUpgrade } from "../addons/effects.ts";
-import type { Effects, RecordedSince } from "../addons/effects.ts";
-import { rehearseUpgrade } from "../addons/helm.ts";
-import { lossesOf } from "../addons/losses.ts";
-import { isNamedBy, readObjects, type LiveObject } from "../addons/objects.ts";
-import { busyRefusal, describeRelease, foreignRefusal, isForeign, isInstalled } from "../addons/release.ts";
-import { leftoverOf, readRelease, type ChartObject, type Release } from "../addons/release.ts";
-import type { WantedAddon } from "../addons/wanted.ts";
-import { appName } from "../admission/faketime/names.ts";
-import { namespacesWithClocks } from "../admission/faketime/status.ts";
+import type { KubeClient } from "../clients/kube/client.ts";
+import { systemPath, type ConfigMap } from "../clients/kube/objects.ts";
+import type { Session } from "../engine/session.ts";
 import { KeeladmError, type RefusedError } from "../errors.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { systemPath, type ConfigMap } from "../kube/objects.ts";
+import { appName } from "../faketime/names.ts";
+import { namespacesWithClocks } from "../faketime/status.ts";
+import {
+  effectsOfApplying,
+  effectsOfPruning,
+  lossesOfUninstall,
+  lossesOfUpgrade,
+  type Effects,
+  type RecordedSince,
+} from "../resources/addons/effects.ts";
+import { rehearseUpgrade } from "../resources/addons/helm.ts";
+import { lossesOf } from "../resources/addons/losses.ts";
+import { isNamedBy, readObjects, type LiveObject } from "../resources/addons/objects.ts";
+import {
+  busyRefusal,
+  describeRelease,
+  foreignRefusal,
+  isForeign,
+  isInstalled,
+  leftoverOf,
+  readRelease,
+  type ChartObject,
+  type Release,
+} from "../resources/addons/release.ts";
+import type { WantedAddon } from "../resources/addons/wanted.ts";
+import type { Situation } from "../state/cluster-state.ts";
+import type { AddonRecord } from "../state/inventory.ts";
 import { apiOf, type ActionContext } from "./actions/context.ts";
 import { isOutOfReach, withChart } from "./helm-access.ts";
-import type { AddonRecord } from "./inventory.ts";
 import { changedAddons, departedAddons, leftOver, type ObservedAddons } from "./planner/addons.ts";
 import type { Intent } from "./planner/intent.ts";
-import type { Session } from "./session.ts";
-import type { Situation } from "./situation.ts";
 
 type Context = Pick<ActionContext, "session" | "situation" | "addons">;
 type WantedChart = Extract<WantedAddon, { helm: unknown }>;

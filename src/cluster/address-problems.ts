@@ -1,8 +1,8 @@
 import { linkOf } from "../node/networks.ts";
-import { linkFor } from "../node/virtual-ip.ts";
+import { linkFor } from "../resources/balancer/virtual-ip.ts";
 import { contains, familyOf } from "../spec/cidr.ts";
-import { isControlPlane } from "./observed.ts";
-import { hasJoined, type ReachedNode, type Situation } from "./situation.ts";
+import { hasJoined, type ReachedNode, type Situation } from "../state/cluster-state.ts";
+import { isControlPlane } from "../state/observed.ts";
 
 export function* addressProblems(node: ReachedNode, { cluster, controlPlanes }: Situation): Generator<string> {
   const { address, secondAddress, facts, machine, pool } = node;

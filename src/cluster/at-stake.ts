@@ -1,17 +1,17 @@
-import { riskTo, type PodAtRisk } from "../kube/drain.ts";
+import { riskTo, type PodAtRisk } from "../clients/kube/drain.ts";
+import type { Session } from "../engine/session.ts";
 import { versionOf } from "../kubeadm/cluster-configuration.ts";
 import { initConfiguration } from "../kubeadm/node-configuration.ts";
 import { components } from "../kubeadm/paths.ts";
 import { handEdits } from "../kubeadm/static-pod.ts";
 import { previewManifests, readManifests } from "../node/static-pods.ts";
+import type { ListedNode, Situation } from "../state/cluster-state.ts";
 import { allFinished } from "../wait.ts";
 import { apiOf } from "./actions/context.ts";
 import { registrationOf } from "./actions/kubeadm-files.ts";
 import type { Intent } from "./planner/intent.ts";
 import { accountForLosses, type HandEdits } from "./planner/losses.ts";
 import { planCluster, type ClusterPlan } from "./planner/plan-cluster.ts";
-import type { Session } from "./session.ts";
-import type { ListedNode, Situation } from "./situation.ts";
 
 /**
  * Returns a planner for one run. Listing every pod and running kubeadm cost too much for each observation, so they are

@@ -1,22 +1,22 @@
+import { HttpError } from "../clients/http.ts";
+import type { Access } from "../clients/kube/access.ts";
+import type { KubeClient } from "../clients/kube/client.ts";
+import { withConnection } from "../clients/kube/connect.ts";
+import { pathOf, type Manifest } from "../clients/kube/objects.ts";
+import type { Session } from "../engine/session.ts";
 import { KeeladmError, RefusedError } from "../errors.ts";
-import { backendChanges, isOwnedBy, readBackend, type Backend } from "../expose/backend.ts";
-import { checkExposure, type CheckedExposure } from "../expose/check.ts";
-import { stepsToDeploy } from "../expose/deploy.ts";
-import { destroy, waitUntilGone } from "../expose/destroy.ts";
-import type { Run } from "../expose/exposure.ts";
-import type { Access } from "../kube/access.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { withConnection } from "../kube/connect.ts";
-import { HttpError } from "../kube/http.ts";
-import { pathOf, type Manifest } from "../kube/objects.ts";
 import type { EdgeLink } from "../node/records.ts";
+import { backendChanges, isOwnedBy, readBackend, type Backend } from "../resources/exposure/backend.ts";
+import { checkExposure, type CheckedExposure } from "../resources/exposure/routes/check.ts";
+import { stepsToDeploy } from "../resources/exposure/routes/deploy.ts";
+import { destroy, waitUntilGone } from "../resources/exposure/routes/destroy.ts";
+import type { Run } from "../resources/exposure/routes/exposure.ts";
 import { familyOf } from "../spec/cidr.ts";
 import type { EdgePlace, OwnExposure } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
-import type { ExposureRecord } from "./inventory.ts";
-import type { Problem } from "./problem.ts";
-import type { Session } from "./session.ts";
-import { backendAddresses, type Situation } from "./situation.ts";
+import { backendAddresses, type Situation } from "../state/cluster-state.ts";
+import type { ExposureRecord } from "../state/inventory.ts";
+import type { Problem } from "../state/problem.ts";
 
 /** What was seen in the cluster whose gateway `api.expose` names. */
 export type ObservedEdge =

@@ -1,17 +1,17 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { chartName, isRemote, type HelmAccess } from "../addons/helm.ts";
 import { partOf, streamOf, type Bundle, type BundlePart } from "../artifacts/bundle-file.ts";
-import { inTemporaryFolder } from "../host/this-machine.ts";
-import { withLocalPort } from "../host/tunnel.ts";
-import { apiServerName } from "../kube/client.ts";
-import { renderKubeconfig } from "../kube/kubeconfig.ts";
+import { inTemporaryFolder } from "../clients/host/this-machine.ts";
+import { withLocalPort } from "../clients/host/tunnel.ts";
+import { apiServerName } from "../clients/kube/client.ts";
+import { renderKubeconfig } from "../clients/kube/kubeconfig.ts";
 import { ports } from "../kubeadm/paths.ts";
-import { issueLogin } from "../node/issue-login.ts";
+import { issueLogin } from "../node/client-certificate.ts";
+import { chartName, isRemote, type HelmAccess } from "../resources/addons/helm.ts";
 import type { HelmChart } from "../spec/cluster.ts";
+import type { Situation } from "../state/cluster-state.ts";
+import { readableBundles } from "../state/observed.ts";
 import { apiOf, keyHolder, type ActionContext } from "./actions/context.ts";
-import { readableBundles } from "./observed.ts";
-import type { Situation } from "./situation.ts";
 
 type Context = Pick<ActionContext, "session" | "situation">;
 

@@ -1,15 +1,15 @@
+import type { ClusterLock } from "../engine/locks.ts";
+import { observe, observeHosts } from "../engine/observe.ts";
+import type { Session } from "../engine/session.ts";
 import { KeeladmError } from "../errors.ts";
-import type { Machine } from "../machines/machine.ts";
 import { healthProblem } from "../node/components.ts";
+import type { Machine } from "../providers/machine.ts";
+import { assess, hasJoined, type KnownNode, type Situation } from "../state/cluster-state.ts";
+import { isControlPlane } from "../state/observed.ts";
+import { stopFor } from "../state/problem.ts";
 import { waitUntilClear } from "../wait.ts";
-import { observe, observeHosts } from "./observe.ts";
-import { isControlPlane } from "./observed.ts";
-import { stopFor } from "./problem.ts";
 import { silence } from "./safety/creation.ts";
 import { identityProblems } from "./safety/identity.ts";
-import type { ClusterLock } from "./safety/locks.ts";
-import type { Session } from "./session.ts";
-import { assess, hasJoined, type KnownNode, type Situation } from "./situation.ts";
 
 export async function look(session: Session): Promise<Situation> {
   return assess(session.cluster, await observe(session));

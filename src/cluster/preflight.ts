@@ -1,16 +1,16 @@
-import { runsCilium } from "../addons/cni.ts";
-import { labelOf } from "../host/connections.ts";
+import { labelOf } from "../clients/ssh/connections.ts";
 import { ports } from "../kubeadm/paths.ts";
 import { healthChecks } from "../node/components.ts";
-import { selinuxProblems } from "../node/os/selinux.ts";
 import { units } from "../node/paths.ts";
+import { runsCilium } from "../resources/addons/cni.ts";
+import { selinuxProblems } from "../resources/os/selinux.ts";
 import { isNodeName } from "../spec/values.ts";
+import { hasJoined, mustJoin, reachedNodes, type ReachedNode, type Situation } from "../state/cluster-state.ts";
+import { isControlPlane, memberOf, whereIs } from "../state/observed.ts";
+import type { Problem } from "../state/problem.ts";
 import { addressProblems } from "./address-problems.ts";
-import { isControlPlane, memberOf, whereIs } from "./observed.ts";
 import { supplyProblems } from "./planner/software.ts";
-import type { Problem } from "./problem.ts";
 import { runtimeProblems } from "./runtime-problems.ts";
-import { hasJoined, mustJoin, reachedNodes, type ReachedNode, type Situation } from "./situation.ts";
 
 const oldestHaproxy = 2.4;
 const allowedSkewSeconds = 30;

@@ -1,12 +1,12 @@
 import { unsupportedIn } from "../kubeadm/unsupported.ts";
 import { containerdFit } from "../kubeadm/versions.ts";
-import { containerdChanges } from "../node/containerd-changes.ts";
-import { runtimeObstacles } from "../node/runtime-obstacles.ts";
-import { containerdWishOf, isPoolsContainerd } from "../node/software-needs.ts";
-import { whereIs } from "./observed.ts";
+import { containerdChanges } from "../resources/runtime/containerd-changes.ts";
+import { containerdWishOf, isPoolsContainerd } from "../resources/software/needs.ts";
+import { runtimeObstacles } from "../resources/software/obstacles.ts";
+import { hasJoined, reachedNodes, type Situation } from "../state/cluster-state.ts";
+import { whereIs } from "../state/observed.ts";
+import type { Problem } from "../state/problem.ts";
 import { softwareWish } from "./planner/software.ts";
-import type { Problem } from "./problem.ts";
-import { hasJoined, reachedNodes, type Situation } from "./situation.ts";
 
 /** Why the file's version of Kubernetes would not run: for its settings, or for a host's cgroups, containerd or kubelet. */
 export function runtimeProblems(situation: Situation): Problem[] {

@@ -1,7 +1,7 @@
-import { readAddons, type WantedAddon } from "../addons/wanted.ts";
-import { builtFiles, readBuiltFile } from "../admission/faketime/built-files.ts";
-import { appName } from "../admission/faketime/names.ts";
-import { sha256 } from "../host/files.ts";
+import { sha256 } from "../clients/host/files.ts";
+import { builtFiles, readBuiltFile } from "../faketime/built-files.ts";
+import { appName } from "../faketime/names.ts";
+import { readAddons, type WantedAddon } from "../resources/addons/wanted.ts";
 import type { Cluster } from "../spec/cluster.ts";
 
 /** The fake-time webhook is the last add-on, and changes when keeladm's build of it does. */

@@ -1,10 +1,10 @@
+import { sha256 } from "../clients/host/files.ts";
 import { memoized } from "../memoized.ts";
-import { sha256 } from "../host/files.ts";
 import type { Facts } from "../node/facts.ts";
-import { changesTo, managedFiles, type ManagedChanges } from "../node/managed-files.ts";
-import type { PlacedFile } from "../node/placed-files.ts";
-import { filesOn, noContents, type PoolContents } from "../node/pool-contents.ts";
-import type { ListedNode, ReachedNode, Situation } from "./situation.ts";
+import type { PlacedFile } from "../resources/files/placed-files.ts";
+import { filesOn, noContents, type PoolContents } from "../resources/files/pool-contents.ts";
+import { changesTo, managedFiles, type ManagedChanges } from "../resources/services/managed-files.ts";
+import type { ListedNode, ReachedNode, Situation } from "../state/cluster-state.ts";
 
 /** An adopted node's kubelet runs as it is, and a local host's swap is the machine's. */
 export const turnsSwapOff = ({ pool, state }: ListedNode, facts: Facts): boolean =>

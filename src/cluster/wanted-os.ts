@@ -1,9 +1,9 @@
 import type { Facts } from "../node/facts.ts";
-import { osChanges, type OsChange } from "../node/os/changes.ts";
+import { osChanges, type OsChange } from "../resources/os/changes.ts";
 import { contains } from "../spec/cidr.ts";
 import type { Cluster } from "../spec/cluster.ts";
-import { isControlPlane } from "./observed.ts";
-import { hasJoined, type KnownNode, type ListedNode, type Situation } from "./situation.ts";
+import { hasJoined, type KnownNode, type ListedNode, type Situation } from "../state/cluster-state.ts";
+import { isControlPlane } from "../state/observed.ts";
 import { turnsSwapOff } from "./wanted-files.ts";
 
 const virtualIpsOn = (node: KnownNode, { api }: Cluster): readonly string[] =>

@@ -1,7 +1,7 @@
 import { apply as mergePatch } from "tiny-merge-patch";
-import { etcdVersionIn, type PackagedImages } from "../artifacts/source.ts";
 import type { Cluster, Component, Flags } from "../spec/cluster.ts";
 import { dialectOf, type Dialect } from "./dialect.ts";
+import { etcdVersionIn, type PackagedImages } from "./images.ts";
 import { encryptionConfigPath, nodeLocalEndpoint } from "./paths.ts";
 import { minorOf } from "./versions.ts";
 

@@ -1,5 +1,5 @@
-import { differences } from "./differences.ts";
 import { etcdMinorOf, versionOf, type ClusterConfiguration } from "./cluster-configuration.ts";
+import { differences } from "./differences.ts";
 import { minorOf } from "./versions.ts";
 
 /** Flags by the minor version that dropped them. A program does not start with a flag that it does not know. */

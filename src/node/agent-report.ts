@@ -1,4 +1,4 @@
-import type { TextMap } from "../kube/objects.ts";
+import type { TextMap } from "../clients/kube/objects.ts";
 
 /** A node gives itself this label, so it shows where a node says that it belongs, and grants nothing. */
 export const poolLabel = "keeladm/pool";

@@ -1,4 +1,4 @@
-import { expiryOf } from "../kube/certificates.ts";
+import { expiryOf } from "../clients/kube/certificates.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { goSeconds, kubeadmDefaults } from "../kubeadm/differences.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";

@@ -1,7 +1,7 @@
-import { script, type Host } from "../host/host.ts";
-import { run } from "../host/run.ts";
-import { dialFrom } from "../host/tunnel.ts";
-import { asObstacle, HttpClient, using } from "../kube/http.ts";
+import { script, type Host } from "../clients/host/host.ts";
+import { run } from "../clients/host/run.ts";
+import { dialFrom } from "../clients/host/tunnel.ts";
+import { asObstacle, HttpClient, using } from "../clients/http.ts";
 import { ports, type ComponentName } from "../kubeadm/paths.ts";
 import { waitUntilClear, type Timeout } from "../wait.ts";
 import { watchingForCrashes } from "./watch-for-crashes.ts";

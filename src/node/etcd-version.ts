@@ -1,7 +1,7 @@
+import { script, type Host } from "../clients/host/host.ts";
+import { exclusively } from "../clients/host/lock.ts";
+import { run } from "../clients/host/run.ts";
 import { KeeladmError } from "../errors.ts";
-import { script, type Host } from "../host/host.ts";
-import { exclusively } from "../host/lock.ts";
-import { run } from "../host/run.ts";
 import { kubeadmPaths, manifestPath } from "../kubeadm/paths.ts";
 import { nodePaths } from "./paths.ts";
 

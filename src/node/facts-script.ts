@@ -1,15 +1,15 @@
 import { osPrograms } from "../artifacts/os-packages.ts";
 import { packagedImagesPath } from "../artifacts/packaged-images.ts";
-import { script, type Argv } from "../host/host.ts";
-import { changeLockPath } from "../host/lock.ts";
+import { script, type Argv } from "../clients/host/host.ts";
+import { changeLockPath } from "../clients/host/lock.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
+import { listPlacedScript } from "../resources/files/placed-files.ts";
+import { osProbes } from "../resources/os/facts.ts";
+import { managedPaths } from "../resources/services/managed-files.ts";
+import { runtimeProbes } from "../resources/software/facts.ts";
 import { listCertificatesScript } from "./certificate-files.ts";
-import { managedPaths } from "./managed-files.ts";
-import { osProbes } from "./os/facts.ts";
 import { nodePaths, units } from "./paths.ts";
-import { listPlacedScript } from "./placed-files.ts";
 import { printFile } from "./probes.ts";
-import { runtimeProbes } from "./runtime-facts.ts";
 
 /** Those of which keeladm asks whether a host has them. */
 export const watchedPrograms = ["kubeadm", "kubelet", "containerd", "ctr", "runc", "node", ...Object.keys(osPrograms)];

@@ -1,21 +1,21 @@
 import { basename } from "node:path";
 import { parseOsRelease, type OperatingSystem } from "../artifacts/os-packages.ts";
 import { packagedImagesPath } from "../artifacts/packaged-images.ts";
-import type { PackagedImages } from "../artifacts/source.ts";
-import type { Host } from "../host/host.ts";
-import { lines, run } from "../host/run.ts";
+import type { Host } from "../clients/host/host.ts";
+import { lines, run } from "../clients/host/run.ts";
+import type { PackagedImages } from "../kubeadm/images.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
+import { backendsIn } from "../resources/balancer/balancer.ts";
+import { parsePlaced, type Placed } from "../resources/files/placed-files.ts";
+import { parseOsFacts, type OsFacts } from "../resources/os/facts.ts";
+import { parseRuntimeFacts, type RuntimeFacts } from "../resources/software/facts.ts";
 import { decodeRecord } from "../stored.ts";
-import { backendsIn } from "./balancer.ts";
 import { parseCertificates, type CertificateFile } from "./certificate-files.ts";
 import { factsCommand, watchedPrograms, watchedUnits, type Section } from "./facts-script.ts";
 import { noticeIn } from "./generation.ts";
 import { parseNetworks, type HostNetworks } from "./networks.ts";
-import { parseOsFacts, type OsFacts } from "./os/facts.ts";
 import { nodePaths } from "./paths.ts";
-import { parsePlaced, type Placed } from "./placed-files.ts";
 import { foundingVersion, type EdgeLink, type Founding, type Identity, type NodeRecord } from "./records.ts";
-import { parseRuntimeFacts, type RuntimeFacts } from "./runtime-facts.ts";
 import type { ChangeSubject } from "./undo.ts";
 
 export interface Facts extends HostNetworks, OsFacts, RuntimeFacts {

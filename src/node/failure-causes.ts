@@ -1,5 +1,5 @@
-import { script, type Host } from "../host/host.ts";
-import { lastLines, lines, run } from "../host/run.ts";
+import { script, type Host } from "../clients/host/host.ts";
+import { lastLines, lines, run } from "../clients/host/run.ts";
 import { components } from "../kubeadm/paths.ts";
 
 export interface Crashes {

@@ -1,6 +1,6 @@
-import { script, type Host } from "../host/host.ts";
-import { exclusively } from "../host/lock.ts";
-import { attempt, lastLines, lines } from "../host/run.ts";
+import { script, type Host } from "../clients/host/host.ts";
+import { exclusively } from "../clients/host/lock.ts";
+import { attempt, lastLines, lines } from "../clients/host/run.ts";
 import { KeeladmError } from "../errors.ts";
 import { redact } from "../redact.ts";
 import { tracedMoments } from "../trace.ts";

@@ -1,4 +1,4 @@
-import type { HostFile } from "../host/files.ts";
+import type { HostFile } from "../clients/host/files.ts";
 
 const separator = "\x1e";
 

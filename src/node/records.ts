@@ -1,4 +1,4 @@
-import type { HostFile } from "../host/files.ts";
+import type { HostFile } from "../clients/host/files.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
 import type { Cni, Kubelet, Role } from "../spec/cluster.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { script, type Host } from "../host/host.ts";
-import { exclusively } from "../host/lock.ts";
-import { attempt, lines, run } from "../host/run.ts";
+import { script, type Host } from "../clients/host/host.ts";
+import { exclusively } from "../clients/host/lock.ts";
+import { attempt, lines, run } from "../clients/host/run.ts";
 import { components, componentsButEtcd, kubeadmPaths, manifestPath, type ComponentName } from "../kubeadm/paths.ts";
 import type { Timeout } from "../wait.ts";
 import { awaitExit, awaitHealthy, processIds } from "./components.ts";

@@ -1,8 +1,8 @@
+import { script, type Host } from "../clients/host/host.ts";
+import { exclusively } from "../clients/host/lock.ts";
+import { run } from "../clients/host/run.ts";
+import { ConnectionError } from "../clients/ssh/errors.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
-import { script, type Host } from "../host/host.ts";
-import { exclusively } from "../host/lock.ts";
-import { run } from "../host/run.ts";
-import { ConnectionError } from "../host/ssh-errors.ts";
 import { components, kubeadmPaths, manifestPath } from "../kubeadm/paths.ts";
 import { keepNewerEtcd } from "./etcd-version.ts";
 import { nodePaths } from "./paths.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Host } from "../clients/host/host.ts";
+import { ConnectionError } from "../clients/ssh/errors.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
-import type { Host } from "../host/host.ts";
-import { ConnectionError } from "../host/ssh-errors.ts";
 import { explainCrashes, isCrashLooping, readCrashes, type Crashes } from "./failure-causes.ts";
 
 const firstLookMs = 12_000;

@@ -1,7 +1,7 @@
 import { checkNetwork } from "./check-network.ts";
 import { checkSelfJoin } from "./check-self-join.ts";
-import type { ListedHost } from "./cluster.ts";
 import { contains, familyOf } from "./cidr.ts";
+import type { ListedHost } from "./cluster.ts";
 import { formatPath, type Finding, type Path } from "./file-error.ts";
 import { limits } from "./limits.ts";
 import { resolveHosts, resolveNetwork, sizeOf } from "./resolve.ts";

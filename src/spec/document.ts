@@ -1,5 +1,4 @@
-import { isAlias, isMap, isScalar, isSeq, LineCounter } from "yaml";
-import type { ParsedNode, Scalar, YAMLMap } from "yaml";
+import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
 import type { FileProblem } from "./cluster.ts";
 import { ClusterFileError, quoted, secretRule, type Finding } from "./file-error.ts";
 import { limits } from "./limits.ts";

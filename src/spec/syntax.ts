@@ -1,5 +1,4 @@
-import { Composer, isScalar, Lexer, Parser } from "yaml";
-import type { CST, LineCounter, ParsedNode, YAMLError } from "yaml";
+import { Composer, isScalar, Lexer, Parser, type CST, type LineCounter, type ParsedNode, type YAMLError } from "yaml";
 import { limits } from "./limits.ts";
 
 export type Fail = (offset: number, message: string) => never;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { describeContents } from "../../src/addons/losses.ts";
-import { wasMade } from "../../src/addons/ownership.ts";
-import { busyRefusal, chartObjects, isForeign, labelsOfNext, leftoverOf } from "../../src/addons/release.ts";
+import { describeContents } from "../../src/resources/addons/losses.ts";
+import { wasMade } from "../../src/resources/addons/ownership.ts";
+import { busyRefusal, chartObjects, isForeign, labelsOfNext, leftoverOf } from "../../src/resources/addons/release.ts";
 
 const release = (...revisions) => ({
   name: "app",

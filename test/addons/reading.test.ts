@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { cniAddon, runsCilium } from "../../src/addons/cni.ts";
-import { parseManifests } from "../../src/addons/read-manifests.ts";
-import { readAddons } from "../../src/addons/wanted.ts";
+import { cniAddon, runsCilium } from "../../src/resources/addons/cni.ts";
+import { parseManifests } from "../../src/resources/addons/read-manifests.ts";
+import { readAddons } from "../../src/resources/addons/wanted.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { inFreshFolder } from "../cli/program.ts";
 import { errorsIn, smallest } from "../spec/files.ts";

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { bundledSource, openBundle, verifyBundle, writeBundle } from "../../src/artifacts/bundle-file.ts";
 import { parseOsRelease } from "../../src/artifacts/os-packages.ts";
-import { thisMachine } from "../../src/host/this-machine.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { inFreshFolder } from "../cli/program.ts";
 import { temporaryFolder } from "./server.ts";
 

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { parseImageName } from "../../src/artifacts/image-name.ts";
 import { pullImage } from "../../src/artifacts/registry.ts";
-import { sha256 } from "../../src/host/files.ts";
+import { sha256 } from "../../src/clients/host/files.ts";
 import { newDownloader, serve } from "./server.ts";
 
 const digestOf = (text) => `sha256:${sha256(text)}`;

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { thisMachine } from "../../src/host/this-machine.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
 
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), "keeladm-"));

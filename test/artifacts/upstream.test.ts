@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { downloadsIn } from "../../src/artifacts/download.ts";
 import { checksumIn, releaseFile, upstream } from "../../src/artifacts/upstream.ts";
-import { sha256 } from "../../src/host/files.ts";
+import { sha256 } from "../../src/clients/host/files.ts";
 import { newDownloader, serve, temporaryFolder } from "./server.ts";
 
 test.each([

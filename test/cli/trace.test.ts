@@ -1,9 +1,9 @@
-import fc from "fast-check";
 import { readFileSync } from "node:fs";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { chromeTrace, criticalPath, formatCriticalPath, tracing } from "../../src/cli/trace.ts";
-import { run } from "../../src/host/run.ts";
-import { thisMachine } from "../../src/host/this-machine.ts";
+import { run } from "../../src/clients/host/run.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { tracedStep } from "../../src/trace.ts";
 import { inFreshFolder } from "./program.ts";
 

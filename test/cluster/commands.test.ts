@@ -1,10 +1,10 @@
 // The pure decisions behind `restore`, `status` and `destroy`.
 
 import { describe, expect, test } from "vitest";
-import { hostsToReset } from "../../src/cluster/destroy.ts";
-import { describeProblem } from "../../src/cluster/problem.ts";
-import { restoreProblems } from "../../src/cluster/restore.ts";
-import { statusOf } from "../../src/cluster/status.ts";
+import { hostsToReset } from "../../src/operations/destroy.ts";
+import { restoreProblems } from "../../src/operations/restore.ts";
+import { statusOf } from "../../src/operations/status.ts";
+import { describeProblem } from "../../src/state/problem.ts";
 import { runningCluster } from "./model-apply.ts";
 import { World } from "./model.ts";
 

@@ -1,13 +1,13 @@
 // What must never be lost, against the model. test/e2e/data-loss*.test.ts tries the same on real hosts.
 
 import { describe, expect, test } from "vitest";
-import { hostsToReset } from "../../src/cluster/destroy.ts";
-import { describeProblem } from "../../src/cluster/problem.ts";
-import { planRecovery } from "../../src/cluster/recover.ts";
-import { restoreProblems } from "../../src/cluster/restore.ts";
 import { generationAfter } from "../../src/cluster/safety/generations.ts";
-import { findNode } from "../../src/cluster/situation.ts";
-import { statusOf } from "../../src/cluster/status.ts";
+import { hostsToReset } from "../../src/operations/destroy.ts";
+import { planRecovery } from "../../src/operations/recover.ts";
+import { restoreProblems } from "../../src/operations/restore.ts";
+import { statusOf } from "../../src/operations/status.ts";
+import { findNode } from "../../src/state/cluster-state.ts";
+import { describeProblem } from "../../src/state/problem.ts";
 import { apply, plan, runningCluster } from "./model-apply.ts";
 import { addressOf, loseFile } from "./model.ts";
 

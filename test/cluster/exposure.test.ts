@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { planCluster } from "../../src/cluster/planner/plan-cluster.ts";
-import { backendChanges, backendObjects } from "../../src/expose/backend.ts";
+import { backendChanges, backendObjects } from "../../src/resources/exposure/backend.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { smallest } from "../spec/files.ts";
 import { agentSource } from "./model-actions.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { readInventory } from "../../src/cluster/inventory.ts";
-import { stateOf } from "../../src/cluster/node-state.ts";
 import { unsupportedSettings } from "../../src/kubeadm/differences.ts";
+import { readInventory } from "../../src/state/inventory.ts";
+import { stateOf } from "../../src/state/node-state.ts";
 import { encodeRecord } from "../../src/stored.ts";
 import { runningCluster } from "./model-apply.ts";
 

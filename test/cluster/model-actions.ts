@@ -1,20 +1,20 @@
 // What each of src/cluster/actions/ does to the model. A run can be killed at every `yield`.
 
 import assert from "node:assert/strict";
+import { sha256 } from "../../src/clients/host/files.ts";
+import { cordonAnnotation, drainedAnnotation } from "../../src/clients/kube/drain.ts";
 import { needsMending } from "../../src/cluster/planner/control-plane.ts";
 import { lostFiles } from "../../src/cluster/planner/lost-files.ts";
-import { nodePaths, units } from "../../src/node/paths.ts";
-import { markChanges } from "../../src/node/node-marks.ts";
 import { balancerNeed } from "../../src/cluster/safety/balancer-writer.ts";
 import { entryFor, isRecordedMachine } from "../../src/cluster/safety/inventory.ts";
-import { backendAddresses, hasJoined, servingControlPlanes, wantedKubelet } from "../../src/cluster/situation.ts";
 import { managedChanges } from "../../src/cluster/wanted-files.ts";
-import { sha256 } from "../../src/host/files.ts";
-import { cordonAnnotation, drainedAnnotation } from "../../src/kube/drain.ts";
-import { affectedComponents, differences } from "../../src/kubeadm/differences.ts";
 import { derivedFiles, sharedKeyPaths } from "../../src/kubeadm/control-plane-files.ts";
+import { affectedComponents, differences } from "../../src/kubeadm/differences.ts";
 import { components, encryptionConfigPath, kubeadmPaths } from "../../src/kubeadm/paths.ts";
-import { unitsOf } from "../../src/node/managed-files.ts";
+import { nodePaths, units } from "../../src/node/paths.ts";
+import { markChanges } from "../../src/resources/membership/labels-and-taints.ts";
+import { unitsOf } from "../../src/resources/services/managed-files.ts";
+import { backendAddresses, hasJoined, servingControlPlanes, wantedKubelet } from "../../src/state/cluster-state.ts";
 import { osEffects } from "./model-os.ts";
 import { day, noKubernetes, now } from "./model.ts";
 

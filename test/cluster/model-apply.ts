@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { accountForLosses } from "../../src/cluster/planner/losses.ts";
 import { planCluster } from "../../src/cluster/planner/plan-cluster.ts";
-import { describeProblem } from "../../src/cluster/problem.ts";
-import { holdsMajority } from "../../src/cluster/safety/locks.ts";
+import { holdsMajority } from "../../src/engine/locks.ts";
+import { describeProblem } from "../../src/state/problem.ts";
 import { agentSource, perform } from "./model-actions.ts";
 import { clusterOf, World } from "./model.ts";
 

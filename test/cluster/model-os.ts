@@ -1,6 +1,6 @@
 import { osChangesIn } from "../../src/cluster/wanted-os.ts";
-import { markOf, openingsFor } from "../../src/node/os/firewall/openings.ts";
-import { chainOf, listsFor } from "../../src/node/os/firewall/tables.ts";
+import { markOf, openingsFor } from "../../src/resources/os/firewall/openings.ts";
+import { chainOf, listsFor } from "../../src/resources/os/firewall/tables.ts";
 
 const noFirewall = { settings: undefined, peers: [], tables: [], firewalld: undefined, hasKubeProxyTable: false };
 

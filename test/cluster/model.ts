@@ -1,13 +1,13 @@
 // A cluster in memory: hosts, etcd and the API, and what keeladm would observe of them.
 
 import { ownArchitecture } from "../../src/artifacts/source.ts";
-import { departedMachines, identifyDeparted, identifyListed } from "../../src/cluster/identify.ts";
-import { gatewaysAmong } from "../../src/cluster/observe.ts";
-import { assess } from "../../src/cluster/situation.ts";
+import { gatewaysAmong } from "../../src/engine/observe.ts";
 import { sharedKeyPaths } from "../../src/kubeadm/control-plane-files.ts";
 import { kubeadmPaths } from "../../src/kubeadm/paths.ts";
-import { nothingPlaced } from "../../src/node/placed-files.ts";
+import { nothingPlaced } from "../../src/resources/files/placed-files.ts";
 import { parseCluster } from "../../src/spec/load.ts";
+import { assess } from "../../src/state/cluster-state.ts";
+import { departedMachines, identifyDeparted, identifyListed } from "../../src/state/identify.ts";
 import { plainOs } from "./model-os.ts";
 import { readyRuntime } from "./model-runtime.ts";
 

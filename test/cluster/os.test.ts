@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { addressesIn } from "../../src/node/os/firewall/openings.ts";
-import { lastKernelSettingsPath } from "../../src/node/os/kernel.ts";
+import { addressesIn } from "../../src/resources/os/firewall/openings.ts";
+import { lastKernelSettingsPath } from "../../src/resources/os/kernel.ts";
 import { apply, plan, runningCluster } from "./model-apply.ts";
 import { closedFirewall } from "./model-os.ts";
 import { addressOf, World } from "./model.ts";

@@ -1,11 +1,11 @@
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { identifyDeparted } from "../../src/cluster/identify.ts";
 import { creationProblems } from "../../src/cluster/safety/creation.ts";
 import { identityProblems } from "../../src/cluster/safety/identity.ts";
 import { strandedProblems } from "../../src/cluster/safety/inventory.ts";
-import { assess } from "../../src/cluster/situation.ts";
-import { providedMachines } from "../../src/machines/provider.ts";
+import { providedMachines } from "../../src/providers/custom.ts";
+import { assess } from "../../src/state/cluster-state.ts";
+import { identifyDeparted } from "../../src/state/identify.ts";
 import { allFinished } from "../../src/wait.ts";
 import { runningCluster } from "./model-apply.ts";
 import { freshHost, World } from "./model.ts";

@@ -5,12 +5,12 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { withBackup } from "../../src/cluster/backup-file.ts";
-import { restoreProblems } from "../../src/cluster/restore.ts";
-import { sha256 } from "../../src/host/files.ts";
-import { thisMachine } from "../../src/host/this-machine.ts";
+import { sha256 } from "../../src/clients/host/files.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { parseFacts } from "../../src/node/facts.ts";
-import { decodePoolDocument } from "../../src/node/pool-document.ts";
+import { restoreProblems } from "../../src/operations/restore.ts";
+import { withBackup } from "../../src/resources/recovery/backup-file.ts";
+import { decodePoolDocument } from "../../src/resources/self-join/pool-document.ts";
 import { runningCluster } from "./model-apply.ts";
 
 test("a backup with no list of files is opened, and can be restored", async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { parseContainerdSettings } from "../../src/node/containerd-settings.ts";
-import { parseKubeletUnit, unitTakeoverFiles } from "../../src/node/kubelet-unit.ts";
 import { installSoftware } from "../../src/cluster/planner/software.ts";
+import { parseContainerdSettings } from "../../src/resources/runtime/containerd-settings.ts";
+import { parseKubeletUnit, unitTakeoverFiles } from "../../src/resources/software/kubelet-unit.ts";
 import { configAt, debiansConfig, dockersConfig, packagedKubelet } from "../node/stock-files.ts";
 import { plan, runningCluster } from "./model-apply.ts";
 import { World } from "./model.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { holdsMajority } from "../../src/cluster/safety/locks.ts";
+import { holdsMajority } from "../../src/engine/locks.ts";
 import { apply, killedWhen, plan, runningCluster } from "./model-apply.ts";
 import { addressOf, noKubernetes, World } from "./model.ts";
 

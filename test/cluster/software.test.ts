@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { planCluster } from "../../src/cluster/planner/plan-cluster.ts";
 import { managedChanges } from "../../src/cluster/wanted-files.ts";
 import { watchedPrograms } from "../../src/node/facts-script.ts";
-import { placedFile } from "../../src/node/placed-files.ts";
+import { placedFile } from "../../src/resources/files/placed-files.ts";
 import { agentSource } from "./model-actions.ts";
 import { apply, plan, runningCluster } from "./model-apply.ts";
 import { readyRuntime } from "./model-runtime.ts";

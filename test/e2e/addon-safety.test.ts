@@ -2,9 +2,9 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { nameOf } from "../../src/addons/objects.ts";
-import { digestOf } from "../../src/host/files.ts";
-import { pathOf } from "../../src/kube/objects.ts";
+import { digestOf } from "../../src/clients/host/files.ts";
+import { pathOf } from "../../src/clients/kube/objects.ts";
+import { nameOf } from "../../src/resources/addons/objects.ts";
 import { addonRuns } from "./support/addon-runs.ts";
 import { startBareApi } from "./support/bare-api.ts";
 import { useHelm } from "./support/charts.ts";
@@ -13,8 +13,8 @@ import { condaProgram } from "./support/conda.ts";
 import { scratchFolder } from "./support/machine.ts";
 
 // Helm gets its login and its port from a control plane's host, and here the bare API server is that host.
-vi.mock("../../src/node/issue-login.ts", () => ({ issueLogin: async (host) => host.helmLogin }));
-vi.mock("../../src/host/tunnel.ts", async (original) => ({
+vi.mock("../../src/node/client-certificate.ts", () => ({ issueLogin: async (host) => host.helmLogin }));
+vi.mock("../../src/clients/host/tunnel.ts", async (original) => ({
   ...(await original()),
   withLocalPort: (host, _port, work) => work(host.port),
 }));

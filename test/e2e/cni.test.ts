@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { cniAddon } from "../../src/addons/cni.ts";
-import { installRelease } from "../../src/addons/helm.ts";
+import { cniAddon } from "../../src/resources/addons/cni.ts";
+import { installRelease } from "../../src/resources/addons/helm.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { smallest } from "../spec/files.ts";
 import { startBareApi } from "./support/bare-api.ts";

@@ -1,9 +1,9 @@
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { writeImageArchive } from "../../src/artifacts/image-archive.ts";
-import { script } from "../../src/host/host.ts";
-import { run } from "../../src/host/run.ts";
-import { thisMachine } from "../../src/host/this-machine.ts";
+import { script } from "../../src/clients/host/host.ts";
+import { run } from "../../src/clients/host/run.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { kubectlFor } from "./support/cli.ts";
 import { importImage } from "./support/clock-image.ts";
 import { condaProgram } from "./support/conda.ts";

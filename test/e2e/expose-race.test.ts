@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { group, rights } from "../../src/clients/kube/rbac.ts";
 import { exposeApi } from "../../src/cluster/actions/expose-api.ts";
-import { readInventory } from "../../src/cluster/inventory.ts";
-import { checkExposure } from "../../src/expose/check.ts";
-import { deploy } from "../../src/expose/deploy.ts";
-import { destroy } from "../../src/expose/destroy.ts";
-import { expose } from "../../src/expose/index.ts";
-import { group, rights } from "../../src/kube/rights.ts";
+import { checkExposure } from "../../src/resources/exposure/routes/check.ts";
+import { deploy } from "../../src/resources/exposure/routes/deploy.ts";
+import { destroy } from "../../src/resources/exposure/routes/destroy.ts";
+import { expose } from "../../src/resources/exposure/routes/index.ts";
+import { readInventory } from "../../src/state/inventory.ts";
 import { allFinished } from "../../src/wait.ts";
 import { runningCluster } from "../cluster/model-apply.ts";
 import { gateway, gatewayApi, istio, passthrough } from "../expose/model.ts";

@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { carryOut } from "../../src/expose/carry-out.ts";
-import { checkExposure } from "../../src/expose/check.ts";
-import { stepsToDeploy } from "../../src/expose/deploy.ts";
-import { expose, exposer, exposureObjects, unexpose } from "../../src/expose/index.ts";
-import { pathOf } from "../../src/kube/objects.ts";
+import { pathOf } from "../../src/clients/kube/objects.ts";
+import { carryOut } from "../../src/resources/exposure/routes/carry-out.ts";
+import { checkExposure } from "../../src/resources/exposure/routes/check.ts";
+import { stepsToDeploy } from "../../src/resources/exposure/routes/deploy.ts";
+import { expose, exposer, exposureObjects, unexpose } from "../../src/resources/exposure/routes/index.ts";
 import { allFinished } from "../../src/wait.ts";
 import { expectedIstio, istioFlags } from "../expose/expected.ts";
 import { gateway, gatewayApi, istio, istioObject, passthrough } from "../expose/model.ts";

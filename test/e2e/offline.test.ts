@@ -2,7 +2,7 @@ import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { installPackages } from "../admission/support/debian.ts";
+import { installPackages } from "../faketime/support/debian.ts";
 import { publishChart, useHelm, writeChart } from "./support/charts.ts";
 import { cliPath, keeladmWith, kubectlFor, start, succeeding } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";

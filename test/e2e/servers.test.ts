@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { nodeNameIn } from "../../src/clients/kube/certificates.ts";
 import { bootstrapKubelet } from "../../src/index.ts";
-import { nodeNameIn } from "../../src/kube/certificates.ts";
 import { kubeadmPaths } from "../../src/kubeadm/paths.ts";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";

@@ -4,9 +4,9 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { run } from "../../src/clients/host/run.ts";
+import { Connections } from "../../src/clients/ssh/connections.ts";
 import { cliPath, start } from "./support/cli.ts";
-import { Connections } from "../../src/host/connections.ts";
-import { run } from "../../src/host/run.ts";
 import { Lab } from "./support/lab.ts";
 import { addUser, newKey, sshProcesses, stillRunning } from "./support/logins.ts";
 import { never } from "./support/machine.ts";

@@ -1,18 +1,18 @@
 // The scripts for a server's operating system against the real firewalls, sysctl, sudo-rs and apt, with no cluster.
 
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
-import { writeFiles } from "../../src/host/files.ts";
-import { script } from "../../src/host/host.ts";
-import { run } from "../../src/host/run.ts";
-import { asRoot } from "../../src/host/sudo.ts";
+import { writeFiles } from "../../src/clients/host/files.ts";
+import { script } from "../../src/clients/host/host.ts";
+import { run } from "../../src/clients/host/run.ts";
+import { asRoot } from "../../src/clients/ssh/sudo.ts";
 import { gatherFacts } from "../../src/node/facts.ts";
-import { installPackages } from "../../src/node/install.ts";
-import { configureOs, restoreOs } from "../../src/node/os/configure.ts";
-import { openingsFor } from "../../src/node/os/firewall/openings.ts";
-import { firewallsIn } from "../../src/node/os/firewall/state.ts";
-import { openFirewall, readFirewall, syncFirewall } from "../../src/node/os/firewall/sync.ts";
-import { kernelSettings, setKernel } from "../../src/node/os/kernel.ts";
-import { osPaths } from "../../src/node/os/paths.ts";
+import { configureOs, restoreOs } from "../../src/resources/os/configure.ts";
+import { openingsFor } from "../../src/resources/os/firewall/openings.ts";
+import { firewallsIn } from "../../src/resources/os/firewall/state.ts";
+import { openFirewall, readFirewall, syncFirewall } from "../../src/resources/os/firewall/sync.ts";
+import { kernelSettings, setKernel } from "../../src/resources/os/kernel.ts";
+import { osPaths } from "../../src/resources/os/paths.ts";
+import { installPackages } from "../../src/resources/software/packages.ts";
 import { openChroot } from "./support/chroot.ts";
 
 let box, host;

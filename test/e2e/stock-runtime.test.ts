@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { writeFiles } from "../../src/host/files.ts";
+import { writeFiles } from "../../src/clients/host/files.ts";
 import { dockersConfig, packagedKubelet } from "../node/stock-files.ts";
 import { kubectlFor } from "./support/cli.ts";
 import { containerd2Layer } from "./support/containerd.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { keeladmHome } from "../../src/home.ts";
-import { LocalHosts } from "../../src/machines/local/local-hosts.ts";
+import { LocalHosts } from "../../src/providers/local/local-hosts.ts";
 import { freePorts } from "./support/bare-api.ts";
 import { cliPath, keeladmWith, kubectlFor, kubectlWith, start, succeeding } from "./support/cli.ts";
 import { never, scratchFolder, version } from "./support/machine.ts";

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { expect, test } from "vitest";
-import { program } from "../cli/program.ts";
 import { parseAllDocuments } from "yaml";
+import { program } from "../cli/program.ts";
 import { expectedIstio, istioFlags } from "./expected.ts";
 
 /** With no cluster to find. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { objectionTo } from "../../src/expose/gateway-api/acceptance.ts";
+import { objectionTo } from "../../src/resources/exposure/routes/gateway-api/acceptance.ts";
 import { clusterWith, gateway, gatewayApi, gatewayApiObject, passthrough } from "./model.ts";
 
 const https = { name: "web", port: 443, protocol: "HTTPS" };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { kinds } from "../../src/expose/kinds.ts";
+import { kinds } from "../../src/resources/exposure/routes/kinds.ts";
 import { clusterWith, gateway, gatewayApi, istio, istioObject, passthrough } from "./model.ts";
 
 const first = istio({ proxyClusterIP: "10.0.0.1" });

@@ -1,6 +1,6 @@
-import { checkExposure } from "../../src/expose/check.ts";
-import { describe, identityOf, kindsOf, typeOf } from "../../src/expose/kinds.ts";
-import { planDeploy, planDestroy } from "../../src/expose/plan.ts";
+import { checkExposure } from "../../src/resources/exposure/routes/check.ts";
+import { describe, identityOf, kindsOf, typeOf } from "../../src/resources/exposure/routes/kinds.ts";
+import { planDeploy, planDestroy } from "../../src/resources/exposure/routes/plan.ts";
 
 export const istio = (more = {}) => ({ via: "istio", service: "api", namespace: "a", hosts: ["a.example"], ...more });
 export const gatewayApi = (more = {}) => istio({ via: "gateway-api", gateway: "edge/main", ...more });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { expose, exposureObjects } from "../../src/expose/index.ts";
+import { expose, exposureObjects } from "../../src/resources/exposure/routes/index.ts";
 import { gatewayApi, istio } from "./model.ts";
 
 test("with no proxy there is no filter, and the gateway has Istio's usual label", () => {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RefusedError } from "../../src/errors.ts";
-import { intersection } from "../../src/expose/hosts.ts";
+import { intersection } from "../../src/resources/exposure/routes/hosts.ts";
 import { clusterWith, gateway, gatewayApi, istio, istioObject, passthrough } from "./model.ts";
 
 const settings = { seed: 6, numRuns: 150 };

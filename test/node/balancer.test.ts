@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { backendsIn, balancerFile } from "../../src/node/balancer.ts";
+import { backendsIn, balancerFile } from "../../src/resources/balancer/balancer.ts";
 
 test("the same control planes give the same file, so that nothing is reloaded", () => {
   expect(balancerFile(["192.0.2.2", "192.0.2.1", "192.0.2.2"])).toEqual(balancerFile(["192.0.2.1", "192.0.2.2"]));

@@ -1,7 +1,7 @@
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
-import { amendContainerdConfig, containerdChanges } from "../../src/node/containerd-changes.ts";
-import { parseContainerdSettings } from "../../src/node/containerd-settings.ts";
+import { amendContainerdConfig, containerdChanges } from "../../src/resources/runtime/containerd-changes.ts";
+import { parseContainerdSettings } from "../../src/resources/runtime/containerd-settings.ts";
 import { configAt, debiansConfig, dockersConfig } from "./stock-files.ts";
 
 const wish = { cgroupDriver: "systemd", readsRegistries: false, usualCniFolder: false, localHost: false } as const;

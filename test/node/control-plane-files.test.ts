@@ -4,14 +4,14 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
-import { thisMachine } from "../../src/host/this-machine.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { describeDifferences } from "../../src/kubeadm/differences.ts";
 import { keyServicesIn } from "../../src/kubeadm/encryption.ts";
 import { components } from "../../src/kubeadm/paths.ts";
 import { handEdits } from "../../src/kubeadm/static-pod.ts";
 import { etcdMinorIn } from "../../src/node/etcd-version.ts";
 import { isAuthentic, nextGeneration, noticeIn, signNotice } from "../../src/node/generation.ts";
-import { provideNamedFiles, readNamedFiles } from "../../src/node/named-files.ts";
+import { provideNamedFiles, readNamedFiles } from "../../src/resources/pki/named-files.ts";
 import { encodeRecord } from "../../src/stored.ts";
 
 const manifest = (flags, mounts = {}, container = {}) =>

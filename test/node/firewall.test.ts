@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { iptablesChanges, parseIptables } from "../../src/node/os/firewall/iptables.ts";
-import { parseNftables } from "../../src/node/os/firewall/nftables.ts";
-import { openingsFor } from "../../src/node/os/firewall/openings.ts";
+import { iptablesChanges, parseIptables } from "../../src/resources/os/firewall/iptables.ts";
+import { parseNftables } from "../../src/resources/os/firewall/nftables.ts";
+import { openingsFor } from "../../src/resources/os/firewall/openings.ts";
 import { contains } from "../../src/spec/cidr.ts";
 
 const settings = {

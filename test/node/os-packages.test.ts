@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { writePackageRepository } from "../../src/artifacts/os-packages.ts";
-import { thisMachine } from "../../src/host/this-machine.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "os-packages-"));
 afterAll(() => rmSync(scratch, { recursive: true }));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { routeChanges } from "../../src/node/pod-network.ts";
+import { routeChanges } from "../../src/resources/network/pod-network.ts";
 
 const routes = (hops: Record<string, string>) => new Map(Object.entries(hops));
 const current = routes({ "10.244.1.0/24": "192.0.2.1", "10.244.2.0/24": "192.0.2.2", "10.244.3.0/24": "192.0.2.3" });

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import { Cloud } from "../../src/machines/openstack/cloud.ts";
+import { Cloud } from "../../src/providers/openstack/cloud.ts";
 import { inFreshFolder } from "../cli/program.ts";
-import { newAuthority } from "../kube/pki.ts";
+import { newAuthority } from "../clients/kube/pki.ts";
 import { startFakeCloud } from "./fake/cloud.ts";
 import { authAt } from "./project.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { findCloud } from "../../src/machines/openstack/clouds.ts";
-import { loginRequest } from "../../src/machines/openstack/login.ts";
+import { findCloud } from "../../src/providers/openstack/clouds.ts";
+import { loginRequest } from "../../src/providers/openstack/login.ts";
 import { inFreshFolder } from "../cli/program.ts";
 
 const { at, put } = inFreshFolder();

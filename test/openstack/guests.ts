@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { PassThrough, Readable } from "node:stream";
-import { ConnectionError } from "../../src/host/ssh-errors.ts";
+import { ConnectionError } from "../../src/clients/ssh/errors.ts";
 
 /** Stands in for each server's sshd, which neither cloud has. It knows its host key, and nothing else. */
 export function guestsOf(project) {

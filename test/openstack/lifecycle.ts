@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test, vi } from "vitest";
-import { OpenStackMachines } from "../../src/machines/openstack/machines.ts";
+import { OpenStackMachines } from "../../src/providers/openstack/machines.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { allFinished } from "../../src/wait.ts";
 import { guestsOf } from "./guests.ts";

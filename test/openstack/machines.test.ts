@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { Cloud } from "../../src/machines/openstack/cloud.ts";
-import { findCloud } from "../../src/machines/openstack/clouds.ts";
-import { everythingIn, survey } from "../../src/machines/openstack/survey.ts";
+import { Cloud } from "../../src/providers/openstack/cloud.ts";
+import { findCloud } from "../../src/providers/openstack/clouds.ts";
+import { everythingIn, survey } from "../../src/providers/openstack/survey.ts";
 import { allFinished } from "../../src/wait.ts";
 import { password } from "./fake/answers.ts";
 import { startFakeCloud } from "./fake/cloud.ts";

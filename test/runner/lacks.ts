@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { isInstalled } from "../../src/host/tools.ts";
+import { isInstalled } from "../../src/clients/host/tools.ts";
 
 function whyNoRoot() {
   if (process.platform !== "linux") return "this is not Linux";

@@ -10,10 +10,10 @@ import {
   symlinkSync,
 } from "node:fs";
 import { join } from "node:path";
-import { thisMachine } from "../../src/host/this-machine.ts";
-import { removeFolder } from "../../src/machines/local/disk.ts";
-import { LocalHosts } from "../../src/machines/local/local-hosts.ts";
-import { localClusterNames } from "../../src/machines/local/state.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
+import { removeFolder } from "../../src/providers/local/disk.ts";
+import { LocalHosts } from "../../src/providers/local/local-hosts.ts";
+import { localClusterNames } from "../../src/providers/local/state.ts";
 import { waitUntilClear } from "../../src/wait.ts";
 
 const never = new AbortController().signal;

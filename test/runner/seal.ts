@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
+import { isInstalled } from "../../src/clients/host/tools.ts";
 import { keeladmHome } from "../../src/home.ts";
-import { thisMachine } from "../../src/host/this-machine.ts";
-import { isInstalled } from "../../src/host/tools.ts";
-import { installLocalHostTools } from "../../src/machines/local/requirements.ts";
+import { installLocalHostTools } from "../../src/providers/local/requirements.ts";
 import { packages, previousVersion, report, version } from "../e2e/support/machine.ts";
 import { runCommand } from "./command.ts";
 import { openRunHome } from "./run-home.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { keeladmHome } from "../../src/home.ts";
-import { LocalHosts } from "../../src/machines/local/local-hosts.ts";
+import { LocalHosts } from "../../src/providers/local/local-hosts.ts";
 import { keeladmWith } from "../e2e/support/cli.ts";
 import { never, scratchFolder } from "../e2e/support/machine.ts";
 import { fetchAcrossNodes, readyNodes } from "../e2e/support/workloads.ts";

@@ -3,15 +3,15 @@ import { join } from "node:path";
 import { proxyEnvironment } from "../../artifacts/proxy.ts";
 import { ownArchitecture, streamedFrom, type Source } from "../../artifacts/source.ts";
 import { upstream } from "../../artifacts/upstream.ts";
-import { writeFiles } from "../../host/files.ts";
-import type { Host } from "../../host/host.ts";
-import { thisMachine } from "../../host/this-machine.ts";
+import { writeFiles } from "../../clients/host/files.ts";
+import type { Host } from "../../clients/host/host.ts";
+import { thisMachine } from "../../clients/host/this-machine.ts";
 import type { Facts } from "../../node/facts.ts";
-import type { ImageNeeds } from "../../node/images.ts";
 import type { KubeadmOptions } from "../../node/kubeadm-run.ts";
 import { chooseAddress, secondAddressOf } from "../../node/networks.ts";
 import { nodePaths } from "../../node/paths.ts";
-import type { PoolDocument } from "../../node/pool-document.ts";
+import type { ImageNeeds } from "../../resources/runtime/images.ts";
+import type { PoolDocument } from "../../resources/self-join/pool-document.ts";
 import type { Log } from "../log.ts";
 
 /** One run of the pool agent, which does on its own node what `apply` does over SSH. */

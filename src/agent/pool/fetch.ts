@@ -1,9 +1,9 @@
 import { readFile, rm } from "node:fs/promises";
 import { gunzipSync } from "node:zlib";
+import { sha256, writeFiles } from "../../clients/host/files.ts";
+import { attempt, lastLines } from "../../clients/host/run.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
 import { KeeladmError, messageOf } from "../../errors.ts";
-import { sha256, writeFiles } from "../../host/files.ts";
-import { attempt, lastLines } from "../../host/run.ts";
-import type { KubeClient } from "../../kube/client.ts";
 import { nodePaths } from "../../node/paths.ts";
 import {
   agentObjectName,
@@ -12,7 +12,7 @@ import {
   poolPath,
   unseal,
   type PoolDocument,
-} from "../../node/pool-document.ts";
+} from "../../resources/self-join/pool-document.ts";
 import type { PoolRun } from "./context.ts";
 
 const successorPath = nodePaths.poolAgent.replace(".mjs", "-next.mjs");

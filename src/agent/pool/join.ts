@@ -1,22 +1,27 @@
 import { readFile } from "node:fs/promises";
+import { writeFiles } from "../../clients/host/files.ts";
+import { asObstacle, using, type HttpClient } from "../../clients/http.ts";
+import { httpClientFor } from "../../clients/kube/access-client.ts";
+import { KubeClient } from "../../clients/kube/client.ts";
 import { KeeladmError } from "../../errors.ts";
-import { writeFiles } from "../../host/files.ts";
-import { httpClientFor } from "../../kube/access-client.ts";
-import { KubeClient } from "../../kube/client.ts";
-import { asObstacle, using, type HttpClient } from "../../kube/http.ts";
 import { nodeLocalEndpoint } from "../../kubeadm/paths.ts";
 import { poolLabel } from "../../node/agent-report.ts";
 import { gatherFacts, holdsKubernetes, type Facts } from "../../node/facts.ts";
-import { runHooks } from "../../node/hooks.ts";
-import { provideImages } from "../../node/images.ts";
-import { joinArguments, joinFiles, runToJoin } from "../../node/join.ts";
 import { pendingRecordPath } from "../../node/kubeadm-run.ts";
-import { selinuxProblems } from "../../node/os/selinux.ts";
 import { nodePaths } from "../../node/paths.ts";
-import { encodePoolDocument, poolObjectName, poolPath, type PoolDocument } from "../../node/pool-document.ts";
-import { prepareHost } from "../../node/prepare.ts";
 import { recordFile } from "../../node/records.ts";
-import { clearNode } from "../../node/reset.ts";
+import { runHooks } from "../../resources/files/hooks.ts";
+import { joinArguments, joinFiles, runToJoin } from "../../resources/membership/join.ts";
+import { clearNode } from "../../resources/membership/reset.ts";
+import { selinuxProblems } from "../../resources/os/selinux.ts";
+import { provideImages } from "../../resources/runtime/images.ts";
+import {
+  encodePoolDocument,
+  poolObjectName,
+  poolPath,
+  type PoolDocument,
+} from "../../resources/self-join/pool-document.ts";
+import { prepareHost } from "../../resources/services/prepare.ts";
 import { encodeRecord } from "../../stored.ts";
 import { addressesOf, imageNeedsOf, kubeadmOptions, readPinnedCa, type PoolRun } from "./context.ts";
 import { fetchDocument } from "./fetch.ts";

@@ -1,5 +1,5 @@
-import { bundle as writeBundle, type BundleOptions } from "../../cluster/bundle.ts";
 import { UsageError } from "../../errors.ts";
+import { bundle as writeBundle, type BundleOptions } from "../../operations/bundle.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { defaultCluster } from "../../spec/load.ts";
 import { interactively } from "../interaction.ts";

@@ -1,9 +1,9 @@
-import { apply as applyCluster, type ApplyResult, type ChangeOptions } from "../../cluster/apply.ts";
-import { destroy as destroyCluster } from "../../cluster/destroy.ts";
-import { plan as planCluster, type DrainChoices } from "../../cluster/plan.ts";
-import { ProblemsError } from "../../cluster/problem.ts";
 import { exitStatus } from "../../errors.ts";
+import { apply as applyCluster, type ApplyResult, type ChangeOptions } from "../../operations/apply.ts";
+import { destroy as destroyCluster } from "../../operations/destroy.ts";
+import { plan as planCluster, type DrainChoices } from "../../operations/plan.ts";
 import type { Cluster } from "../../spec/cluster.ts";
+import { ProblemsError } from "../../state/problem.ts";
 import { formatPlan, interactively, type Consent } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
 import { counted, printResult, say, warn } from "../output.ts";

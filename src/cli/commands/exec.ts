@@ -1,6 +1,6 @@
-import { exec as execOnHosts } from "../../cluster/exec.ts";
+import type { Argv } from "../../clients/host/host.ts";
 import { exitStatus } from "../../errors.ts";
-import type { Argv } from "../../host/host.ts";
+import { exec as execOnHosts } from "../../operations/exec.ts";
 import { interactively } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { printable, printResult, say } from "../output.ts";

@@ -1,7 +1,7 @@
 import { UsageError } from "../../errors.ts";
-import type { ExposedService, Via } from "../../expose/exposure.ts";
-import * as library from "../../expose/index.ts";
 import { toYaml } from "../../kubeadm/node-configuration.ts";
+import type { ExposedService, Via } from "../../resources/exposure/routes/exposure.ts";
+import * as library from "../../resources/exposure/routes/index.ts";
 import { quoted } from "../../spec/file-error.ts";
 import type { Invocation } from "../invocation.ts";
 import { printResult, say, table, warn } from "../output.ts";

@@ -1,7 +1,7 @@
-import type { InstallFakeTimeOptions } from "../../admission/faketime/install.ts";
-import * as library from "../../admission/faketime/library.ts";
-import type { ChangeOptions, ClockChange } from "../../admission/faketime/namespace-clock.ts";
-import type { FakeTimeStatus, NamespaceClock } from "../../admission/faketime/status.ts";
+import type { InstallFakeTimeOptions } from "../../faketime/install.ts";
+import * as library from "../../faketime/library.ts";
+import type { ChangeOptions, ClockChange } from "../../faketime/namespace-clock.ts";
+import type { FakeTimeStatus, NamespaceClock } from "../../faketime/status.ts";
 import type { Invocation } from "../invocation.ts";
 import { counted, printResult, say, table, warn } from "../output.ts";
 

@@ -1,6 +1,6 @@
-import { createJoinInfo } from "../../cluster/join-info.ts";
 import { UsageError } from "../../errors.ts";
 import { parseJoinInfo } from "../../kubeadm/join-info.ts";
+import { createJoinInfo } from "../../operations/join-info.ts";
 import { limits } from "../../spec/limits.ts";
 import { displayName, readAtMost } from "../../spec/read-input.ts";
 import { interactively } from "../interaction.ts";

@@ -1,16 +1,16 @@
 import writeFileAtomic from "write-file-atomic";
-import { kubeconfig } from "../../cluster/kubeconfig.ts";
+import { thisMachine } from "../../clients/host/this-machine.ts";
+import { shellLine } from "../../clients/ssh/arguments.ts";
+import { kubeconfig } from "../../operations/kubeconfig.ts";
 import {
   draftLocalCluster,
   listLocalClusters,
   localKubeconfigPath,
   removeLocalCluster,
   type LocalClusterRequest,
-} from "../../cluster/local-clusters.ts";
-import { status } from "../../cluster/status.ts";
-import { shellLine } from "../../host/ssh-arguments.ts";
-import { thisMachine } from "../../host/this-machine.ts";
-import { installLocalHostTools, requireLocalHostTools } from "../../machines/local/requirements.ts";
+} from "../../operations/local-clusters.ts";
+import { status } from "../../operations/status.ts";
+import { installLocalHostTools, requireLocalHostTools } from "../../providers/local/requirements.ts";
 import type { Invocation } from "../invocation.ts";
 import { printResult, say, table, warn } from "../output.ts";
 import { applyAsAsked, summarise, type ApplyFlags } from "./converge.ts";

@@ -1,5 +1,5 @@
-import { machineAddress, machineKubeconfig } from "../../cluster/machine.ts";
-import { machineObjectSchema } from "../../machines/machine-object.ts";
+import { machineAddress, machineKubeconfig } from "../../operations/machine.ts";
+import { machineObjectSchema } from "../../providers/machine-object.ts";
 import { checkFile, readUserFile } from "../../spec/checked-file.ts";
 import type { SshSettings } from "../../spec/cluster.ts";
 import { displayName } from "../../spec/read-input.ts";

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { render as renderCluster } from "../../cluster/render.ts";
 import { messageOf, UsageError } from "../../errors.ts";
+import { render as renderCluster } from "../../operations/render.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { printResult, table, warn } from "../output.ts";
 

@@ -1,6 +1,6 @@
-import { describeProblem } from "../../cluster/problem.ts";
-import { status as statusOf, type EtcdStatus, type Status } from "../../cluster/status.ts";
 import { exitStatus } from "../../errors.ts";
+import { status as statusOf, type EtcdStatus, type Status } from "../../operations/status.ts";
+import { describeProblem } from "../../state/problem.ts";
 import { interactively } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { counted, printResult, table } from "../output.ts";

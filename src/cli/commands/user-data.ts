@@ -1,4 +1,4 @@
-import { userData as userDataFor } from "../../cluster/user-data.ts";
+import { userData as userDataFor } from "../../operations/user-data.ts";
 import { interactively } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { printResult } from "../output.ts";

@@ -1,9 +1,9 @@
-import { readTextFile, writeFiles } from "../../host/files.ts";
+import { readTextFile, writeFiles } from "../../clients/host/files.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import { signNotice } from "../../node/generation.ts";
 import { nodePaths } from "../../node/paths.ts";
+import { saveNotice } from "../../state/inventory.ts";
 import { encodeRecord } from "../../stored.ts";
-import { saveNotice } from "../inventory.ts";
 import { apiOf, keyHolder, targetOf, type ActionContext } from "./context.ts";
 
 export async function announceGeneration(context: ActionContext): Promise<void> {

@@ -1,7 +1,7 @@
+import { observe } from "../../engine/observe.ts";
 import { KeeladmError, messageOf } from "../../errors.ts";
 import { explainCrashes, readCrashes } from "../../node/failure-causes.ts";
 import { waitUntilClear } from "../../wait.ts";
-import { observe } from "../observe.ts";
 import { keyHolder, type ActionContext } from "./context.ts";
 
 export async function awaitApi({ session, situation }: ActionContext): Promise<void> {

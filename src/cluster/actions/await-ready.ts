@@ -1,7 +1,7 @@
+import { lastLines, run } from "../../clients/host/run.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { nodePath, summariseNode, type Node, type NodeSummary } from "../../clients/kube/objects.ts";
 import { KeeladmError, messageOf } from "../../errors.ts";
-import { lastLines, run } from "../../host/run.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { nodePath, summariseNode, type Node, type NodeSummary } from "../../kube/objects.ts";
 import { explainCrashes, readCrashes } from "../../node/failure-causes.ts";
 import { units } from "../../node/paths.ts";
 import { TimeoutError, waitUntilClear, type Timeout } from "../../wait.ts";

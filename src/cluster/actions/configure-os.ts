@@ -1,4 +1,4 @@
-import * as os from "../../node/os/configure.ts";
+import * as os from "../../resources/os/configure.ts";
 import { osChangesIn } from "../wanted-os.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 

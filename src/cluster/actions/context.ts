@@ -1,17 +1,17 @@
-import type { WantedAddon } from "../../addons/wanted.ts";
-import { packagedRepository } from "../../artifacts/root-files.ts";
+import type { Host } from "../../clients/host/host.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import type { DrainOptions } from "../../clients/kube/drain.ts";
+import type { Session } from "../../engine/session.ts";
 import { KeeladmError } from "../../errors.ts";
-import type { Host } from "../../host/host.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import type { DrainOptions } from "../../kube/drain.ts";
+import { packagedRepository } from "../../kubeadm/images.ts";
 import type { Facts } from "../../node/facts.ts";
-import type { ImageNeeds } from "../../node/images.ts";
 import type { NodeRecord } from "../../node/records.ts";
+import type { WantedAddon } from "../../resources/addons/wanted.ts";
+import type { ImageNeeds } from "../../resources/runtime/images.ts";
+import { servingControlPlanes, type KnownNode, type ReachedNode, type Situation } from "../../state/cluster-state.ts";
+import { isListed } from "../../state/observed.ts";
 import type { PlannedAction } from "../action.ts";
-import { isListed } from "../observed.ts";
 import { usesPackages } from "../planner/software.ts";
-import type { Session } from "../session.ts";
-import { servingControlPlanes, type KnownNode, type ReachedNode, type Situation } from "../situation.ts";
 import type { Contents } from "../wanted-files.ts";
 
 export interface ActionContext {

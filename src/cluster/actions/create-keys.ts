@@ -1,14 +1,14 @@
 import { randomBytes } from "node:crypto";
-import { writeFiles } from "../../host/files.ts";
-import { script } from "../../host/host.ts";
-import { exclusively } from "../../host/lock.ts";
-import { run } from "../../host/run.ts";
+import { writeFiles } from "../../clients/host/files.ts";
+import { script } from "../../clients/host/host.ts";
+import { exclusively } from "../../clients/host/lock.ts";
+import { run } from "../../clients/host/run.ts";
 import { encryptionConfiguration } from "../../kubeadm/encryption.ts";
 import { encryptionConfigPath, kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
-import { kubeletPatchFile } from "../../node/kubelet.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { recordFile } from "../../node/records.ts";
 import { copyKeysAside } from "../../node/set-aside.ts";
+import { kubeletPatchFile } from "../../resources/kubelet/rewrite.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 import { controlPlaneFiles, registrationOf } from "./kubeadm-files.ts";
 

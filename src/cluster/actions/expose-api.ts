@@ -1,18 +1,18 @@
+import { writeFiles } from "../../clients/host/files.ts";
+import { run } from "../../clients/host/run.ts";
+import { dialFrom } from "../../clients/host/tunnel.ts";
+import { asObstacle, using } from "../../clients/http.ts";
+import { httpClientFor } from "../../clients/kube/access-client.ts";
 import { KeeladmError, RefusedError } from "../../errors.ts";
-import { isOwnedBy, readBackend } from "../../expose/backend.ts";
-import { deploy, waitUntilAccepted } from "../../expose/deploy.ts";
-import { accessBy, requestToken, slicePath } from "../../expose/edge-login.ts";
-import { writeFiles } from "../../host/files.ts";
-import { run } from "../../host/run.ts";
-import { dialFrom } from "../../host/tunnel.ts";
-import { httpClientFor } from "../../kube/access-client.ts";
-import { asObstacle, using } from "../../kube/http.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { recordFile, type EdgeLink } from "../../node/records.ts";
+import { isOwnedBy, readBackend } from "../../resources/exposure/backend.ts";
+import { accessBy, requestToken, slicePath } from "../../resources/exposure/edge-login.ts";
+import { deploy, waitUntilAccepted } from "../../resources/exposure/routes/deploy.ts";
 import type { OwnExposure } from "../../spec/cluster.ts";
+import { deleteExposureRecord, saveExposureRecord } from "../../state/inventory.ts";
 import { waitUntilClear } from "../../wait.ts";
 import { backendOf, routeOf, withdrawFromEdge, withEdge } from "../edge.ts";
-import { deleteExposureRecord, saveExposureRecord } from "../inventory.ts";
 import { apiOf, targetOf, type ActionContext } from "./context.ts";
 
 function exposureOf({ situation: { cluster, edge }, action }: ActionContext): [OwnExposure, EdgeLink] {

@@ -1,5 +1,5 @@
-import { isDependable } from "../../kube/quorum.ts";
-import { memberOf, type ObservedNode } from "../observed.ts";
+import { isDependable } from "../../clients/etcd/quorum.ts";
+import { memberOf, type ObservedNode } from "../../state/observed.ts";
 import { keyHolder, type ActionContext } from "./context.ts";
 
 /** If the node leads etcd, another member takes over first. That is quicker, and loses fewer writes, than an election. */

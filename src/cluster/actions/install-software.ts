@@ -1,4 +1,4 @@
-import * as software from "../../node/software.ts";
+import * as software from "../../resources/software/install.ts";
 import { softwareWish } from "../planner/software.ts";
 import { imageNeedsOf, targetOf, type ActionContext } from "./context.ts";
 

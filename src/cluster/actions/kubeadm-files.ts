@@ -1,5 +1,6 @@
-import { readFiles, type HostFile } from "../../host/files.ts";
-import { attempt } from "../../host/run.ts";
+import { readFiles, type HostFile } from "../../clients/host/files.ts";
+import { attempt } from "../../clients/host/run.ts";
+import type { Session } from "../../engine/session.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { encryptsSecrets } from "../../kubeadm/encryption.ts";
 import { etcdFlagsPatch, initConfiguration, type NodeRegistration } from "../../kubeadm/node-configuration.ts";
@@ -7,9 +8,8 @@ import { encryptionConfigPath, kubeadmPaths, sharedKeyNames } from "../../kubead
 import { pendingRecordPath } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { recordFile } from "../../node/records.ts";
-import { isControlPlane } from "../observed.ts";
-import type { Session } from "../session.ts";
-import { wantedKubelet, type ListedNode, type Situation } from "../situation.ts";
+import { wantedKubelet, type ListedNode, type Situation } from "../../state/cluster-state.ts";
+import { isControlPlane } from "../../state/observed.ts";
 import { keyHolder } from "./context.ts";
 
 export function registrationOf(

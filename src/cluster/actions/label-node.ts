@@ -1,5 +1,5 @@
-import { nodePath, summariseNode, type Node } from "../../kube/objects.ts";
-import { markChanges } from "../../node/node-marks.ts";
+import { nodePath, summariseNode, type Node } from "../../clients/kube/objects.ts";
+import { markChanges } from "../../resources/membership/labels-and-taints.ts";
 import { awaitNode } from "./await-ready.ts";
 import { apiOf, targetOf, type ActionContext } from "./context.ts";
 

@@ -1,16 +1,16 @@
-import { effectsOfApplying, type Effects } from "../../addons/effects.ts";
-import { installRelease, uninstallRelease } from "../../addons/helm.ts";
-import { applyManifests } from "../../addons/manifests.ts";
-import { deleteObject, holdersFirst, nameOf } from "../../addons/objects.ts";
-import { clearLeftover, labelRelease, readRelease } from "../../addons/release.ts";
-import type { WantedAddon } from "../../addons/wanted.ts";
-import { installWebhook, uninstallWebhook } from "../../admission/faketime/install.ts";
-import { appName } from "../../admission/faketime/names.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
 import { failingAs } from "../../errors.ts";
-import type { KubeClient } from "../../kube/client.ts";
+import { installWebhook, uninstallWebhook } from "../../faketime/install.ts";
+import { appName } from "../../faketime/names.ts";
+import { effectsOfApplying, type Effects } from "../../resources/addons/effects.ts";
+import { installRelease, uninstallRelease } from "../../resources/addons/helm.ts";
+import { applyManifests } from "../../resources/addons/manifests.ts";
+import { deleteObject, holdersFirst, nameOf } from "../../resources/addons/objects.ts";
+import { clearLeftover, labelRelease, readRelease } from "../../resources/addons/release.ts";
+import type { WantedAddon } from "../../resources/addons/wanted.ts";
+import { deleteAddonRecord, saveAddonRecord, type AddonRecord } from "../../state/inventory.ts";
 import { effectsOfRemoval, effectsOfUpgrade, recordedSince, refusalToUpgrade } from "../addon-effects.ts";
 import { withChart, withHelm } from "../helm-access.ts";
-import { deleteAddonRecord, saveAddonRecord, type AddonRecord } from "../inventory.ts";
 import { leftOver } from "../planner/addons.ts";
 import { apiOf, type ActionContext } from "./context.ts";
 

@@ -1,6 +1,6 @@
 import { awaitHealthy } from "../../node/components.ts";
-import { placeFiles } from "../../node/placed-files.ts";
-import { hasJoined } from "../situation.ts";
+import { placeFiles } from "../../resources/files/placed-files.ts";
+import { hasJoined } from "../../state/cluster-state.ts";
 import { wantedFiles } from "../wanted-files.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 

@@ -1,10 +1,10 @@
-import { runHooks } from "../../node/hooks.ts";
-import { provideImages } from "../../node/images.ts";
-import { unitsOf } from "../../node/managed-files.ts";
-import { prepareHost } from "../../node/prepare.ts";
-import { authorityOf } from "../observed.ts";
+import { runHooks } from "../../resources/files/hooks.ts";
+import { provideImages } from "../../resources/runtime/images.ts";
+import { unitsOf } from "../../resources/services/managed-files.ts";
+import { prepareHost } from "../../resources/services/prepare.ts";
+import { backendAddresses, hasJoined } from "../../state/cluster-state.ts";
+import { authorityOf } from "../../state/observed.ts";
 import { balancerNeed } from "../safety/balancer-writer.ts";
-import { backendAddresses, hasJoined } from "../situation.ts";
 import { managedChanges } from "../wanted-files.ts";
 import { imageNeedsOf, keyHolder, targetOf, type ActionContext } from "./context.ts";
 

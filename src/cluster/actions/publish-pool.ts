@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
-import { digestOf } from "../../host/files.ts";
-import { pathOf, type Manifest } from "../../kube/objects.ts";
-import { group, rights } from "../../kube/rights.ts";
+import { digestOf } from "../../clients/host/files.ts";
+import { pathOf, type Manifest } from "../../clients/kube/objects.ts";
+import { group, rights } from "../../clients/kube/rbac.ts";
 import {
   agentObjectName,
   encodePoolDocument,
@@ -12,9 +12,9 @@ import {
   poolPath,
   seal,
   tokenGroupOf,
-} from "../../node/pool-document.ts";
-import { deletePoolRecord, savePoolRecord } from "../inventory.ts";
-import { describePool } from "../self-joined.ts";
+} from "../../resources/self-join/pool-document.ts";
+import { deletePoolRecord, savePoolRecord } from "../../state/inventory.ts";
+import { describePool } from "../../state/self-joined.ts";
 import { apiOf, type ActionContext } from "./context.ts";
 
 const object = (kind: string, name: string, fields: object = {}): Manifest => ({

@@ -1,4 +1,4 @@
-import { saveEntry } from "../inventory.ts";
+import { saveEntry } from "../../state/inventory.ts";
 import { entryFor } from "../safety/inventory.ts";
 import { apiOf, targetOf, type ActionContext } from "./context.ts";
 

@@ -1,9 +1,9 @@
-import { writeFiles } from "../../host/files.ts";
-import { attempt, run } from "../../host/run.ts";
+import { writeFiles } from "../../clients/host/files.ts";
+import { attempt, run } from "../../clients/host/run.ts";
 import { nodePaths, units } from "../../node/paths.ts";
 import { recordFile } from "../../node/records.ts";
+import { backendAddresses } from "../../state/cluster-state.ts";
 import { waitUntilClear } from "../../wait.ts";
-import { backendAddresses } from "../situation.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 
 export async function redirectAgent(context: ActionContext): Promise<void> {

@@ -1,6 +1,6 @@
+import { canRemove } from "../../clients/etcd/quorum.ts";
+import { asObstacle } from "../../clients/http.ts";
 import { KeeladmError } from "../../errors.ts";
-import { asObstacle } from "../../kube/http.ts";
-import { canRemove } from "../../kube/quorum.ts";
 import { componentsButEtcd } from "../../kubeadm/paths.ts";
 import { stopStaticPods } from "../../node/static-pods.ts";
 import { waitUntilClear } from "../../wait.ts";

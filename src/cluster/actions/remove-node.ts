@@ -1,8 +1,8 @@
-import { drain, uncordon } from "../../kube/drain.ts";
-import { nodePath } from "../../kube/objects.ts";
-import { fence } from "../../node/fence.ts";
-import * as reset from "../../node/reset.ts";
-import { deleteEntry } from "../inventory.ts";
+import { drain, uncordon } from "../../clients/kube/drain.ts";
+import { nodePath } from "../../clients/kube/objects.ts";
+import { fence } from "../../resources/etcd/fence.ts";
+import * as reset from "../../resources/membership/reset.ts";
+import { deleteEntry } from "../../state/inventory.ts";
 import { apiOf, nodeOf, type ActionContext } from "./context.ts";
 
 // The steps that take a node out of service, each of them one call.

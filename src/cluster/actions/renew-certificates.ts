@@ -1,4 +1,4 @@
-import { issueCertificates, restartForCertificates } from "../../node/renew-certificates.ts";
+import { issueCertificates, restartForCertificates } from "../../resources/pki/renew-certificates.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 
 export async function renewCertificates(context: ActionContext): Promise<void> {

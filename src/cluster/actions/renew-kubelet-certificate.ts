@@ -1,8 +1,8 @@
-import { writeFiles } from "../../host/files.ts";
-import { exclusively } from "../../host/lock.ts";
-import { run } from "../../host/run.ts";
+import { writeFiles } from "../../clients/host/files.ts";
+import { exclusively } from "../../clients/host/lock.ts";
+import { run } from "../../clients/host/run.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
-import { issueLogin } from "../../node/issue-login.ts";
+import { issueLogin } from "../../node/client-certificate.ts";
 import { keyHolder, targetOf, type ActionContext } from "./context.ts";
 
 /** Only has to last until the kubelet has asked for one by itself, with a key that never leaves its host. */

@@ -1,4 +1,4 @@
-import { writeFiles } from "../../host/files.ts";
+import { writeFiles } from "../../clients/host/files.ts";
 import { recordFile } from "../../node/records.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 import { readSharedKeys } from "./kubeadm-files.ts";

@@ -1,6 +1,6 @@
 import { streamOf } from "../../artifacts/bundle-file.ts";
-import { loadExtraImage, provideImages } from "../../node/images.ts";
-import { stageVersion } from "../../node/programs.ts";
+import { loadExtraImage, provideImages } from "../../resources/runtime/images.ts";
+import { stageVersion } from "../../resources/software/programs.ts";
 import { bundleFor, unsentImages } from "../planner/software.ts";
 import { imageNeedsOf, targetOf, type ActionContext } from "./context.ts";
 

@@ -1,8 +1,8 @@
-import { writeFiles } from "../../host/files.ts";
+import { writeFiles } from "../../clients/host/files.ts";
 import { establishedFlags } from "../../kubeadm/node-configuration.ts";
 import { recordFile, type Identity } from "../../node/records.ts";
-import { stamp } from "../../node/stamp.ts";
-import type { ListedNode, Situation } from "../situation.ts";
+import { stamp } from "../../resources/machine/stamp.ts";
+import type { ListedNode, Situation } from "../../state/cluster-state.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 import { controlPlaneFiles } from "./kubeadm-files.ts";
 

@@ -1,12 +1,12 @@
-import { writeFiles } from "../../host/files.ts";
-import { attempt, run } from "../../host/run.ts";
+import { writeFiles } from "../../clients/host/files.ts";
+import { attempt, run } from "../../clients/host/run.ts";
 import { foundingFlags } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
-import { runToJoin } from "../../node/join.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
-import { kubeletPatchFile } from "../../node/kubelet.ts";
 import { nodePaths } from "../../node/paths.ts";
-import { hasJoined } from "../situation.ts";
+import { kubeletPatchFile } from "../../resources/kubelet/rewrite.ts";
+import { runToJoin } from "../../resources/membership/join.ts";
+import { hasJoined } from "../../state/cluster-state.ts";
 import { targetOf, type ActionContext, type Target } from "./context.ts";
 import { controlPlaneFiles, pendingRecordFile, registrationOf } from "./kubeadm-files.ts";
 

@@ -1,10 +1,10 @@
-import { script } from "../../host/host.ts";
-import { exclusively } from "../../host/lock.ts";
-import { run } from "../../host/run.ts";
+import { script } from "../../clients/host/host.ts";
+import { exclusively } from "../../clients/host/lock.ts";
+import { run } from "../../clients/host/run.ts";
 import { awaitHealthy } from "../../node/components.ts";
 import { stoppedUnits } from "../planner/repair.ts";
-import { apiOf, targetOf, type ActionContext } from "./context.ts";
 import { awaitNode } from "./await-ready.ts";
+import { apiOf, targetOf, type ActionContext } from "./context.ts";
 
 const startScript = `
 systemctl enable --quiet "$@"

@@ -1,4 +1,4 @@
-import { saveSnapshot } from "../../node/snapshots.ts";
+import { saveSnapshot } from "../../resources/etcd/snapshots.ts";
 import { upgradeSnapshotKind } from "../planner/upgrade.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { drain, uncordon } from "../../clients/kube/drain.ts";
+import { nodePath, summariseNode, type Node } from "../../clients/kube/objects.ts";
 import { KeeladmError } from "../../errors.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { drain, uncordon } from "../../kube/drain.ts";
-import { nodePath, summariseNode, type Node } from "../../kube/objects.ts";
 import { reportIn, turnAnnotation, type AgentReport } from "../../node/agent-report.ts";
-import { markChanges } from "../../node/node-marks.ts";
 import { poolUnit, units } from "../../node/paths.ts";
+import { markChanges } from "../../resources/membership/labels-and-taints.ts";
+import { selfJoinedNodes } from "../../state/self-joined.ts";
 import { waitUntilClear } from "../../wait.ts";
-import { selfJoinedNodes } from "../self-joined.ts";
 import { awaitNode } from "./await-ready.ts";
 import { apiOf, type ActionContext } from "./context.ts";
 

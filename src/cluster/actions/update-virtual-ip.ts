@@ -1,5 +1,5 @@
-import { script } from "../../host/host.ts";
-import { run } from "../../host/run.ts";
+import { script } from "../../clients/host/host.ts";
+import { run } from "../../clients/host/run.ts";
 import { units } from "../../node/paths.ts";
 import { targetOf, type ActionContext } from "./context.ts";
 import { prepareNode } from "./prepare-node.ts";

@@ -1,14 +1,14 @@
-import type { Effects } from "../../addons/effects.ts";
-import { chartName } from "../../addons/helm.ts";
-import { describeLoss, holdsData } from "../../addons/losses.ts";
-import { describeObject, nameOf, notAmong, type ObjectName } from "../../addons/objects.ts";
-import type { WantedAddon } from "../../addons/wanted.ts";
 import { remakeHint } from "../../artifacts/bundle-file.ts";
+import type { Effects } from "../../resources/addons/effects.ts";
+import { chartName } from "../../resources/addons/helm.ts";
+import { describeLoss, holdsData } from "../../resources/addons/losses.ts";
+import { describeObject, nameOf, notAmong, type ObjectName } from "../../resources/addons/objects.ts";
+import type { WantedAddon } from "../../resources/addons/wanted.ts";
+import type { Situation } from "../../state/cluster-state.ts";
+import type { AddonRecord } from "../../state/inventory.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, inTurn, type PlannedAction } from "../action.ts";
 import { isOutOfReach } from "../helm-access.ts";
-import type { AddonRecord } from "../inventory.ts";
-import type { Problem } from "../problem.ts";
-import type { Situation } from "../situation.ts";
 import type { Intent, Part } from "./intent.ts";
 
 export interface AddonPlan {

@@ -1,9 +1,9 @@
-import { hasQuorum, majorityOf } from "../../kube/quorum.ts";
+import { hasQuorum, majorityOf } from "../../clients/etcd/quorum.ts";
+import { servingControlPlanes, type Situation } from "../../state/cluster-state.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type Stage } from "../action.ts";
-import type { Problem } from "../problem.ts";
 import { silence } from "../safety/creation.ts";
 import { foundersAmong } from "../safety/founders.ts";
-import { servingControlPlanes, type Situation } from "../situation.ts";
 import { controlPlanesToMend, updateControlPlanes } from "./control-plane.ts";
 import type { Part } from "./intent.ts";
 import { prepareUpgrade } from "./upgrade.ts";

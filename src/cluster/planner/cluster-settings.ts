@@ -1,9 +1,9 @@
 import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { describeDifferences, differences, isFixedAtCreation, type Difference } from "../../kubeadm/differences.ts";
+import { hasJoined, type Situation } from "../../state/cluster-state.ts";
+import { isControlPlane } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type Stage } from "../action.ts";
-import { isControlPlane } from "../observed.ts";
-import type { Problem } from "../problem.ts";
-import { hasJoined, type Situation } from "../situation.ts";
 
 /** Whether the cluster as a whole is still on record with another version than the file's. */
 export function isUpgrading({ api, configuration }: Situation): boolean {

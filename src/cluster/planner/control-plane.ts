@@ -1,12 +1,12 @@
-import { canRestart, hasQuorum, isDependable } from "../../kube/quorum.ts";
+import { canRestart, hasQuorum, isDependable } from "../../clients/etcd/quorum.ts";
 import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { affectedComponents, describeDifferences, differences } from "../../kubeadm/differences.ts";
 import { components } from "../../kubeadm/paths.ts";
+import { hasJoined, type ListedNode, type Situation } from "../../state/cluster-state.ts";
+import { etcdFaults } from "../../state/etcd-faults.ts";
+import { memberOf } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, inTurn, type PlannedAction } from "../action.ts";
-import { etcdFaults } from "../etcd-faults.ts";
-import { memberOf } from "../observed.ts";
-import type { Problem } from "../problem.ts";
-import { hasJoined, type ListedNode, type Situation } from "../situation.ts";
 import { isUpgrading } from "./cluster-settings.ts";
 import type { Part } from "./intent.ts";
 

@@ -1,9 +1,9 @@
-import type { EtcdMember } from "../../kube/etcd.ts";
-import { canRemove, isDependable } from "../../kube/quorum.ts";
+import type { EtcdMember } from "../../clients/etcd/client.ts";
+import { canRemove, isDependable } from "../../clients/etcd/quorum.ts";
+import { mustJoin, type KnownNode, type Situation } from "../../state/cluster-state.ts";
+import { etcdFaults } from "../../state/etcd-faults.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type PlannedAction, type Stage } from "../action.ts";
-import { etcdFaults } from "../etcd-faults.ts";
-import type { Problem } from "../problem.ts";
-import { mustJoin, type KnownNode, type Situation } from "../situation.ts";
 import type { Part } from "./intent.ts";
 
 export type Members = readonly EtcdMember[];

@@ -1,11 +1,11 @@
-import { tokenRenewalSeconds } from "../../expose/edge-login.ts";
 import type { EdgeLink } from "../../node/records.ts";
+import { tokenRenewalSeconds } from "../../resources/exposure/edge-login.ts";
 import type { OwnExposure } from "../../spec/cluster.ts";
+import { hasJoined, type ListedNode, type Situation } from "../../state/cluster-state.ts";
+import type { ExposureRecord } from "../../state/inventory.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type Stage } from "../action.ts";
 import { backendOf, hasMoved } from "../edge.ts";
-import type { ExposureRecord } from "../inventory.ts";
-import type { Problem } from "../problem.ts";
-import { hasJoined, type ListedNode, type Situation } from "../situation.ts";
 import type { Intent } from "./intent.ts";
 
 export interface ExposurePlan {

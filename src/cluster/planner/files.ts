@@ -1,7 +1,7 @@
-import { fileChanges } from "../../node/placed-files.ts";
+import { fileChanges } from "../../resources/files/placed-files.ts";
+import { hasJoined, reachedNodes, type ReachedNode, type Situation } from "../../state/cluster-state.ts";
+import { isControlPlane } from "../../state/observed.ts";
 import { action, inBatches, inTurn, type PlannedAction, type Stage } from "../action.ts";
-import { isControlPlane } from "../observed.ts";
-import { hasJoined, reachedNodes, type ReachedNode, type Situation } from "../situation.ts";
 import { wantedFiles } from "../wanted-files.ts";
 import type { Intent } from "./intent.ts";
 

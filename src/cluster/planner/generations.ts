@@ -1,8 +1,8 @@
+import { hasJoined, type KnownNode, type Situation } from "../../state/cluster-state.ts";
+import { isListed } from "../../state/observed.ts";
 import { action, type Stage } from "../action.ts";
-import { isListed } from "../observed.ts";
 import { isLeftBehind, runsEtcd } from "../safety/generations.ts";
 import { isRecordedMachine } from "../safety/inventory.ts";
-import { hasJoined, type KnownNode, type Situation } from "../situation.ts";
 
 /** One that is not in the file and runs its etcd may be in service, with this cluster only a rehearsal of its restore. */
 export function fenceLeftBehind(situation: Situation): Stage {

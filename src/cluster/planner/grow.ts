@@ -1,13 +1,13 @@
-import { hasQuorum } from "../../kube/quorum.ts";
+import { hasQuorum } from "../../clients/etcd/quorum.ts";
 import { differences } from "../../kubeadm/differences.ts";
-import { markChanges } from "../../node/node-marks.ts";
+import { markChanges } from "../../resources/membership/labels-and-taints.ts";
+import { hasJoined, mustJoin, type ListedNode, type Situation } from "../../state/cluster-state.ts";
+import { etcdFaults } from "../../state/etcd-faults.ts";
+import { isControlPlane } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, inTurn, type PlannedAction, type Stage } from "../action.ts";
-import { etcdFaults } from "../etcd-faults.ts";
-import { isControlPlane } from "../observed.ts";
-import type { Problem } from "../problem.ts";
 import { foundersAmong } from "../safety/founders.ts";
 import { entryFor } from "../safety/inventory.ts";
-import { hasJoined, mustJoin, type ListedNode, type Situation } from "../situation.ts";
 import type { Members } from "./etcd-members.ts";
 import type { Part } from "./intent.ts";
 

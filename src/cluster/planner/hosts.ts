@@ -1,12 +1,18 @@
-import { hasQuorum } from "../../kube/quorum.ts";
-import type { Machine } from "../../machines/machine.ts";
+import { hasQuorum } from "../../clients/etcd/quorum.ts";
 import { units } from "../../node/paths.ts";
+import type { Machine } from "../../providers/machine.ts";
+import {
+  backendAddresses,
+  hasJoined,
+  reachedNodes,
+  type ListedNode,
+  type Situation,
+} from "../../state/cluster-state.ts";
+import { etcdFaults } from "../../state/etcd-faults.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type PlannedAction, type Stage } from "../action.ts";
-import { etcdFaults } from "../etcd-faults.ts";
-import type { Problem } from "../problem.ts";
 import { balancerNeed } from "../safety/balancer-writer.ts";
 import { foundersAmong } from "../safety/founders.ts";
-import { backendAddresses, hasJoined, reachedNodes, type ListedNode, type Situation } from "../situation.ts";
 import { managedChanges } from "../wanted-files.ts";
 import { placeFiles } from "./files.ts";
 import type { Intent } from "./intent.ts";

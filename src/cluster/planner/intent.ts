@@ -1,6 +1,6 @@
-import type { WantedAddon } from "../../addons/wanted.ts";
+import type { WantedAddon } from "../../resources/addons/wanted.ts";
+import type { Problem } from "../../state/problem.ts";
 import type { Stage } from "../action.ts";
-import type { Problem } from "../problem.ts";
 import type { Contents } from "../wanted-files.ts";
 
 /** What the operator asks for, beyond the file. */

@@ -1,8 +1,8 @@
-import { cordonAnnotation, drainedAnnotation } from "../../kube/drain.ts";
+import { cordonAnnotation, drainedAnnotation } from "../../clients/kube/drain.ts";
 import { describeDifferences, differences } from "../../kubeadm/differences.ts";
+import { hasJoined, mustJoin, wantedKubelet, type ListedNode, type Situation } from "../../state/cluster-state.ts";
+import { isControlPlane, memberOf } from "../../state/observed.ts";
 import { action, inBatches, inTurn, type PlannedAction, type Stage } from "../action.ts";
-import { isControlPlane, memberOf } from "../observed.ts";
-import { hasJoined, mustJoin, wantedKubelet, type ListedNode, type Situation } from "../situation.ts";
 import { restartProblems } from "./control-plane.ts";
 import { deadFirst } from "./etcd-members.ts";
 import type { Part } from "./intent.ts";

@@ -1,10 +1,10 @@
-import { describeUnmanaged, listed, unmanagedPodsHint, type PodAtRisk } from "../../kube/drain.ts";
+import { describeUnmanaged, listed, unmanagedPodsHint, type PodAtRisk } from "../../clients/kube/drain.ts";
 import { describeDifferences, type Difference } from "../../kubeadm/differences.ts";
 import { encryptionFlag } from "../../kubeadm/encryption.ts";
 import type { ComponentName } from "../../kubeadm/paths.ts";
 import { nodePaths } from "../../node/paths.ts";
+import type { Problem } from "../../state/problem.ts";
 import type { PlannedAction } from "../action.ts";
-import type { Problem } from "../problem.ts";
 import type { Intent } from "./intent.ts";
 import type { ClusterPlan } from "./plan-cluster.ts";
 

@@ -1,10 +1,10 @@
 import { configuredFlags, derivedFiles, pathsIn, sharedKeyPaths } from "../../kubeadm/control-plane-files.ts";
 import { encryptionConfigPath, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { nodePaths } from "../../node/paths.ts";
+import type { ListedNode, Situation } from "../../state/cluster-state.ts";
+import { isControlPlane } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type Stage } from "../action.ts";
-import { isControlPlane } from "../observed.ts";
-import type { Problem } from "../problem.ts";
-import type { ListedNode, Situation } from "../situation.ts";
 
 // Rule 8: a lost file is written again, and nothing else is touched for it. Manifests are mended with their pods.
 

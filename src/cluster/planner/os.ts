@@ -1,5 +1,5 @@
+import { reachedNodes, type Situation } from "../../state/cluster-state.ts";
 import { action, type Stage } from "../action.ts";
-import { reachedNodes, type Situation } from "../situation.ts";
 import { osChangesIn } from "../wanted-os.ts";
 
 /** It must come before any node joins, since the others' firewalls must let that one in. */

@@ -1,13 +1,13 @@
 import { untestedVersionWarnings } from "../../kubeadm/versions.ts";
+import { mustJoin, type KnownNode, type Situation } from "../../state/cluster-state.ts";
+import { describeProblem, type Problem } from "../../state/problem.ts";
 import type { Stage } from "../action.ts";
 import { clockProblems, preflight } from "../preflight.ts";
-import { describeProblem, type Problem } from "../problem.ts";
 import { runtimeWarnings } from "../runtime-problems.ts";
 import { creationProblems, silence } from "../safety/creation.ts";
 import { foundersAmong, foundingProblems } from "../safety/founders.ts";
 import { cloneProblems, identityProblems } from "../safety/identity.ts";
 import { isLargeRemoval, pruneProblems, takeoverProblems } from "../safety/inventory.ts";
-import { mustJoin, type KnownNode, type Situation } from "../situation.ts";
 import { planAddons, type AddonPlan } from "./addons.ts";
 import { bringUpApi } from "./bring-up.ts";
 import { configureCluster, fixedSettingProblems } from "./cluster-settings.ts";

@@ -1,8 +1,8 @@
 import { firstExpiry, renewalTime } from "../../node/certificate-files.ts";
-import { unitsOf } from "../../node/managed-files.ts";
+import { unitsOf } from "../../resources/services/managed-files.ts";
+import { backendAddresses, type ListedNode, type Situation } from "../../state/cluster-state.ts";
 import { action, inTurn, type Stage } from "../action.ts";
 import { balancerNeed } from "../safety/balancer-writer.ts";
-import { backendAddresses, type ListedNode, type Situation } from "../situation.ts";
 
 const isMember = ({ state }: ListedNode): boolean => state === "member";
 

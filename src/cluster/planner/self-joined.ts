@@ -1,11 +1,11 @@
-import { digestOf } from "../../host/files.ts";
-import { cordonAnnotation } from "../../kube/drain.ts";
+import { digestOf } from "../../clients/host/files.ts";
+import { cordonAnnotation } from "../../clients/kube/drain.ts";
 import { reportIn } from "../../node/agent-report.ts";
-import { markChanges } from "../../node/node-marks.ts";
+import { markChanges } from "../../resources/membership/labels-and-taints.ts";
+import type { Situation } from "../../state/cluster-state.ts";
+import type { Problem } from "../../state/problem.ts";
+import { describePool, selfJoinedNodes, type SelfJoinedNode } from "../../state/self-joined.ts";
 import { action, inBatches, type PlannedAction, type Stage } from "../action.ts";
-import type { Problem } from "../problem.ts";
-import { describePool, selfJoinedNodes, type SelfJoinedNode } from "../self-joined.ts";
-import type { Situation } from "../situation.ts";
 import type { Intent } from "./intent.ts";
 
 export interface SelfJoinPlan {

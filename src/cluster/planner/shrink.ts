@@ -1,10 +1,10 @@
-import { drainedAnnotation } from "../../kube/drain.ts";
+import { drainedAnnotation } from "../../clients/kube/drain.ts";
+import type { KnownNode, Situation } from "../../state/cluster-state.ts";
+import { isControlPlane, memberOf } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type PlannedAction, type Stage } from "../action.ts";
-import { isControlPlane, memberOf } from "../observed.ts";
-import type { Problem } from "../problem.ts";
 import { followsOlderCluster } from "../safety/generations.ts";
 import { mayReset } from "../safety/inventory.ts";
-import type { KnownNode, Situation } from "../situation.ts";
 import { deadFirst, removalProblems, removeMember, type Members, type Removal } from "./etcd-members.ts";
 
 /** A control plane that no longer serves. Removing it early costs nothing, and lets etcd take a new member. */

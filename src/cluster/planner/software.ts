@@ -1,7 +1,7 @@
 import { partOf, remakeHint, type Bundle, type BundlePart } from "../../artifacts/bundle-file.ts";
-import { packagedRepository } from "../../artifacts/root-files.ts";
 import { architectures, ownArchitecture } from "../../artifacts/source.ts";
 import { imageRepositoryOf } from "../../kubeadm/cluster-configuration.ts";
+import { packagedRepository } from "../../kubeadm/images.ts";
 import type { Facts } from "../../node/facts.ts";
 import {
   describeNeeds,
@@ -9,11 +9,11 @@ import {
   softwareNeeds,
   type SoftwareNeeds,
   type SoftwareWish,
-} from "../../node/software-needs.ts";
+} from "../../resources/software/needs.ts";
+import { hasJoined, reachedNodes, type ReachedNode, type Situation } from "../../state/cluster-state.ts";
+import { isControlPlane, readableBundles, whereIs } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type Stage } from "../action.ts";
-import { isControlPlane, readableBundles, whereIs } from "../observed.ts";
-import type { Problem } from "../problem.ts";
-import { hasJoined, reachedNodes, type ReachedNode, type Situation } from "../situation.ts";
 
 export const usesPackages = ({ cluster, configuration, controlPlanes }: Situation): boolean =>
   configuration.imageRepository === packagedRepository ||

@@ -1,10 +1,10 @@
 import { etcdMinorOf, versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { kubeletSkew, minorOf, upgradeObstacle } from "../../kubeadm/versions.ts";
-import { droppedKubeletFlags } from "../../node/runtime-obstacles.ts";
+import { droppedKubeletFlags } from "../../resources/software/obstacles.ts";
+import { hasJoined, type KnownNode, type ListedNode, type Situation } from "../../state/cluster-state.ts";
+import { isControlPlane, memberOf } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { action, type Stage } from "../action.ts";
-import { isControlPlane, memberOf } from "../observed.ts";
-import type { Problem } from "../problem.ts";
-import { hasJoined, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
 
 export const upgradeSnapshotKind = "before-upgrade";
 /** An older snapshot is from an attempt that was given up. */

@@ -1,7 +1,7 @@
 import { units } from "../../node/paths.ts";
-import type { ManagedChanges } from "../../node/managed-files.ts";
+import type { ManagedChanges } from "../../resources/services/managed-files.ts";
+import { hasJoined, reachedNodes, type ReachedNode, type Situation } from "../../state/cluster-state.ts";
 import { action, inTurn, type Stage } from "../action.ts";
-import { hasJoined, reachedNodes, type ReachedNode, type Situation } from "../situation.ts";
 
 const runsKeepalived = (node: ReachedNode): boolean =>
   hasJoined(node) && node.facts.activeUnits.includes(units.virtualIp);

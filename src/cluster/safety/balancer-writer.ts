@@ -1,4 +1,4 @@
-import type { KnownNode } from "../situation.ts";
+import type { KnownNode } from "../../state/cluster-state.ts";
 
 export type BalancerNeed = "seed" | "redirect" | "nothing";
 

@@ -1,6 +1,6 @@
 import { holdsKubernetes } from "../../node/facts.ts";
-import type { Problem } from "../problem.ts";
-import type { KnownNode, Situation } from "../situation.ts";
+import type { KnownNode, Situation } from "../../state/cluster-state.ts";
+import type { Problem } from "../../state/problem.ts";
 
 /** Why a host gave no answer. */
 export function silence({ name, machine, failure }: KnownNode): Problem {

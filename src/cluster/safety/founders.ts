@@ -1,5 +1,5 @@
-import type { Problem } from "../problem.ts";
-import type { ListedNode, Situation } from "../situation.ts";
+import type { ListedNode, Situation } from "../../state/cluster-state.ts";
+import type { Problem } from "../../state/problem.ts";
 
 /**
  * Rule 3: the keys and the list of founders reach every founder before any etcd starts. So once one has started, a

@@ -1,7 +1,7 @@
 import { ports } from "../../kubeadm/paths.ts";
 import { nextGeneration } from "../../node/generation.ts";
-import { isControlPlane } from "../observed.ts";
-import { backendAddresses, type KnownNode, type Situation } from "../situation.ts";
+import { backendAddresses, type KnownNode, type Situation } from "../../state/cluster-state.ts";
+import { isControlPlane } from "../../state/observed.ts";
 
 // Rule 9: a cluster has one history. Each recovery or restore starts a new generation, and the old one must not serve.
 

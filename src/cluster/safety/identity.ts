@@ -1,7 +1,7 @@
-import type { Machine } from "../../machines/machine.ts";
-import { whereIs } from "../observed.ts";
-import type { Problem } from "../problem.ts";
-import type { KnownNode, Situation } from "../situation.ts";
+import type { Machine } from "../../providers/machine.ts";
+import type { KnownNode, Situation } from "../../state/cluster-state.ts";
+import { whereIs } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 
 /** Rule 1: a host that belongs to another cluster is never changed. */
 export function identityProblems({ nodes, listed, cluster, uid }: Situation): Problem[] {

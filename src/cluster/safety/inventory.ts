@@ -1,9 +1,9 @@
-import { providerName } from "../../machines/openstack/describe.ts";
+import { providerName } from "../../providers/openstack/describe.ts";
 import type { Cluster } from "../../spec/cluster.ts";
-import { isControlPlane } from "../observed.ts";
-import { storedTarget, type InventoryEntry } from "../inventory.ts";
-import type { Problem } from "../problem.ts";
-import { mustJoin, type KnownNode, type ListedNode, type Situation } from "../situation.ts";
+import { mustJoin, type KnownNode, type ListedNode, type Situation } from "../../state/cluster-state.ts";
+import { storedTarget, type InventoryEntry } from "../../state/inventory.ts";
+import { isControlPlane } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { followsOlderCluster } from "./generations.ts";
 
 export function entryFor({ name, role, pool, machine, address = "", facts }: ListedNode): InventoryEntry {

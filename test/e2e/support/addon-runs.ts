@@ -1,7 +1,7 @@
-import { lookAtAddons } from "../../../src/cluster/addon-effects.ts";
 import { installAddon, removeAddon } from "../../../src/cluster/actions/manage-addon.ts";
-import { readInventory } from "../../../src/cluster/inventory.ts";
+import { lookAtAddons } from "../../../src/cluster/addon-effects.ts";
 import { planAddons } from "../../../src/cluster/planner/addons.ts";
+import { readInventory } from "../../../src/state/inventory.ts";
 import { runningCluster } from "../../cluster/model-apply.ts";
 import { never } from "./machine.ts";
 

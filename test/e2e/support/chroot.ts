@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { writeFiles } from "../../../src/host/files.ts";
-import { script } from "../../../src/host/host.ts";
-import { run } from "../../../src/host/run.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
+import { writeFiles } from "../../../src/clients/host/files.ts";
+import { script } from "../../../src/clients/host/host.ts";
+import { run } from "../../../src/clients/host/run.ts";
+import { thisMachine } from "../../../src/clients/host/this-machine.ts";
 import { scratchFolder } from "./machine.ts";
 import { stockImage } from "./stock-image.ts";
 

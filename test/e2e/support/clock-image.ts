@@ -1,13 +1,13 @@
 import { createReadStream, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { writeImageArchive } from "../../../src/artifacts/image-archive.ts";
+import { script } from "../../../src/clients/host/host.ts";
+import { run } from "../../../src/clients/host/run.ts";
+import { thisMachine } from "../../../src/clients/host/this-machine.ts";
+import { Connections } from "../../../src/clients/ssh/connections.ts";
 import { keeladmHome } from "../../../src/home.ts";
-import { Connections } from "../../../src/host/connections.ts";
-import { script } from "../../../src/host/host.ts";
-import { run } from "../../../src/host/run.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
-import { LocalHosts } from "../../../src/machines/local/local-hosts.ts";
-import { compilePrograms, sourceOf } from "../../admission/support/programs.ts";
+import { LocalHosts } from "../../../src/providers/local/local-hosts.ts";
+import { compilePrograms, sourceOf } from "../../faketime/support/programs.ts";
 import { never, scratchFolder } from "./machine.ts";
 
 export const clockImage = "images.invalid/clocks:1";

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { run } from "../../../src/host/run.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
+import { run } from "../../../src/clients/host/run.ts";
+import { thisMachine } from "../../../src/clients/host/this-machine.ts";
 import { cachedFolder } from "./machine.ts";
 
 /** The path of one program from a conda-forge package, which is fetched once. */

@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { expect, onTestFinished } from "vitest";
 import { aptOption } from "../../../src/artifacts/os-packages.ts";
 import { nodeRecipe, rootImage } from "../../../src/artifacts/root-file-system.ts";
-import { script } from "../../../src/host/host.ts";
-import { attempt, run } from "../../../src/host/run.ts";
-import { startProcess, thisMachine } from "../../../src/host/this-machine.ts";
+import { script } from "../../../src/clients/host/host.ts";
+import { attempt, run } from "../../../src/clients/host/run.ts";
+import { startProcess, thisMachine } from "../../../src/clients/host/this-machine.ts";
 import { builder, cachedFolder, scratchFolder } from "./machine.ts";
 
 export const nodeRoot = async () => (await rootImage(builder(), nodeRecipe)).root;

@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { keeladmHome } from "../../../src/home.ts";
-import { readState } from "../../../src/machines/local/state.ts";
+import { readState } from "../../../src/providers/local/state.ts";
 import { Lab } from "./lab.ts";
 
 await new Lab("held").boot("host");

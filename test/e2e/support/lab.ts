@@ -1,13 +1,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
+import { run } from "../../../src/clients/host/run.ts";
+import { thisMachine } from "../../../src/clients/host/this-machine.ts";
+import { Connections } from "../../../src/clients/ssh/connections.ts";
 import { keeladmHome } from "../../../src/home.ts";
-import { Connections } from "../../../src/host/connections.ts";
-import { run } from "../../../src/host/run.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
-import { containerId, LocalHosts } from "../../../src/machines/local/local-hosts.ts";
-import { Switch } from "../../../src/machines/local/network.ts";
-import { readState } from "../../../src/machines/local/state.ts";
+import { containerId, LocalHosts } from "../../../src/providers/local/local-hosts.ts";
+import { Switch } from "../../../src/providers/local/network.ts";
+import { readState } from "../../../src/providers/local/state.ts";
 import { keeladmWith } from "./cli.ts";
 import { never, packages, scratchFolder, version, withCache } from "./machine.ts";
 

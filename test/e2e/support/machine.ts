@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { cached } from "../../../src/artifacts/cache.ts";
 import { packagedKubernetes } from "../../../src/artifacts/packaged-kubernetes.ts";
 import { rootImage } from "../../../src/artifacts/root-file-system.ts";
+import { thisMachine } from "../../../src/clients/host/this-machine.ts";
 import { keeladmHome } from "../../../src/home.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
 
 export const version = "1.34.3";
 export const previousVersion = "1.33.4";

@@ -7,10 +7,10 @@ import { writePackageRepository } from "../../../src/artifacts/os-packages.ts";
 import { packagedOrigin } from "../../../src/artifacts/packaged-origin.ts";
 import { nodePrograms, ownArchitecture, runtimeParts } from "../../../src/artifacts/source.ts";
 import { releaseFile } from "../../../src/artifacts/upstream.ts";
-import { sha256Of } from "../../../src/host/files.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
-import { listImages } from "../../../src/node/images.ts";
+import { sha256Of } from "../../../src/clients/host/files.ts";
+import { thisMachine } from "../../../src/clients/host/this-machine.ts";
 import { dialectOf } from "../../../src/kubeadm/dialect.ts";
+import { listImages } from "../../../src/resources/runtime/images.ts";
 import { builder, cachedFolder, packages, scratchFolder } from "./machine.ts";
 
 /** Lays out what was built from packages as upstream lays out its releases, and Debian 12's packages under `debian-12/`. */

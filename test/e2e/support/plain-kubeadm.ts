@@ -1,4 +1,3 @@
-import { packagedCorefile } from "../../../src/addons/packaged-dns.ts";
 import { packagedImagesPath } from "../../../src/artifacts/packaged-images.ts";
 import { dialectOf } from "../../../src/kubeadm/dialect.ts";
 import {
@@ -7,7 +6,8 @@ import {
   localHostProxy,
   toYaml,
 } from "../../../src/kubeadm/node-configuration.ts";
-import { setUpBridge, syncRoutes } from "../../../src/node/pod-network.ts";
+import { packagedCorefile } from "../../../src/resources/control-plane/packaged-dns.ts";
+import { setUpBridge, syncRoutes } from "../../../src/resources/network/pod-network.ts";
 
 const ignored = `--ignore-preflight-errors=${localHostPreflight.join(",")}`;
 const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf";

@@ -1,10 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { nameOf, nodeRecipe } from "../../../src/artifacts/root-file-system.ts";
-import { sha256 } from "../../../src/host/files.ts";
-import { script } from "../../../src/host/host.ts";
-import { run } from "../../../src/host/run.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
+import { sha256 } from "../../../src/clients/host/files.ts";
+import { script } from "../../../src/clients/host/host.ts";
+import { run } from "../../../src/clients/host/run.ts";
+import { thisMachine } from "../../../src/clients/host/this-machine.ts";
 import { cachedFolder, online, packages } from "./machine.ts";
 
 // Nothing is left enabled, so that each host can be given its own. Ubuntu's sudo and coreutils lie beside Debian's.

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { Cloud } from "../../../src/machines/openstack/cloud.ts";
+import { Cloud } from "../../../src/providers/openstack/cloud.ts";
 import { keeladmWith } from "../../e2e/support/cli.ts";
 import { never } from "../../e2e/support/machine.ts";
 import { startFakeCloud } from "../fake/cloud.ts";

@@ -3,8 +3,8 @@
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { rootImage } from "../../../src/artifacts/root-file-system.ts";
-import { installPackages } from "../../admission/support/debian.ts";
 import { builder } from "../../e2e/support/machine.ts";
+import { installPackages } from "../../faketime/support/debian.ts";
 
 installPackages("mmdebstrap", "debian-archive-keyring", "iproute2");
 // The -common packages bring the programs with no web server and no hypervisor.

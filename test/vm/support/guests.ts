@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect } from "vitest";
 import { guestImage, guestRecipe } from "../../../src/artifacts/guest-image.ts";
-import { thisMachine } from "../../../src/host/this-machine.ts";
-import { containerId } from "../../../src/machines/local/local-hosts.ts";
-import { installLocalHostTools } from "../../../src/machines/local/requirements.ts";
-import { readState } from "../../../src/machines/local/state.ts";
+import { thisMachine } from "../../../src/clients/host/this-machine.ts";
+import { containerId } from "../../../src/providers/local/local-hosts.ts";
+import { installLocalHostTools } from "../../../src/providers/local/requirements.ts";
+import { readState } from "../../../src/providers/local/state.ts";
 import { kubectlFor, succeeding } from "../../e2e/support/cli.ts";
 import { builder, report, scratchFolder } from "../../e2e/support/machine.ts";
 

@@ -1,9 +1,0 @@
-import type { Manifest } from "../kube/objects.ts";
-import { group, rights } from "../kube/rights.ts";
-
-/** The agent signs in as its node, which by itself may read only its own Node. */
-export const agentRights: readonly Manifest[] = rights(
-  { name: "keeladm:agent" },
-  [{ apiGroups: [""], resources: ["nodes"], verbs: ["list", "watch"] }],
-  [group("system:nodes")],
-);

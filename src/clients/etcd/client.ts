@@ -1,0 +1,117 @@
+import type { Duplex } from "node:stream";
+import { createSecureContext, type SecureContext } from "node:tls";
+import { ports } from "../../kubeadm/paths.ts";
+import { memoized } from "../../memoized.ts";
+import { HttpClient, using } from "../http.ts";
+import type { Credentials } from "../kube/client.ts";
+
+export interface EtcdMember {
+  /** In decimal. It is too large for a number. */
+  readonly id: string;
+  /** Empty until the member has started once. */
+  readonly name: string;
+  readonly address: string;
+  readonly learner: boolean;
+  /** It answers, and has a leader. */
+  readonly healthy: boolean;
+  readonly leader: boolean;
+  /** Why one that answers cannot be counted on. It still has its vote. */
+  readonly fault?: EtcdFault | undefined;
+}
+
+export type EtcdFault = "lagging" | "NOSPACE" | "CORRUPT";
+
+interface MemberList {
+  readonly members: readonly { ID: string; name?: string; peerURLs: string[]; isLearner?: boolean }[];
+}
+
+interface Status {
+  readonly header: { readonly member_id: string };
+  readonly leader?: string;
+  /** The whole cluster's alarms, each as `memberID:1 alarm:NOSPACE`. */
+  readonly errors?: readonly string[];
+}
+
+interface Probe extends Status {
+  readonly caughtUp: boolean;
+}
+
+/** One member's NOSPACE stops the writes of all. */
+function faultOf({ header, errors = [], caughtUp }: Probe): EtcdFault | undefined {
+  const alarms = errors.map((text) => /memberID:(\d+)\s+alarm:(\w+)/.exec(text) ?? []);
+  if (alarms.some(([, id, alarm]) => alarm === "CORRUPT" && id === header.member_id)) return "CORRUPT";
+  if (alarms.some(([, , alarm]) => alarm === "NOSPACE")) return "NOSPACE";
+  return caughtUp || alarms.length > 0 ? undefined : "lagging";
+}
+
+const post = <T>(client: HttpClient, method: string, body: object, seconds: number): Promise<T> =>
+  client.json<T>({ method: "POST", path: `/v3/${method}`, body, seconds });
+
+/** etcd's JSON gateway. A server has no etcdctl, and starting one in a container for each question would be slow. */
+export class EtcdClient {
+  readonly #dial: (address: string, port: number) => Promise<Duplex>;
+  readonly #credentials: Credentials;
+  readonly #statusSeconds: number;
+  #secureContext: SecureContext | undefined;
+
+  /** `dial` connects from a control plane. A member that takes over `statusSeconds` to answer is not well. */
+  constructor(
+    dial: (address: string, port: number) => Promise<Duplex>,
+    credentials: Credentials,
+    statusSeconds: number,
+  ) {
+    this.#statusSeconds = statusSeconds;
+    this.#dial = dial;
+    this.#credentials = credentials;
+  }
+
+  /** The list as the local member has it, which it can give with no quorum. `likely` members are asked without waiting for it. */
+  async members(likely: readonly string[] = []): Promise<EtcdMember[]> {
+    const statusAt = memoized((address: string) => this.#probe(address).catch(() => undefined));
+    for (const address of likely) void statusAt(address);
+    const { members } = await this.#call<MemberList>("localhost", "cluster/member/list", {}, this.#statusSeconds);
+    return Promise.all(
+      members.map(async ({ ID: id, name = "", peerURLs, isLearner: learner = false }) => {
+        const address = new URL(peerURLs[0] ?? "").hostname.replace(/^\[|\]$/g, "");
+        const status = await statusAt(address);
+        const healthy = status?.header.member_id === id && status.leader !== undefined;
+        const fault = healthy && !learner ? faultOf(status) : undefined;
+        return { id, name, address, learner, healthy, leader: healthy && status.leader === id, fault };
+      }),
+    );
+  }
+
+  async removeMember(member: EtcdMember, through: EtcdMember): Promise<void> {
+    await this.#call(through.address, "cluster/member/remove", { ID: member.id });
+  }
+
+  async moveLeader(leader: EtcdMember, successor: EtcdMember): Promise<void> {
+    await this.#call(leader.address, "maintenance/transfer-leadership", { targetID: successor.id });
+  }
+
+  /** A linearizable read waits until the member has applied all that was committed, so it shows lag as time. */
+  #probe(address: string): Promise<Probe> {
+    return using(this.#clientOf(address), async (client) => {
+      const status = await post<Status>(client, "maintenance/status", {}, this.#statusSeconds);
+      const read = (): Promise<boolean> =>
+        post(client, "kv/range", { key: btoa("health") }, this.#statusSeconds).then(Boolean, () => false);
+      return { ...status, caughtUp: status.leader !== undefined && (await read()) };
+    });
+  }
+
+  #call<T>(address: string, method: string, body: object, seconds = 20): Promise<T> {
+    return using(this.#clientOf(address), (client) => post<T>(client, method, body, seconds));
+  }
+
+  #clientOf(address: string): HttpClient {
+    return new HttpClient(
+      `etcd on ${address}`,
+      () => this.#dial(address, ports.etcdClient),
+      async () => ({
+        // Reading the key costs more than the handshake does.
+        secureContext: (this.#secureContext ??= createSecureContext(this.#credentials)),
+        host: address,
+      }),
+    );
+  }
+}

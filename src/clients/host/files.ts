@@ -1,0 +1,90 @@
+import { createHash } from "node:crypto";
+import { createReadStream, createWriteStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { withSortedKeys } from "../../sorted-keys.ts";
+import { script, type Argv, type Host } from "./host.ts";
+import { CommandError, run } from "./run.ts";
+
+export interface HostFile<Content = string> {
+  readonly path: string;
+  readonly content: Content;
+  /** 0600 unless given. */
+  readonly mode?: number;
+}
+
+// The size is checked because a connection that breaks looks like the end of the input.
+const writeScript = `
+umask 077
+while (($#)); do
+  path=$1 mode=$2 size=$3 && shift 3
+  (umask 022 && mkdir -p -- "\${path%/*}")
+  part=\${path%/*}/.\${path##*/}.$$
+  trap 'rm -f -- "$part"' EXIT
+  dd of="$part" bs=64K count="$size" iflag=count_bytes,fullblock conv=fsync status=none
+  [[ $(stat -c %s -- "$part") == "$size" ]] || { echo "$path arrived incomplete" >&2; exit 1; }
+  chmod "$mode" -- "$part"
+  mv -fT -- "$part" "$path"
+done`;
+
+/** Writes the files in order with one command. Each appears whole or not at all. */
+export async function writeFiles(host: Host, files: readonly HostFile<string | Uint8Array>[]): Promise<void> {
+  const args = files.flatMap(({ path, content, mode = 0o600 }) => [
+    path,
+    mode.toString(8),
+    `${Buffer.byteLength(content)}`,
+  ]);
+  const input = Buffer.concat(files.map(({ content }) => Buffer.from(content)));
+  await run(host, script(writeScript, ...args), { input });
+}
+
+/** Bytes of any size, which can be read more than once and are never all in memory. */
+export interface Streamed {
+  readonly size: number;
+  open(): Readable;
+}
+
+export async function streamedFile(path: string): Promise<Streamed> {
+  return { size: (await stat(path)).size, open: () => createReadStream(path, { highWaterMark: 256 * 1024 }) };
+}
+
+export async function upload(host: Host, source: Streamed, path: string, mode: number): Promise<void> {
+  await run(host, script(writeScript, path, mode.toString(8), `${source.size}`), { input: source.open() });
+}
+
+/** Streams a command's output into a file on this machine that only its owner can read. */
+export async function download(host: Host, argv: Argv, input: string, path: string): Promise<void> {
+  const command = await host.start(argv);
+  command.stdin.end(input);
+  const saved = pipeline(command.stdout, createWriteStream(path, { mode: 0o600, flags: "wx", flush: true }));
+  saved.catch(() => command.stop());
+  const [status, stderr] = await Promise.all([command.exited, text(command.stderr), saved]);
+  if (status !== 0) throw new CommandError(argv, { status, stdout: "", stderr });
+}
+
+const readScript = `
+for path; do base64 -w0 -- "$path"; echo; done`;
+
+/** Reads text files with one command. All must exist. */
+export async function readFiles(host: Host, paths: readonly string[]): Promise<HostFile[]> {
+  const encoded = (await run(host, script(readScript, ...paths))).split("\n");
+  return paths.map((path, index) => ({ path, content: Buffer.from(encoded[index] ?? "", "base64").toString() }));
+}
+
+export async function readTextFile(host: Host, path: string): Promise<string> {
+  return run(host, ["cat", "--", path]);
+}
+
+export function sha256(content: string | Uint8Array): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+export const digestOf = (value: unknown): string => sha256(JSON.stringify(value, withSortedKeys));
+
+export async function sha256Of(stream: Readable): Promise<string> {
+  const hash = createHash("sha256");
+  await pipeline(stream, hash);
+  return hash.digest("hex");
+}

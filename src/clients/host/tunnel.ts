@@ -1,0 +1,67 @@
+import { once } from "node:events";
+import { createServer, type AddressInfo } from "node:net";
+import { Duplex } from "node:stream";
+import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { KeeladmError } from "../../errors.ts";
+import { script, type Host } from "./host.ts";
+import { lines } from "./run.ts";
+
+// A host's own idea of localhost may lack a family. Whichever direction ends first ends the other.
+const relayScript = `
+if [[ $1 == localhost ]]; then
+  exec 3<>"/dev/tcp/127.0.0.1/$2" || exec 3<>"/dev/tcp/::1/$2"
+else
+  exec 3<>"/dev/tcp/$1/$2"
+fi
+cat <&0 >&3 &
+cat <&3 &
+wait -n || true
+kill $(jobs -p) 2>/dev/null || true`;
+
+/** A TCP connection made from the host. It runs as a command, because hardened servers turn off sshd's forwarding. */
+export async function dialFrom(host: Host, address: string, port: number): Promise<Duplex> {
+  const command = await host.start(script(relayScript, address, `${port}`));
+  const stream = new Duplex({
+    // Left half open, a kept connection whose server has gone would be used again, and never answer.
+    allowHalfOpen: false,
+    read: () => command.stdout.resume(),
+    write: (chunk: Buffer, _, done) => command.stdin.write(chunk, () => done()),
+    final: (done) => command.stdin.end(() => done()),
+    destroy: (error, done) => {
+      command.stdin.destroy();
+      command.stdout.resume();
+      command.stop();
+      done(error);
+    },
+  });
+  command.stdout.on("data", (chunk: Buffer) => {
+    if (!stream.destroyed && !stream.push(chunk)) command.stdout.pause();
+  });
+  Promise.all([command.exited, text(command.stderr)]).then(
+    ([status, stderr]) => {
+      const cause = lines(stderr)[0]?.replace(/.*: /, "") ?? "the connection closed";
+      if (status === 0) stream.push(null);
+      else stream.destroy(new KeeladmError(`cannot reach ${address} port ${port} from ${host.label}: ${cause}`));
+    },
+    (error: Error) => stream.destroy(error),
+  );
+  return stream;
+}
+
+/** While `work` runs, a port on this machine's loopback leads to `remotePort` on the host's. */
+export async function withLocalPort<T>(host: Host, remotePort: number, work: (port: number) => Promise<T>): Promise<T> {
+  const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => {
+    // The client sees any failure as a closed connection, and reports that itself.
+    socket.on("error", () => {});
+    dialFrom(host, "127.0.0.1", remotePort)
+      .then((remote) => pipeline(socket, remote, socket))
+      .catch(() => socket.destroy());
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  try {
+    return await work((server.address() as AddressInfo).port);
+  } finally {
+    server.close();
+  }
+}

@@ -1,0 +1,119 @@
+import { isIP } from "node:net";
+import type { Taint } from "../../spec/cluster.ts";
+import { controlPlaneRole } from "../../spec/resolve.ts";
+
+// Only the fields that keeladm reads.
+
+export type TextMap = Readonly<Record<string, string>>;
+
+export interface KubeObject {
+  readonly metadata: {
+    readonly name: string;
+    readonly namespace?: string | undefined;
+    readonly uid?: string;
+    readonly resourceVersion?: string;
+    readonly labels?: TextMap;
+    readonly annotations?: TextMap;
+    readonly creationTimestamp?: string;
+    readonly deletionTimestamp?: string;
+    readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
+  };
+}
+
+export interface Manifest extends KubeObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly [field: string]: unknown;
+}
+
+export interface ConfigMap extends KubeObject {
+  readonly data?: TextMap;
+}
+
+interface Condition {
+  readonly type: string;
+  readonly status: string;
+  readonly message?: string;
+}
+
+export interface Node extends KubeObject {
+  readonly spec: {
+    readonly podCIDRs?: readonly string[];
+    readonly taints?: readonly Taint[];
+    readonly unschedulable?: boolean;
+    readonly providerID?: string;
+  };
+  readonly status: {
+    readonly addresses?: readonly { readonly type: string; readonly address: string }[];
+    readonly conditions?: readonly Condition[];
+    readonly nodeInfo?: { readonly kubeletVersion: string };
+  };
+}
+
+export interface Pod extends KubeObject {
+  readonly spec: {
+    readonly nodeName?: string;
+    readonly containers: readonly { readonly image: string }[];
+    readonly volumes?: readonly { readonly emptyDir?: { readonly medium?: string } }[];
+  };
+  readonly status: { readonly phase?: string };
+}
+
+/** What matters of a Node, which is a small part of its size. */
+export interface NodeSummary {
+  readonly name: string;
+  readonly createdAt?: string | undefined;
+  readonly controlPlane: boolean;
+  /** The first of `addresses`. */
+  readonly address: string | undefined;
+  readonly addresses: readonly string[];
+  readonly podCIDRs: readonly string[];
+  readonly version: string | undefined;
+  /** `undefined` when it is Ready. */
+  readonly notReady: string | undefined;
+  readonly unschedulable: boolean;
+  readonly providerID?: string | undefined;
+  readonly labels: TextMap;
+  readonly annotations: TextMap;
+  readonly taints: readonly Taint[];
+}
+
+export const isBeingDeleted = ({ metadata }: KubeObject): boolean => metadata.deletionTimestamp !== undefined;
+
+export const readyCondition = ({ status }: Node): Condition | undefined =>
+  status.conditions?.find(({ type }) => type === "Ready");
+
+export function summariseNode(node: Node): NodeSummary {
+  const { metadata, spec, status } = node;
+  const ready = readyCondition(node);
+  // A node writes these itself, and they end up in other nodes' routes and balancers.
+  const addresses = (status.addresses ?? []).flatMap(({ type, address }) =>
+    type === "InternalIP" && isIP(address) && !address.includes("%") ? [address] : [],
+  );
+  return {
+    name: metadata.name,
+    createdAt: metadata.creationTimestamp,
+    controlPlane: metadata.labels?.[controlPlaneRole] !== undefined,
+    address: addresses[0],
+    addresses,
+    podCIDRs: spec.podCIDRs ?? [],
+    version: status.nodeInfo?.kubeletVersion.replace(/^v/, ""),
+    notReady: ready?.status === "True" ? undefined : (ready?.message ?? "it has not reported yet"),
+    unschedulable: spec.unschedulable ?? false,
+    providerID: spec.providerID,
+    labels: metadata.labels ?? {},
+    annotations: metadata.annotations ?? {},
+    taints: spec.taints ?? [],
+  };
+}
+
+export const nodesPath = "/api/v1/nodes";
+export const nodePath = (name: string): string => `${nodesPath}/${name}`;
+export const systemPath = (resource: string): string => `/api/v1/namespaces/kube-system/${resource}`;
+
+export const groupPath = (apiVersion: string): string => (apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`);
+
+/** Right for the kinds that keeladm writes, whose plurals all end in a plain `s`. */
+export function pathOf({ apiVersion, kind, metadata }: Manifest): string {
+  return `${groupPath(apiVersion)}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${kind.toLowerCase()}s/${metadata.name}`;
+}

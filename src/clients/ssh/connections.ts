@@ -1,0 +1,155 @@
+import { setMaxListeners } from "node:events";
+import { existsSync, mkdtempSync } from "node:fs";
+import { rm, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import pLimit from "p-limit";
+import { RefusedError } from "../../errors.ts";
+import { joinHostPort } from "../../spec/addresses.ts";
+import { readSecret, resolvePath } from "../../spec/references.ts";
+import type { Host } from "../host/host.ts";
+import { run } from "../host/run.ts";
+import { thisMachine } from "../host/this-machine.ts";
+import {
+  jumpOptions,
+  loginOptions,
+  masterArgv,
+  pinnedKeyPath,
+  type EffectiveConfig,
+  type SshTarget,
+} from "./arguments.ts";
+import { effectiveConfig } from "./config.ts";
+import { openSshConnection, type SshConnection } from "./connection.ts";
+import { asRoot } from "./sudo.ts";
+
+export interface ConnectionOptions {
+  /** Where the settings' relative paths start. */
+  readonly directory: string;
+  readonly signal: AbortSignal;
+  /** Asked at most once, when a host needs a password that its settings do not give. */
+  readonly askSudoPassword?: ((host: string) => Promise<string | undefined>) | undefined;
+}
+
+/** sshd, a jump host's too, starts to drop connections once ten are logging in. */
+const maxLogins = 8;
+/** A spare session is a process here, so only the first hosts get any. Those are the control planes, which do the most. */
+const hostsWithSpares = 16;
+
+export function labelOf({ address, ssh }: SshTarget): string {
+  return ssh.port === undefined || ssh.port === 22 ? address : joinHostPort(address, ssh.port);
+}
+
+/** ssh takes a password only from a terminal or from a program. Unlike arguments, its environment is hidden from other users. */
+function answering({ hostName, hostKeyAlias }: EffectiveConfig, password: string): NodeJS.ProcessEnv {
+  return {
+    SSH_ASKPASS: createRequire(import.meta.url).resolve("#askpass"),
+    SSH_ASKPASS_REQUIRE: "force",
+    KEELADM_ASKPASS_HOST: hostKeyAlias ?? hostName,
+    KEELADM_ASKPASS_PASSWORD: password,
+  };
+}
+
+/** The SSH connections of one run: one to each host, opened on first use. */
+export class Connections {
+  readonly #options: ConnectionOptions;
+  readonly #closing = new AbortController();
+  readonly #signal: AbortSignal;
+  readonly #hosts = new Map<string, Promise<Host>>();
+  readonly #connections = new Map<string, SshConnection>();
+  readonly #logins = pLimit(maxLogins);
+  // Not the user's TMPDIR, which on macOS leaves too little of the 104 bytes that a socket's path may have.
+  readonly #sockets = mkdtempSync("/tmp/keeladm-ssh-");
+  #opened = 0;
+  #askedPassword: Promise<string | undefined> | undefined;
+
+  constructor(options: ConnectionOptions) {
+    this.#options = options;
+    this.#signal = AbortSignal.any([options.signal, this.#closing.signal]);
+    setMaxListeners(0, this.#signal);
+  }
+
+  /** A connection that was lost is opened again. A failure to connect is remembered, so a dead host costs one timeout. */
+  host(target: SshTarget): Promise<Host> {
+    const key = JSON.stringify(target);
+    if (this.#connections.get(key)?.isOpen === false) {
+      this.#connections.delete(key);
+      this.#hosts.delete(key);
+    }
+    const host = this.#hosts.get(key) ?? this.#connect(key, target);
+    this.#hosts.set(key, host);
+    return host;
+  }
+
+  /** Lets the next use dial a host that could not be reached before. */
+  retry(target: SshTarget): void {
+    const key = JSON.stringify(target);
+    if (!this.#connections.has(key)) this.#hosts.delete(key);
+  }
+
+  async config({ address, ssh }: SshTarget): Promise<EffectiveConfig> {
+    return effectiveConfig(
+      thisMachine({ signal: this.#signal }),
+      address,
+      loginOptions(ssh, ssh, this.#options.directory),
+    );
+  }
+
+  /** Removes a host's key from the known hosts, and connects with the one that it has now. `refusal` is why it could not connect. */
+  async forgetHostKey(target: SshTarget, refusal: string): Promise<void> {
+    if (target.ssh.hostKey) throw new RefusedError(refusal, { hint: "Put the host's new key in its hostKey." });
+    const { hostName, port, hostKeyAlias, knownHostsFiles } = await this.config(target);
+    const name = hostKeyAlias ?? (port === 22 ? hostName : `[${hostName}]:${port}`);
+    if (!refusal.toLowerCase().includes(` of ${name.toLowerCase()} `))
+      throw new RefusedError(`${refusal}; that is a jump host, and not this node`);
+    const { knownHostsFile } = target.ssh;
+    const files =
+      knownHostsFile === undefined
+        ? knownHostsFiles.split(" ")
+        : [resolvePath(knownHostsFile, this.#options.directory)];
+    for (const file of files.filter((path) => existsSync(path)))
+      await run(thisMachine(), ["ssh-keygen", "-R", name, "-f", file]);
+    const key = JSON.stringify(target);
+    this.#hosts.set(key, this.#connect(key, { ...target, ssh: { ...target.ssh, hostKeys: "accept-new" } }));
+    await this.#hosts.get(key);
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled(this.#hosts.values());
+    await Promise.all([...this.#connections.values()].map((connection) => connection.close()));
+    await rm(this.#sockets, { recursive: true, force: true });
+  }
+
+  async #connect(key: string, target: SshTarget): Promise<Host> {
+    const label = labelOf(target);
+    const { directory, askSudoPassword } = this.#options;
+    const { hostKey, password, sudoPassword: secret = password } = target.ssh;
+    const spares = this.#opened < hostsWithSpares ? 3 : 0;
+    const socket = join(this.#sockets, `${this.#opened++}`);
+    const connection = await this.#logins(async () => {
+      const [config, options] = await Promise.all([this.config(target), this.#routeOptions(target)]);
+      if (hostKey) await writeFile(pinnedKeyPath(socket), `* ${hostKey}\n`);
+      return openSshConnection({
+        label,
+        argv: masterArgv(target, config, options, socket),
+        env: password && answering(config, await readSecret(password, directory)),
+        socket,
+        spares,
+        signal: this.#signal,
+      });
+    });
+    this.#connections.set(key, connection);
+    return asRoot(connection, async () =>
+      secret ? readSecret(secret, directory) : (this.#askedPassword ??= askSudoPassword?.(label)),
+    );
+  }
+
+  async #routeOptions({ ssh }: SshTarget): Promise<string[]> {
+    const { directory } = this.#options;
+    const login = loginOptions(ssh, ssh, directory);
+    if (!ssh.jumpHost) return login;
+    const machine = thisMachine({ signal: this.#signal });
+    const config = await effectiveConfig(machine, ssh.jumpHost.address, loginOptions(ssh.jumpHost, ssh, directory));
+    return [...login, ...jumpOptions(ssh.jumpHost, config, ssh, directory)];
+  }
+}

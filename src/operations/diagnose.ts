@@ -1,0 +1,55 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { run } from "../clients/host/run.ts";
+import { inTemporaryFolder, thisMachine } from "../clients/host/this-machine.ts";
+import { look } from "../cluster/look.ts";
+import { silence } from "../cluster/safety/creation.ts";
+import type { RunOptions } from "../engine/events.ts";
+import { runSteps } from "../engine/run-stage.ts";
+import { inSession } from "../engine/session.ts";
+import { messageOf } from "../errors.ts";
+import { redact } from "../redact.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import type { Problem } from "../state/problem.ts";
+import { gatherEvidence } from "./evidence.ts";
+import { statusOf } from "./status.ts";
+
+export interface Diagnosis {
+  readonly path: string;
+  /** The hosts that were read. */
+  readonly nodes: readonly string[];
+  readonly unreachable: readonly Problem[];
+}
+
+/** Writes a .tar.gz of logs and state. It reads no key, Secret, ConfigMap or user's pod, and removes what looks like a secret from the rest. */
+export function diagnose(cluster: Cluster, path: string, options: RunOptions = {}): Promise<Diagnosis> {
+  return inSession(cluster, options, async (session) => {
+    const situation = await look(session);
+    const reached = situation.listed.filter(({ facts, state }) => facts && state !== "foreign");
+    await inTemporaryFolder(async (work) => {
+      const save = async (folder: string, name: string, text: string): Promise<void> => {
+        await mkdir(join(work, cluster.name, folder), { recursive: true });
+        await writeFile(join(work, cluster.name, folder, name), redact(text));
+      };
+      await save(".", "status.json", JSON.stringify(statusOf(situation), null, 2));
+      const steps = reached.map((node) => ({
+        action: { kind: "gather-logs", node: node.name, reason: "a diagnosis was asked for" },
+        run: async (): Promise<void> => {
+          const evidence = await gatherEvidence(await session.host(node)).catch(
+            (error: unknown) => new Map([["error.txt", messageOf(error)]]),
+          );
+          for (const [name, text] of evidence)
+            await save(encodeURIComponent(node.name).replace(/^\./, "_"), name, text);
+        },
+      }));
+      await runSteps(session, steps);
+      await writeFile(path, "", { mode: 0o600 });
+      await run(thisMachine(), ["tar", "-czf", resolve(path), "-C", work, cluster.name]);
+    });
+    return {
+      path,
+      nodes: reached.map(({ name }) => name),
+      unreachable: situation.listed.filter(({ state }) => state === "unknown").map(silence),
+    };
+  });
+}

@@ -1,0 +1,58 @@
+import pLimit from "p-limit";
+import type { Argv } from "../clients/host/host.ts";
+import { attempt } from "../clients/host/run.ts";
+import { lookAtHosts } from "../cluster/look.ts";
+import { silence } from "../cluster/safety/creation.ts";
+import type { RunOptions } from "../engine/events.ts";
+import { inSession } from "../engine/session.ts";
+import { KeeladmError, UsageError } from "../errors.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { findNode } from "../state/cluster-state.ts";
+
+export interface ExecOptions extends RunOptions {
+  /** With neither these nor `nodes`, the command runs on every host. */
+  readonly pools?: readonly string[] | undefined;
+  /** By name, or by the address in the file. */
+  readonly nodes?: readonly string[] | undefined;
+  readonly onLine?: ((node: string, line: string, stream: "stdout" | "stderr") => void) | undefined;
+}
+
+export interface ExecResult {
+  readonly node: string;
+  /** `null` if the command could not be run. `stderr` then says why. */
+  readonly status: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/** Runs a command as root on hosts, all at once. No shell reads its arguments. */
+export async function exec(cluster: Cluster, argv: Argv, options: ExecOptions = {}): Promise<ExecResult[]> {
+  const { pools = [], nodes = [], onLine } = options;
+  const unknown = pools.find((name) => !cluster.pools.some((pool) => pool.name === name));
+  if (unknown !== undefined)
+    throw new UsageError(
+      `the file has no pool ${JSON.stringify(unknown)}; it has ${cluster.pools.map(({ name }) => name).join(", ")}`,
+    );
+  return inSession(cluster, options, async (session) => {
+    const situation = await lookAtHosts(session);
+    const named = nodes.map((name) => findNode(situation, name));
+    const chosen = situation.listed.filter(
+      (node) => pools.length + nodes.length === 0 || pools.includes(node.pool.name) || named.includes(node),
+    );
+    return pLimit(session.hostsAtOnce).map(chosen, async (node): Promise<ExecResult> => {
+      const notRun = (stderr: string): ExecResult => ({ node: node.name, status: null, stdout: "", stderr });
+      if (!node.facts) return notRun(silence(node).message);
+      try {
+        return {
+          node: node.name,
+          ...(await attempt(await session.host(node), argv, {
+            onLine: (line, stream) => onLine?.(node.name, line, stream),
+          })),
+        };
+      } catch (error) {
+        if (!(error instanceof KeeladmError)) throw error;
+        return notRun(error.message);
+      }
+    });
+  });
+}

@@ -1,0 +1,170 @@
+import { failuresTolerated, isDependable } from "../clients/etcd/quorum.ts";
+import type { KubeObject, NodeSummary } from "../clients/kube/objects.ts";
+import { look } from "../cluster/look.ts";
+import { silence } from "../cluster/safety/creation.ts";
+import { identityProblems } from "../cluster/safety/identity.ts";
+import type { RunOptions } from "../engine/events.ts";
+import { inSession, type Session } from "../engine/session.ts";
+import { heartbeatAnnotation, heartbeatSeconds, nodeLeasesPath, reportIn } from "../node/agent-report.ts";
+import { firstExpiry } from "../node/certificate-files.ts";
+import type { Cluster, Role } from "../spec/cluster.ts";
+import type { KnownNode, Situation } from "../state/cluster-state.ts";
+import { etcdFaults } from "../state/etcd-faults.ts";
+import { stopFor, type Problem } from "../state/problem.ts";
+import { selfJoinedNodes } from "../state/self-joined.ts";
+
+export interface Status {
+  readonly name: string;
+  /** The API answers, every node is Ready and reachable, and so is every etcd member. */
+  readonly healthy: boolean;
+  /** Why it is not healthy. */
+  readonly problems: readonly Problem[];
+  readonly apiAnswers: boolean;
+  readonly nodes: readonly NodeStatus[];
+  /** `null` if no member answered. */
+  readonly etcd: EtcdStatus | null;
+}
+
+export interface NodeStatus {
+  readonly name: string;
+  readonly role: Role;
+  /** `null` for a node that is not in the file. */
+  readonly pool: string | null;
+  readonly address: string | null;
+  readonly ready: boolean;
+  readonly version: string | null;
+  /** Until the first of a control plane's certificates expires. */
+  readonly certificateDaysLeft: number | null;
+  /** `null` if no agent has reported from it. */
+  readonly agent: AgentStatus | null;
+}
+
+export interface AgentStatus {
+  /** It has renewed its node's Lease, or made its first report, in the last three minutes. */
+  readonly alive: boolean;
+  /** The revision of its `selfJoin` pool, or else a digest of the agent and its settings. */
+  readonly applied: string | null;
+  /** Why it could not take up its pool's last change. */
+  readonly failure: string | null;
+}
+
+export interface EtcdStatus {
+  readonly members: readonly {
+    readonly name: string;
+    readonly address: string;
+    readonly voting: boolean;
+    readonly healthy: boolean;
+    readonly leader: boolean;
+  }[];
+  /** How many more members can fail. Below zero, the quorum is lost. */
+  readonly failuresTolerated: number;
+}
+
+export const daysBetween = (from: number, to: number): number => Math.floor((to - from) / 86_400_000);
+
+function agentStatus(kube: NodeSummary | undefined, alive: ReadonlySet<string>): AgentStatus | null {
+  const report = kube && reportIn(kube.annotations);
+  return report
+    ? { alive: alive.has(kube.name), applied: report.applied ?? null, failure: report.failure ?? null }
+    : null;
+}
+
+function nodeStatus(
+  { name, role, pool, address, kube, facts, state }: KnownNode,
+  alive: ReadonlySet<string>,
+): NodeStatus {
+  const expiry = firstExpiry(facts?.certificates ?? [], "control-plane");
+  return {
+    name,
+    role,
+    pool: pool?.name ?? null,
+    address: address ?? kube?.address ?? null,
+    ready: kube !== undefined && kube.notReady === undefined && state !== "empty",
+    version: kube?.version ?? null,
+    certificateDaysLeft: facts && Number.isFinite(expiry) ? daysBetween(facts.time, expiry) : null,
+    agent: agentStatus(kube, alive),
+  };
+}
+
+/** `alive` are the nodes whose agents are. */
+export function statusOf(situation: Situation, alive: ReadonlySet<string> = new Set()): Status {
+  const { api, etcd, apiFailure, unfounded } = situation;
+  const managed = new Set(situation.nodes.map(({ name }) => name));
+  const others = (api?.nodes ?? []).filter(({ name }) => !managed.has(name));
+  const pools = new Map(selfJoinedNodes(situation).map(({ kube, pool }) => [kube.name, pool.name]));
+  const nodes = [
+    ...situation.nodes.map((node) => nodeStatus(node, alive)),
+    ...others.map((kube): NodeStatus => {
+      const { name, controlPlane, address = null, notReady, version = null } = kube;
+      return {
+        name,
+        role: controlPlane ? "control-plane" : "worker",
+        pool: pools.get(name) ?? null,
+        address,
+        ready: notReady === undefined,
+        version,
+        certificateDaysLeft: null,
+        agent: agentStatus(kube, alive),
+      };
+    }),
+  ];
+  const silent = situation.listed.filter(({ state }) => state === "unknown");
+  const noApi =
+    unfounded && silent.length === 0
+      ? "the cluster does not exist yet"
+      : `the API does not answer${apiFailure ? `: ${apiFailure}` : ""}`;
+  const problems: Problem[] = [
+    ...silent.map(silence),
+    ...(api
+      ? nodes.filter(({ ready }) => !ready).map(({ name }) => ({ host: name, message: "it is not Ready" }))
+      : [{ message: noApi }]),
+    ...nodes.flatMap(({ name, agent }) =>
+      agent?.failure ? [{ host: name, message: `its last change failed: ${agent.failure}` }] : [],
+    ),
+    ...(api && !etcd ? [{ message: "etcd does not answer" }] : []),
+    ...(etcd ?? [])
+      .filter(({ healthy, learner }) => !healthy || learner)
+      .map(({ name, address, learner }) => ({
+        host: name || address,
+        message: `its etcd member ${learner ? "has no vote yet" : "is not healthy"}`,
+      })),
+    ...etcdFaults(etcd),
+  ];
+  const members = etcd
+    ?.map((member) => {
+      const { name, address, learner, leader } = member;
+      return { name, address, voting: !learner, healthy: isDependable(member), leader };
+    })
+    .sort((a, b) => a.name.localeCompare(b.name));
+  return {
+    name: situation.cluster.name,
+    healthy: problems.length === 0,
+    problems,
+    apiAnswers: api !== undefined,
+    nodes,
+    etcd: etcd && members ? { members, failuresTolerated: failuresTolerated(etcd) } : null,
+  };
+}
+
+export function status(cluster: Cluster, options: RunOptions = {}): Promise<Status> {
+  return inSession(cluster, options, async (session) => {
+    const situation = await look(session);
+    stopFor(identityProblems(situation));
+    return statusOf(situation, await livingAgents(session, situation));
+  });
+}
+
+async function livingAgents(session: Session, { api, nodes }: Situation): Promise<Set<string>> {
+  const gateway = nodes.find(({ name }) => name === api?.via);
+  if (!api || !gateway) return new Set();
+  const since = (gateway.facts?.time ?? Date.now()) - 3 * heartbeatSeconds * 1000;
+  const isRecent = (time: string | undefined): boolean => Date.parse(time ?? "") > since;
+  const { items } = await (
+    await session.gateways.api(gateway, 0)
+  ).list(nodeLeasesPath, ({ metadata }: KubeObject) =>
+    isRecent(metadata.annotations?.[heartbeatAnnotation]) ? [metadata.name] : [],
+  );
+  // A new node's agent reports before the kubelet has made the Lease.
+  const newcomers = api.nodes.filter(({ createdAt }) => isRecent(createdAt)).map(({ name }) => name);
+  return new Set([...items.flat(), ...newcomers]);
+}

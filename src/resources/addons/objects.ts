@@ -1,0 +1,136 @@
+import { hasStatus } from "../../clients/http.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { groupPath, type KubeObject, type Manifest } from "../../clients/kube/objects.ts";
+
+/** Enough to find an object again, at whatever version its kind is served by then. */
+export interface ObjectName {
+  readonly group: string;
+  readonly kind: string;
+  readonly namespace?: string | undefined;
+  readonly name: string;
+}
+
+export interface Owner {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly uid: string;
+}
+
+export interface LiveMetadata extends Omit<KubeObject["metadata"], "ownerReferences"> {
+  readonly ownerReferences?: readonly Owner[];
+  readonly finalizers?: readonly string[];
+  readonly managedFields?: readonly { readonly manager: string; readonly subresource?: string }[];
+}
+
+/** An object as the cluster has it. It has a namespace only if its kind does. */
+export interface LiveObject extends ObjectName {
+  readonly path: string;
+  readonly metadata: LiveMetadata;
+  readonly spec?: unknown;
+}
+
+export interface Resource {
+  /** The plural. */
+  readonly name: string;
+  readonly kind: string;
+  readonly namespaced: boolean;
+  readonly verbs: readonly string[];
+}
+
+export interface Located {
+  readonly path: string;
+  readonly namespace: string | undefined;
+}
+
+export const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
+
+export function nameOf({ apiVersion, kind, metadata: { namespace, name } }: Manifest): ObjectName {
+  return { group: groupOf(apiVersion), kind, namespace: namespace || undefined, name };
+}
+
+export const describeObject = ({ kind, namespace, name }: ObjectName): string =>
+  `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+
+/** Those of `names` that are not among `others`. */
+export function notAmong(names: readonly ObjectName[], others: readonly ObjectName[]): ObjectName[] {
+  const keyOf = ({ group, kind, namespace = "default", name }: ObjectName): string =>
+    [group, kind, namespace, name].join(" ");
+  const keys = new Set(others.map(keyOf));
+  return names.filter((name) => !keys.has(keyOf(name)));
+}
+
+/** A manifest may give a namespace to a kind that has none, and that is ignored. */
+export const isNamedBy = (live: ObjectName, { group, kind, namespace = "default", name }: ObjectName): boolean =>
+  live.group === group && live.kind === kind && live.name === name && (live.namespace ?? namespace) === namespace;
+
+export const isNamespace = ({ kind }: { readonly kind: string }): boolean => kind === "Namespace";
+export const isDefinition = ({ kind }: { readonly kind: string }): boolean => kind === "CustomResourceDefinition";
+
+export const holdersFirst = <T extends { readonly kind: string }>(objects: readonly T[]): T[] => {
+  const rank = (object: T): number => Number(isNamespace(object) || isDefinition(object));
+  return objects.toSorted((a, b) => rank(b) - rank(a));
+};
+
+/** The group and the kind that a CustomResourceDefinition defines. */
+export function definedBy({ spec }: LiveObject): Pick<ObjectName, "group" | "kind"> {
+  const { group, names } = spec as { group: string; names: { kind: string } };
+  return { group, kind: names.kind };
+}
+
+export async function resourcesAt(api: KubeClient, apiVersion: string): Promise<Resource[]> {
+  const served = await api.get<{ resources: Resource[] }>(groupPath(apiVersion));
+  return served?.resources.filter(({ name }) => !name.includes("/")) ?? [];
+}
+
+/** Where a kind is served, at whichever version of its group has it. */
+export async function findKind(
+  api: KubeClient,
+  { group, kind }: Pick<ObjectName, "group" | "kind">,
+): Promise<{ apiVersion: string; resource: Resource } | undefined> {
+  const served = group ? await api.get<{ versions: { groupVersion: string }[] }>(`/apis/${group}`) : undefined;
+  for (const { groupVersion: apiVersion } of group ? (served?.versions ?? []) : [{ groupVersion: "v1" }]) {
+    const resource = (await resourcesAt(api, apiVersion)).find((each) => each.kind === kind);
+    if (resource) return { apiVersion, resource };
+  }
+  return undefined;
+}
+
+export const collectionPath = (apiVersion: string, { name }: Resource, namespace: string | undefined): string =>
+  `${groupPath(apiVersion)}${namespace ? `/namespaces/${encodeURIComponent(namespace)}` : ""}/${name}`;
+
+function placeOf(apiVersion: string, resource: Resource, object: ObjectName): Located {
+  const namespace = resource.namespaced ? (object.namespace ?? "default") : undefined;
+  return { path: `${collectionPath(apiVersion, resource, namespace)}/${encodeURIComponent(object.name)}`, namespace };
+}
+
+/** `undefined` if the cluster does not serve the kind at the manifest's version. */
+export async function locate(api: KubeClient, manifest: Manifest): Promise<Located | undefined> {
+  const resource = (await resourcesAt(api, manifest.apiVersion)).find(({ kind }) => kind === manifest.kind);
+  return resource && placeOf(manifest.apiVersion, resource, nameOf(manifest));
+}
+
+/** Those of the objects that exist. What a Secret holds is not kept. */
+export async function readObjects(api: KubeClient, names: readonly ObjectName[]): Promise<LiveObject[]> {
+  const kinds = new Map<string, Awaited<ReturnType<typeof findKind>>>();
+  const found = new Map<string, LiveObject>();
+  for (const name of names) {
+    const key = `${name.group} ${name.kind}`;
+    if (!kinds.has(key)) kinds.set(key, await findKind(api, name));
+    const served = kinds.get(key);
+    if (!served) continue;
+    const place = placeOf(served.apiVersion, served.resource, name);
+    const live = await api.get<Pick<LiveObject, "metadata" | "spec">>(place.path);
+    if (live) found.set(place.path, { ...name, ...place, metadata: live.metadata, spec: live.spec });
+  }
+  return [...found.values()];
+}
+
+/** Fails if another object has taken the name since this one was read. */
+export async function deleteObject(api: KubeClient, { path, metadata }: LiveObject): Promise<void> {
+  // Without that policy, a Job leaves its pods behind.
+  const body = { propagationPolicy: "Background", preconditions: { uid: metadata.uid } };
+  await api.send({ method: "DELETE", path, body }).catch((error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+  });
+}

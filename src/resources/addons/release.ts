@@ -1,0 +1,155 @@
+import { gunzipSync } from "node:zlib";
+import { parseAllDocuments } from "yaml";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import type { KubeObject, Manifest, TextMap } from "../../clients/kube/objects.ts";
+import { KeeladmError, RefusedError } from "../../errors.ts";
+import { nameOf, type ObjectName } from "./objects.ts";
+
+/** One of the Secrets in which Helm 3 and Helm 4 keep a release. */
+export interface Revision {
+  readonly number: number;
+  readonly status: string;
+  readonly metadata: KubeObject["metadata"];
+  /** Helm's own record, packed. */
+  readonly content: string;
+}
+
+export interface Release {
+  readonly name: string;
+  readonly namespace: string;
+  /** The oldest first. Empty if there is no such release. */
+  readonly revisions: readonly Revision[];
+}
+
+export interface ChartObject extends ObjectName {
+  /** Its template tells Helm to leave it behind. */
+  readonly kept: boolean;
+}
+
+const addonLabel = "keeladm/addon";
+/**
+ * Helm copies labels to the next revision, whoever starts it, and a rollback copies older ones. So this holds the
+ * number of the revision that keeladm started, and is true of no other.
+ */
+const revisionLabel = "keeladm/revision";
+
+export const describeRelease = ({ namespace, name }: Release): string => `${namespace}/${name}`;
+const secretsOf = ({ namespace }: Pick<Release, "namespace">): string => `/api/v1/namespaces/${namespace}/secrets`;
+
+export async function readRelease(api: KubeClient, name: string, namespace: string): Promise<Release> {
+  const pick = ({ metadata, data }: KubeObject & { data?: TextMap }): Revision => ({
+    number: Number(metadata.labels?.version),
+    status: metadata.labels?.status ?? "unknown",
+    metadata,
+    content: data?.release ?? "",
+  });
+  const { items } = await api.list(secretsOf({ namespace }), pick, { labelSelector: `owner=helm,name=${name}` });
+  return { name, namespace, revisions: items.sort((a, b) => a.number - b.number) };
+}
+
+/** For `--labels`. */
+export const labelsOfNext = ({ name, revisions }: Release): string =>
+  `${addonLabel}=${name},${revisionLabel}=${(revisions.at(-1)?.number ?? 0) + 1}`;
+
+export const isInstalled = ({ revisions }: Release): boolean =>
+  (revisions.at(-1)?.status ?? "uninstalled") !== "uninstalled";
+
+/** After `helm uninstall --keep-history`, the old revisions say nothing of who installs the next. */
+function isLabelled({ revisions }: Release): boolean {
+  const since = revisions.slice(revisions.findLastIndex(({ status }) => status === "uninstalled") + 1);
+  return since.some(({ metadata }) => metadata.labels?.[addonLabel] !== undefined);
+}
+
+/** Whether a release is installed that is not keeladm's. A record of the first version vouches for one with no label. */
+export function isForeign(release: Release, record: { readonly labelled?: boolean | undefined } | undefined): boolean {
+  return isInstalled(release) && !isLabelled(release) && (!record || record.labelled === true);
+}
+
+export function foreignRefusal(release: Release): RefusedError {
+  const { name, namespace } = release;
+  return new RefusedError(`the release ${describeRelease(release)} exists, and keeladm did not install it`, {
+    hint:
+      "Give the add-on another name. Or hand the release over, which replaces its values with the file's: " +
+      `kubectl label secrets -n ${namespace} -l owner=helm,name=${name} ${addonLabel}=${name}`,
+  });
+}
+
+function pendingRevision({ revisions }: Release): Revision | undefined {
+  const last = revisions.at(-1);
+  return last?.status.startsWith("pending-") ? last : undefined;
+}
+
+/** What a Helm of keeladm's has left that was killed. The cluster's lock says that no other run is at work. */
+export function leftoverOf(release: Release): Revision | undefined {
+  const pending = pendingRevision(release);
+  const isOwn = pending?.metadata.labels?.[revisionLabel] === `${pending?.number}`;
+  return isOwn && pending?.status !== "pending-rollback" ? pending : undefined;
+}
+
+/** Set if someone else's Helm may be running. Nothing tells that from one that was killed. */
+export function busyRefusal(release: Release): RefusedError | undefined {
+  const pending = pendingRevision(release);
+  if (!pending || leftoverOf(release)) return undefined;
+  const { number, status, metadata } = pending;
+  const message = `revision ${number} of the release ${describeRelease(release)} is ${status}, and keeladm did not start it`;
+  return new RefusedError(message, {
+    hint:
+      `It began at ${metadata.creationTimestamp}. Wait for that Helm to end. If it was killed: ` +
+      `kubectl delete secret -n ${release.namespace} ${metadata.name}`,
+  });
+}
+
+/** While a revision is pending, every later Helm refuses to start. Returns the release without it. */
+export async function clearLeftover(api: KubeClient, release: Release): Promise<Release> {
+  const leftover = leftoverOf(release);
+  if (!leftover) return release;
+  const { name, uid, resourceVersion } = leftover.metadata;
+  const body = { preconditions: { uid, resourceVersion } };
+  await api.send({ method: "DELETE", path: `${secretsOf(release)}/${name}`, body });
+  return { ...release, revisions: release.revisions.slice(0, -1) };
+}
+
+export async function labelRelease(api: KubeClient, release: Release): Promise<void> {
+  const last = release.revisions.at(-1);
+  if (!last || !isInstalled(release) || last.metadata.labels?.[addonLabel]) return;
+  await api.patch(`${secretsOf(release)}/${last.metadata.name}`, {
+    metadata: { labels: { [addonLabel]: release.name } },
+  });
+}
+
+/** Helm uninstalls what the last revision holds, and an upgrade compares with the last that was deployed. */
+export function objectsBefore(change: "upgrade" | "uninstall", release: Release): ChartObject[] {
+  const deployed = change === "upgrade" ? release.revisions.findLast(({ status }) => status === "deployed") : undefined;
+  const revision = deployed ?? release.revisions.at(-1);
+  return revision && isInstalled(release) ? chartObjects(manifestOf(revision), release.namespace) : [];
+}
+
+function manifestOf({ content, metadata }: Revision): string {
+  try {
+    const packed = Buffer.from(Buffer.from(content, "base64").toString(), "base64");
+    return (JSON.parse(gunzipSync(packed).toString()) as { manifest?: string }).manifest ?? "";
+  } catch {
+    // The cause may quote the release's values.
+    throw new KeeladmError(`Helm's Secret ${metadata.namespace}/${metadata.name} cannot be read`);
+  }
+}
+
+/** As lenient as Helm, which takes repeated keys and documents that hold only comments. */
+export function chartObjects(manifest: string, releaseNamespace: string): ChartObject[] {
+  type Document = Partial<Manifest> | null;
+  return parseAllDocuments(manifest, { uniqueKeys: false, merge: true, logLevel: "silent" })
+    .map((document) => document.toJS({ maxAliasCount: -1 }) as Document)
+    .flatMap((value) => (Array.isArray(value?.items) && !value.metadata?.name ? (value.items as Document[]) : [value]))
+    .filter((value): value is Manifest => Boolean(value?.apiVersion && value.kind && value.metadata?.name))
+    .map((object) => ({
+      ...nameOf(object),
+      namespace: object.metadata.namespace || releaseNamespace,
+      kept: hasKeepPolicy(object),
+    }));
+}
+
+export const hasKeepPolicy = ({
+  metadata,
+}: {
+  readonly metadata: Pick<KubeObject["metadata"], "annotations">;
+}): boolean => metadata.annotations?.["helm.sh/resource-policy"] === "keep";

@@ -1,0 +1,9 @@
+import type { Manifest } from "../../clients/kube/objects.ts";
+import { group, rights } from "../../clients/kube/rbac.ts";
+
+/** The agent signs in as its node, which by itself may read only its own Node. */
+export const agentRights: readonly Manifest[] = rights(
+  { name: "keeladm:agent" },
+  [{ apiGroups: [""], resources: ["nodes"], verbs: ["list", "watch"] }],
+  [group("system:nodes")],
+);

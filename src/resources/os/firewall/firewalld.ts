@@ -1,0 +1,175 @@
+import ipaddr from "ipaddr.js";
+import type { HostFile } from "../../../clients/host/files.ts";
+import { printFile } from "../../../node/probes.ts";
+import { familyOfRule, hasMarks, markOf, marksIn, type Openings, type Rule } from "./openings.ts";
+
+// The nodes are let in by policies: a zone would take their traffic away from the one in which the owner has allowed
+// things. The pods do have a zone, since firewalld 2 applies no policy between two links that are in none.
+
+const policies = ["input", "forward"] as const;
+/** Only a reload makes firewalld read these. */
+const fixed = ["nodes", "pods"] as const;
+const lists = [...fixed, ...policies] as const;
+type List = (typeof lists)[number];
+
+const folders: Readonly<Record<List, string>> = {
+  nodes: "services",
+  pods: "zones",
+  input: "policies",
+  forward: "policies",
+};
+const nameOf = (list: List): string => `keeladm-${list}`;
+const pathOf = (list: List): string => `/etc/firewalld/${folders[list]}/${nameOf(list)}.xml`;
+/** Exists from when the files change until the running firewalld has followed. */
+const duePath = "/run/keeladm-firewalld.due";
+
+export interface Firewalld {
+  readonly running: boolean;
+  /** Of the rules in keeladm's files. None while those are not in force. */
+  readonly marks: readonly string[];
+}
+
+/** firewall-cmd takes a good part of a second to start, so it is not asked. */
+export const firewalldProbe = `if hash firewall-cmd; then
+  systemctl is-active firewalld
+  [[ -e ${duePath} ]] || for path in ${lists.map(pathOf).join(" ")}; do ${printFile("$path")}; done
+fi`;
+
+export const parseFirewalld = (text: string): Firewalld | undefined =>
+  text === "" ? undefined : { running: /^(active|reloading)\b/.test(text), marks: marksIn(text) };
+
+/** The owner may have put the very range into another zone, and firewalld refuses to have it in two. */
+function halvesOf(range: string): string[] {
+  const [start, bits] = ipaddr.parseCIDR(range);
+  const upper = start.toByteArray().map((byte, index) => (index === bits >> 3 ? byte | (128 >> (bits % 8)) : byte));
+  return [start, ipaddr.fromByteArray(upper)].map((address) => `${address.toString()}/${bits + 1}`);
+}
+
+/** firewalld accepts established and translated connections by itself. */
+function rulesOf(openings: Openings, list: List): Rule[] {
+  if (list !== "pods") return openings[list].filter(({ connection }) => !connection);
+  return openings.forward.flatMap(({ from, to }) => (from && !to ? halvesOf(from) : [])).map((from) => ({ from }));
+}
+
+const marksOf = (openings: Openings, list: List): string[] => rulesOf(openings, list).map((rule) => markOf(list, rule));
+
+export function isFirewalldOpen({ marks }: Firewalld, openings: Openings, exact: boolean): boolean {
+  return hasMarks(
+    marks,
+    lists.flatMap((list) => marksOf(openings, list)),
+    exact,
+  );
+}
+
+/** The elements of a rich rule, which are spelt alike in XML and on the command line. */
+function elementsOf({ from, to, protocol, ports, asNode }: Rule): string[] {
+  return [
+    from && `source address="${from}"`,
+    to && `destination address="${to}"`,
+    protocol && (ports ? `port port="${ports}" protocol="${protocol}"` : `protocol value="${protocol}"`),
+    asNode && `service name="${nameOf("nodes")}"`,
+  ].filter((element) => typeof element === "string");
+}
+
+const headOf = (rule: Rule): string => (familyOfRule(rule) ? `rule family="ipv${familyOfRule(rule)}"` : "rule");
+
+/** A positive priority comes after the owner's zones, and before their default verdict. */
+const policyTo = (zone: string): [string, string] => [
+  `<policy priority="30000" target="CONTINUE"><ingress-zone name="ANY"/><egress-zone name="${zone}"/>`,
+  "</policy>",
+];
+
+const envelopes: Readonly<Record<List, [string, string]>> = {
+  nodes: ["<service>", "</service>"],
+  pods: ['<zone target="ACCEPT">', "</zone>"],
+  input: policyTo("HOST"),
+  forward: policyTo("ANY"),
+};
+
+function fileOf(openings: Openings, list: List): HostFile {
+  const entries = rulesOf(openings, list).map((rule) => {
+    const elements = elementsOf(rule)
+      .map((element) => `<${element}/>`)
+      .join("");
+    const entry = folders[list] === "policies" ? `<${headOf(rule)}>${elements}<accept/></rule>` : elements;
+    return `  ${entry} <!-- ${markOf(list, rule)} -->`;
+  });
+  const [start, end] = envelopes[list];
+  const content = ['<?xml version="1.0" encoding="utf-8"?>', start, ...entries, end, ""].join("\n");
+  return { path: pathOf(list), content, mode: 0o644 };
+}
+
+export const firewalldFiles = (openings: Openings): HostFile[] => [
+  { path: duePath, content: "" },
+  ...lists.map((list) => fileOf(openings, list)),
+];
+
+// A reload forgets what the owner has changed without --permanent, which may be what lets SSH in. So that is done again.
+const reloadFunction = `
+trap '' HUP PIPE
+settings() {
+  for kind in zone policy; do
+    # Before 0.9 there are no policies, and its rules must still come out.
+    { firewall-cmd --list-all-\${kind/y/ie}s || [[ $kind == policy ]]; } | while IFS= read -r line; do
+      case $line in
+        [![:space:]]*) place=--$kind=\${line%% *} ;;
+        $'\\t'rule*) echo "$place rich-rule=\${line:1}" ;;
+        $'\\t'port=*) echo "$place forward-port=\${line:1}" ;;
+        "  masquerade: yes" | "  forward: yes") key=\${line%:*}; echo "$place \${key:2}" ;;
+        *) [[ ! $line =~ ^\\ \\ (interface|source|service|port|protocol|source-port|icmp-block)s:(.*) ]] ||
+          for value in \${BASH_REMATCH[2]}; do echo "$place \${BASH_REMATCH[1]}=$value"; done ;;
+      esac
+    done
+  done | sed '/^--[a-z]*=keeladm-/d'
+}
+only_in() { grep -vxFf <(echo "$2") <<<"$1" || true; }
+reload() {
+  # With a file that it cannot read, firewalld would come back with its stock rules, or with none of that zone.
+  firewall-cmd --check-config >&2 || { echo "firewalld cannot be reloaded until its files are mended" >&2; exit 1; }
+  before=$(settings)
+  firewall-cmd --reload >&2
+  after=$(settings)
+  only_in "$after" "$before" | while read -r place setting; do firewall-cmd --quiet "$place" "--remove-$setting" || true; done
+  only_in "$before" "$after" | while read -r place setting; do firewall-cmd --quiet "$place" "--add-$setting" || true; done
+}`;
+
+// A reload also refuses new connections while it lasts, so nodes come and go without one.
+const followScript = `${reloadFunction}
+wanted=$(cat)
+change() {
+  local live own verb rules
+  live=$(firewall-cmd --policy="$1" --list-rich-rules 2>/dev/null) || return
+  own=$(sed -n "s/^$1 //p" <<<"$wanted")
+  for verb in add remove; do
+    mapfile -t rules < <(only_in "$own" "$live" | sed -n "s/^rule/--$verb-rich-rule=&/p")
+    ((\${#rules[@]} == 0)) || firewall-cmd --quiet --policy="$1" "\${rules[@]}" || return
+    rules=$own own=$live live=$rules
+  done
+}
+[[ $1 != reload ]] && ${policies.map((list) => `change ${nameOf(list)}`).join(" && ")} || reload
+rm -f ${duePath}`;
+
+/** What brings the running firewalld in line with the files. */
+export function firewalldChanges(
+  { marks }: Firewalld,
+  openings: Openings,
+): { text: string; mode: string; input: string[] } {
+  const unchanged = fixed.flatMap((list) => marksOf(openings, list)).every((mark, index) => marks[index] === mark);
+  return {
+    text: followScript,
+    mode: unchanged ? "change" : "reload",
+    input: policies.flatMap((list) =>
+      rulesOf(openings, list).map((rule) => [nameOf(list), headOf(rule), ...elementsOf(rule), "accept"].join(" ")),
+    ),
+  };
+}
+
+export const closeFirewalldScript = `${reloadFunction}
+[[ -e ${duePath} || -e ${pathOf("nodes")} ]] || exit 0
+touch ${duePath}
+rm -f ${lists
+  .toReversed()
+  .map((list) => `${pathOf(list)}{,.old}`)
+  .join(" ")}
+! systemctl is-active --quiet firewalld || reload
+rm ${duePath}`;

@@ -1,0 +1,62 @@
+import { containerdConfigPath } from "../../artifacts/runtime-files.ts";
+import { writeFiles, type HostFile } from "../../clients/host/files.ts";
+import { script, type Host } from "../../clients/host/host.ts";
+import { exclusively } from "../../clients/host/lock.ts";
+import { attempt, lines, run } from "../../clients/host/run.ts";
+import { KeeladmError } from "../../errors.ts";
+import { parseFiles } from "../../node/probed-files.ts";
+import { containerdRestartDue, printContainerdConfig } from "../software/facts.ts";
+import { amendContainerdConfig, type ContainerdWish } from "./containerd-changes.ts";
+import { keepOriginals, keptFiles, lastChange, putBack } from "./originals.ts";
+
+// Not a stop and a start: Docker's unit may require containerd's, and would stay down.
+const restartScript = `
+${putBack}
+touch ${lastChange}
+systemctl daemon-reload
+if systemctl restart containerd.service && [[ $(ctr plugins list id==cri) =~ \\ ok\\ *$ ]]; then
+  rm -f ${containerdRestartDue}
+else
+  journalctl --unit containerd.service --lines 200 --output cat | grep -E '^containerd: |failed to load plugin.*cri' | tail -n 1 || true
+  put_back '*.toml'
+  systemctl reset-failed containerd.service && systemctl restart containerd.service
+  rm -f ${containerdRestartDue}
+  exit 1
+fi`;
+
+const modesScript = `
+for path; do stat -L -c %a -- "$path"; done`;
+
+/** A file keeps its mode, since it may hold logins. */
+async function amendedFiles(host: Host, wish: ContainerdWish, version: string | undefined): Promise<HostFile[]> {
+  const files = amendContainerdConfig(parseFiles(await run(host, script(`\n${printContainerdConfig}`))), wish, version);
+  const modes = lines(await run(host, script(modesScript, ...files.map(({ path }) => path))));
+  return files.map(({ path, content }, index) => ({
+    path,
+    content: `# keeladm changed this for Kubernetes. The original is ${keptFiles}${path}, and destroy puts it back.\n${content}`,
+    mode: Number.parseInt(modes[index] ?? "600", 8),
+  }));
+}
+
+/** Makes the containerd that a host came with serve Kubernetes. `first` is the file for one that has none. */
+export async function reconfigureContainerd(
+  host: Host,
+  wish: ContainerdWish,
+  version: string | undefined,
+  first: HostFile | undefined,
+): Promise<void> {
+  const files = first ? [first] : await amendedFiles(host, wish, version);
+  await keepOriginals(
+    host,
+    files.map(({ path }) => path),
+  );
+  await writeFiles(host, [{ path: containerdRestartDue, content: "" }, ...files]);
+  const { status, stdout, stderr } = await attempt(host, exclusively(script(restartScript)));
+  if (status === 0) return;
+  throw new KeeladmError(
+    `its containerd does not serve Kubernetes with the changed settings: ${stdout.trim() || stderr.trim()}`,
+    {
+      hint: `Its own are back. Correct ${containerdConfigPath}, or move it away and keeladm writes one.`,
+    },
+  );
+}

@@ -1,0 +1,84 @@
+import { parseImageName } from "../../artifacts/image-name.ts";
+import type { Source } from "../../artifacts/source.ts";
+import type { Streamed } from "../../clients/host/files.ts";
+import { script, type Host } from "../../clients/host/host.ts";
+import { lines, run } from "../../clients/host/run.ts";
+import { ConnectionError } from "../../clients/ssh/errors.ts";
+import { failingAs } from "../../errors.ts";
+import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
+import { toYaml } from "../../kubeadm/node-configuration.ts";
+import { nodePaths } from "../../node/paths.ts";
+import type { Role } from "../../spec/cluster.ts";
+import { sandboxImageIn } from "./containerd-settings.ts";
+
+const listScript = `
+"$1" config images list --config <(cat)`;
+
+/** Only kubeadm knows which etcd, CoreDNS and pause go with its version. */
+export async function listImages(host: Host, kubeadm: string, configuration: ClusterConfiguration): Promise<string[]> {
+  return lines(await run(host, script(listScript, kubeadm), { input: toYaml(configuration) }));
+}
+
+export const isPause = (image: string): boolean => /\/pause:[^/]*$/.test(image);
+const isForEveryNode = (image: string): boolean => /\/(pause|kube-proxy|coredns):[^/]*$/.test(image);
+
+const presentScript = `
+systemctl start containerd
+ctr --namespace k8s.io images list --quiet`;
+
+/** containerd may have been set up for another pause image than kubeadm's, and with no way out could not get it. */
+async function sandboxImageOf(host: Host): Promise<string | undefined> {
+  const name = sandboxImageIn(await run(host, ["containerd", "config", "dump"]));
+  return name && parseImageName(name).full;
+}
+
+// An archive has one platform's blobs, under an index that may list 386 or arm/v7, which the host could run too. Only an
+// import by ctr itself matches the platform strictly: containerd 2 must be asked for that, and 1.6 has no such flag.
+const importScript = `
+[[ $HOSTTYPE == aarch64 ]] && flags=(--platform linux/arm64) || flags=(--platform linux/amd64)
+[[ $(ctr images import --help </dev/null) != *--local* ]] || flags+=(--local)
+ctr --namespace k8s.io images import "\${flags[@]}" -`;
+
+export async function importImage(host: Host, archive: Streamed): Promise<void> {
+  await run(host, script(importScript), { input: archive.open() });
+}
+
+export interface ImageNeeds {
+  readonly role: Role;
+  readonly configuration: ClusterConfiguration;
+  /** Asked for only if an image is missing. */
+  readonly source: () => Promise<Source>;
+  /** The path of the version's kubeadm, where that is not the installed one. */
+  readonly kubeadm?: string;
+  /** More images, for a host that cannot pull them. */
+  readonly extras?: readonly string[];
+}
+
+/** Sends a host those of Kubernetes' own images that it needs and lacks. */
+export async function provideImages(
+  host: Host,
+  { role, configuration, source, kubeadm = "kubeadm", extras = [] }: ImageNeeds,
+): Promise<void> {
+  const [wanted, present, sandbox] = await Promise.all([
+    listImages(host, kubeadm, configuration),
+    run(host, script(presentScript)).then(lines),
+    sandboxImageOf(host),
+  ]);
+  const forRole = wanted.filter((image) => role === "control-plane" || isForEveryNode(image));
+  const missing = [...forRole, ...extras].filter((image) => !present.includes(image));
+  for (const image of missing) {
+    try {
+      await importImage(host, await (await source()).image(image));
+    } catch (cause) {
+      if (cause instanceof ConnectionError) throw cause;
+      failingAs(`it lacks ${image}`)(cause);
+    }
+  }
+  if (sandbox !== undefined && ![...present, ...missing].includes(sandbox))
+    await run(host, ["ctr", "--namespace", "k8s.io", "images", "tag", "--force", wanted.find(isPause) ?? "", sandbox]);
+}
+
+export async function loadExtraImage(host: Host, archive: Streamed, sha256: string): Promise<void> {
+  await importImage(host, archive);
+  await run(host, ["install", "-D", "/dev/null", `${nodePaths.loadedImages}/${sha256}`]);
+}

@@ -1,0 +1,169 @@
+import { sha256, type HostFile } from "../../clients/host/files.ts";
+import type { HostNetworks } from "../../node/networks.ts";
+import { nodePaths, unitPath, units } from "../../node/paths.ts";
+import { recordFile } from "../../node/records.ts";
+import type { Cluster, Cni, Keepalived, Role } from "../../spec/cluster.ts";
+import { virtualIpFile } from "../balancer/virtual-ip.ts";
+import { snapshotScript } from "../etcd/snapshots.ts";
+import {
+  formatKernelSettings,
+  kernelModules,
+  kernelSettings,
+  kernelSettingsPath,
+  lastKernelSettingsPath,
+} from "../os/kernel.ts";
+import { swapFiles, swapPaths } from "../os/swap.ts";
+import { cloneGuardFiles } from "./clone-guard.ts";
+
+export interface ManagedFile extends HostFile {
+  /** The unit that must restart when the file changes. */
+  readonly unit?: string;
+}
+
+/** What of the cluster file they depend on. A worker needs only the network. */
+export interface NodeSettings extends Partial<Pick<Cluster, "api" | "backups">> {
+  readonly network: { readonly cni: Pick<Cni, "name">; readonly podCIDRs: readonly string[] };
+}
+
+const kernelModulesPath = "/etc/modules-load.d/keeladm.conf";
+const snapshotService = units.snapshots.replace(".timer", ".service");
+
+/** Every path that `managedFiles` can give, for observing and for removing them. */
+export const managedPaths: readonly string[] = [
+  kernelSettingsPath,
+  lastKernelSettingsPath,
+  kernelModulesPath,
+  ...swapPaths,
+  ...cloneGuardFiles.map(({ path }) => path),
+  nodePaths.virtualIpConfig,
+  nodePaths.agent,
+  nodePaths.agentConfig,
+  nodePaths.snapshotScript,
+  ...[...Object.values(units), snapshotService].map(unitPath),
+];
+
+const service = (description: string, body: string): string => `[Unit]
+Description=${description}
+After=network.target
+StartLimitIntervalSec=0
+
+[Service]
+${body}
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+`;
+
+// A unit of its own, so that a HAProxy which the server runs for other purposes is left alone.
+const balancerUnit = service(
+  "The Kubernetes API on 127.0.0.1",
+  `Type=notify
+ExecStart=haproxy -Ws -f ${nodePaths.balancerConfig}
+ExecReload=haproxy -c -q -f ${nodePaths.balancerConfig}
+ExecReload=kill -USR2 $MAINPID
+KillMode=mixed
+SuccessExitStatus=143
+DynamicUser=yes
+LimitNOFILE=16384`,
+);
+
+// V8 sizes its heap by the machine's memory unless told otherwise.
+const agentUnit = service(
+  "keeladm's node agent",
+  `Environment=PATH=${nodePaths.nodeRuntime}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+ExecStart=env node --max-semi-space-size=1 --max-old-space-size=64 ${nodePaths.agent}`,
+);
+
+const virtualIpUnit = service(
+  "The Kubernetes API's virtual IP",
+  `RuntimeDirectory=keeladm-virtual-ip
+ExecStart=keepalived --dont-fork --log-console --no-syslog --vrrp --use-file ${nodePaths.virtualIpConfig} --pid %t/keeladm-virtual-ip/main.pid --vrrp_pid %t/keeladm-virtual-ip/vrrp.pid`,
+);
+
+function snapshotFiles({ every, keep }: Cluster["backups"]): ManagedFile[] {
+  const serviceText = `[Unit]
+Description=A snapshot of etcd
+ConditionPathExists=${nodePaths.record}
+
+[Service]
+Type=oneshot
+ExecStart=${keep === 0 ? "true" : `${nodePaths.snapshotScript} scheduled ${keep}`}
+`;
+  // The first comes soon, so that a host which restarts more often than the interval still takes some.
+  const timerText = `[Timer]
+OnActiveSec=${Math.min(every, 900)}
+OnUnitActiveSec=${every}
+AccuracySec=1s
+
+[Install]
+WantedBy=timers.target
+`;
+  return [
+    { path: nodePaths.snapshotScript, content: snapshotScript, mode: 0o755 },
+    { path: unitPath(snapshotService), content: serviceText, mode: 0o644 },
+    { path: unitPath(units.snapshots), content: timerText, mode: 0o644, unit: units.snapshots },
+  ];
+}
+
+/** What of a node its files depend on. */
+export interface NodeTraits extends Pick<HostNetworks, "networks" | "advertisedLink"> {
+  readonly role: Role;
+  readonly turnsSwapOff: boolean;
+}
+
+const keepalivedOn = ({ api }: NodeSettings, role: Role): Keepalived | undefined =>
+  role === "control-plane" ? api?.loadBalancer?.keepalived : undefined;
+
+/** The files that `apply` keeps as they are here. The balancer's configuration is not one: that is the agent's. */
+export function managedFiles(cluster: NodeSettings, node: NodeTraits, agentSource: string): ManagedFile[] {
+  const { network, backups } = cluster;
+  const keepalived = keepalivedOn(cluster, node.role);
+  const kernel = formatKernelSettings(kernelSettings(network.podCIDRs, node.advertisedLink));
+  return [
+    ...[kernelSettingsPath, lastKernelSettingsPath].map((path) => ({ path, content: kernel, mode: 0o644 })),
+    { path: kernelModulesPath, content: `${kernelModules.join("\n")}\n`, mode: 0o644 },
+    { path: unitPath(units.balancer), content: balancerUnit, mode: 0o644, unit: units.balancer },
+    { path: unitPath(units.agent), content: agentUnit, mode: 0o644, unit: units.agent },
+    { path: nodePaths.agent, content: agentSource, mode: 0o644, unit: units.agent },
+    { ...recordFile("agentConfig", { cni: network.cni.name, podCIDRs: network.podCIDRs }), unit: units.agent },
+    ...cloneGuardFiles,
+    ...(node.turnsSwapOff ? swapFiles : []),
+    ...(node.role === "control-plane" && backups ? snapshotFiles(backups) : []),
+    ...(keepalived
+      ? [
+          { path: unitPath(units.virtualIp), content: virtualIpUnit, mode: 0o644, unit: units.virtualIp },
+          { ...virtualIpFile(keepalived, node.networks), unit: units.virtualIp },
+        ]
+      : []),
+  ];
+}
+
+export interface ManagedChanges {
+  readonly stale: readonly ManagedFile[];
+  readonly unwanted: readonly string[];
+}
+
+export function changesTo(
+  wanted: readonly ManagedFile[],
+  hashes: Readonly<Record<string, string>>,
+  hashOf: (content: string) => string = sha256,
+): ManagedChanges {
+  return {
+    stale: wanted.filter(({ path, content }) => hashes[path] !== hashOf(content)),
+    unwanted: managedPaths.filter((path) => path in hashes && !wanted.some((file) => file.path === path)),
+  };
+}
+
+/** The units that run on a node that has joined, in the order in which they start. */
+export function unitsOf(cluster: NodeSettings, role: Role): string[] {
+  return [
+    "containerd.service",
+    units.balancer,
+    "kubelet.service",
+    units.agent,
+    ...(role === "control-plane" ? [units.snapshots] : []),
+    ...(keepalivedOn(cluster, role) ? [units.virtualIp] : []),
+  ];
+}

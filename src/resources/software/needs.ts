@@ -1,0 +1,134 @@
+import { osPrograms, type OsProgram } from "../../artifacts/os-packages.ts";
+import { containerdConfigPath, containerdUnit, kubeletUnit, usualCniFolder } from "../../artifacts/runtime-files.ts";
+import { runtimeParts, type RuntimePart } from "../../artifacts/source.ts";
+import type { HostFile } from "../../clients/host/files.ts";
+import { holdsKubernetes, type Facts } from "../../node/facts.ts";
+import { unitPath } from "../../node/paths.ts";
+import type { Cni, Kubelet } from "../../spec/cluster.ts";
+import { containerdChanges, type ContainerdWish } from "../runtime/containerd-changes.ts";
+import { knownCniFolders } from "./facts.ts";
+import { extraArgsPaths, unitTakeoverFiles } from "./kubelet-unit.ts";
+import type { KubeletTakeover } from "./take-over-kubelet.ts";
+
+const oldestNode = 20;
+
+export interface SoftwareWish {
+  readonly version: string;
+  /** It has not joined. */
+  readonly isNew: boolean;
+  readonly holdsVirtualIp: boolean;
+  readonly usesPackages: boolean;
+  readonly kubelet: Kubelet;
+  readonly cni: Cni["name"];
+  /** The file has `artifacts.registries`. */
+  readonly readsRegistries: boolean;
+  /** The paths of its pool's `files`. */
+  readonly poolFiles: readonly string[];
+}
+
+/** What a host lacks, and what must change in the containerd and the kubelet that it came with. */
+export interface SoftwareNeeds {
+  readonly programs: readonly OsProgram[];
+  readonly runtime: readonly RuntimePart[];
+  readonly kubernetes: boolean;
+  readonly containerdConfig: boolean;
+  /** In words. */
+  readonly containerdChanges: readonly string[];
+  readonly takeover: KubeletTakeover;
+  readonly units: readonly HostFile[];
+  /** The note that tells kubeadm the names of images that were built from packages. */
+  readonly imageNames: boolean;
+}
+
+export const containerdWishOf = (
+  { localHost }: Facts,
+  { kubelet, cni, readsRegistries }: SoftwareWish,
+): ContainerdWish => ({
+  cgroupDriver:
+    (kubelet.extraArgs["cgroup-driver"] ?? kubelet.configuration.cgroupDriver) === "cgroupfs" ? "cgroupfs" : "systemd",
+  readsRegistries,
+  usualCniFolder: cni !== "bridge" && cni !== "none",
+  localHost,
+});
+
+/** A configuration that the user's cluster file puts there is not keeladm's to change. */
+export const isPoolsContainerd = ({ containerd }: Facts, { poolFiles }: SoftwareWish): boolean =>
+  (containerd?.paths ?? [containerdConfigPath]).some((path) => poolFiles.includes(path));
+
+/** Pods may still run on a broken node, so its containerd and kubelet are left until it has been cleared. */
+const isEmpty = (facts: Facts, { isNew }: SoftwareWish): boolean => isNew && !holdsKubernetes(facts);
+
+function changesToContainerd(facts: Facts, wish: SoftwareWish): string[] {
+  if (!facts.containerd || !isEmpty(facts, wish) || isPoolsContainerd(facts, wish)) return [];
+  const changes = containerdChanges(facts.containerd, containerdWishOf(facts, wish));
+  return changes.length === 0 && facts.containerdRestartDue ? ["to read its changed settings"] : changes;
+}
+
+export function cniFolderOf(facts: Facts, wish: SoftwareWish): string {
+  const isMoved = containerdWishOf(facts, wish).usualCniFolder && changesToContainerd(facts, wish).length > 0;
+  return isMoved ? usualCniFolder : (facts.containerd?.cniFolder ?? usualCniFolder);
+}
+
+export function softwareNeeds(facts: Facts, wish: SoftwareWish): SoftwareNeeds {
+  const { version, isNew, holdsVirtualIp, usesPackages } = wish;
+  const cniFolder = cniFolderOf(facts, wish);
+  const lacks = (program: string): boolean => facts.missingPrograms.includes(program);
+  const isUsed = (program: OsProgram): boolean => {
+    if (program === "keepalived" || program === "curl") return holdsVirtualIp;
+    return program !== "modprobe" || !facts.localHost;
+  };
+  // A node that works has a runtime, wherever that may be. A broken one is asked for its versions once it is cleared.
+  const { kubeadm, kubelet } = facts.versions;
+  const missing: Record<RuntimePart, boolean> = {
+    containerd: isNew && lacks("containerd"),
+    runc: isNew && lacks("runc"),
+    "cni-plugins": isNew && knownCniFolders.includes(cniFolder) && !facts.cniFolders.includes(cniFolder),
+    node: lacks("node") || Number.parseInt(facts.versions.node ?? "") < oldestNode,
+  };
+  const asked = facts.versions.kubeadm !== undefined || !facts.record;
+  return {
+    programs: (Object.keys(osPrograms) as OsProgram[]).filter((program) => lacks(program) && isUsed(program)),
+    runtime: runtimeParts.filter((part) => missing[part]),
+    kubernetes: isNew && (lacks("kubeadm") || (asked && [kubeadm, kubelet].some((found) => found !== version))),
+    containerdConfig: isNew && !facts.containerd,
+    containerdChanges: changesToContainerd(facts, wish),
+    takeover: isEmpty(facts, wish)
+      ? { programs: facts.packagedPrograms, unitFiles: unitTakeoverFiles(facts.kubeletUnit, wish.poolFiles) }
+      : { programs: [], unitFiles: [] },
+    units: [containerdUnit, kubeletUnit].filter(({ path }) => isNew && !facts.unitFiles.map(unitPath).includes(path)),
+    imageNames: isNew && !facts.images && usesPackages,
+  };
+}
+
+function describeLacks(needs: SoftwareNeeds, version: string): string[] {
+  const software = [...needs.programs, ...needs.runtime, ...(needs.kubernetes ? [`Kubernetes ${version}`] : [])];
+  const settings = [
+    ...(needs.containerdConfig ? ["a configuration for containerd"] : []),
+    ...needs.units.map(({ path }) => path),
+    ...(needs.imageNames ? ["the names of its images"] : []),
+  ];
+  return software.length > 0 ? software : settings;
+}
+
+/** It runs, and may serve something else, such as Docker. */
+export const restartsForeignContainerd = (facts: Facts, needs: SoftwareNeeds): boolean =>
+  (needs.containerdConfig || needs.containerdChanges.length > 0) &&
+  facts.activeUnits.includes("containerd.service") &&
+  !facts.containerd?.isOwn;
+
+/** Each a clause of a plan's reason. None if the host needs nothing. */
+export function* describeNeeds(facts: Facts, wish: SoftwareWish): Generator<string> {
+  const needs = softwareNeeds(facts, wish);
+  const lacks = describeLacks(needs, wish.version);
+  if (lacks.length > 0) yield `it lacks ${lacks.join(", ")}`;
+  if (needs.containerdChanges.length > 0) yield `its containerd needs ${needs.containerdChanges.join(", ")}`;
+  if (restartsForeignContainerd(facts, needs)) yield "restarts containerd";
+  const { programs, unitFiles } = needs.takeover;
+  if (programs.length > 0) yield `/usr/local/bin takes over from its packages' ${programs.join(", ")}`;
+  if (unitFiles.length === 0) return;
+  yield "its own kubelet is stopped, and keeladm's unit takes over";
+  for (const path of extraArgsPaths.filter((each) => !wish.poolFiles.includes(each))) {
+    const flags = facts.kubeletUnit.flags[path] ?? [];
+    if (flags.length > 0) yield `${path} is no longer read, with its ${flags.map((name) => `--${name}`).join(", ")}`;
+  }
+}

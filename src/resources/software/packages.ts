@@ -1,0 +1,85 @@
+import type { OsFamily } from "../../artifacts/os-packages.ts";
+import type { RuntimePart } from "../../artifacts/source.ts";
+import { upload, type Streamed } from "../../clients/host/files.ts";
+import { script, type Host } from "../../clients/host/host.ts";
+import { exclusively } from "../../clients/host/lock.ts";
+import { attempt, lastLines, run } from "../../clients/host/run.ts";
+import { KeeladmError } from "../../errors.ts";
+import { nodePaths } from "../../node/paths.ts";
+import { debianInstallScript, updateFailed } from "../os/debian.ts";
+import { rhelInstallScript } from "../os/rhel.ts";
+
+/** Where apt's own unprivileged user can read it. */
+const repository = "/var/cache/keeladm-packages";
+
+const unpackRepositoryScript = `
+rm -rf ${repository} && install -d ${repository}/lists
+tar -C ${repository} --no-same-owner -xf -
+chmod -R a+rX ${repository}`;
+
+const installScripts: Readonly<Record<OsFamily, string>> = { debian: debianInstallScript, rhel: rhelInstallScript };
+
+// Its output goes to a file, so that the package manager runs on to its end if keeladm is killed.
+const installScript = (manager: string): string => `
+while IFS= read -r variable; do export "$variable"; done
+repository=${repository} log=${nodePaths.state}/packages.log
+trap 'rm -rf $repository; tail -n 10 $log' EXIT
+(${manager}
+) &>$log`;
+
+export interface PackageRequest {
+  readonly family: OsFamily;
+  readonly packages: readonly string[];
+  /** A tar of a repository, to use in place of the host's own. */
+  readonly bundled: Streamed | undefined;
+  readonly environment: Record<string, string>;
+}
+
+/** Returns warnings. A source that is down is only that, if the packages could be had without it. */
+export async function installPackages(
+  host: Host,
+  { family, packages, bundled, environment }: PackageRequest,
+): Promise<string[]> {
+  if (bundled) await run(host, exclusively(script(unpackRepositoryScript)), { input: bundled.open() });
+  else await run(host, exclusively(["rm", "-rf", repository]));
+  const input = Object.entries(environment).map(([name, value]) => `${name}=${value}\n`);
+  const argv = exclusively(script(installScript(installScripts[family]), ...packages));
+  const { status, stdout } = await attempt(host, argv, { input: input.join("") });
+  if (status !== 0)
+    throw new KeeladmError([`cannot install ${packages.join(", ")}`, ...lastLines(stdout, 10)].join("\n"));
+  const [, said] = stdout.split(updateFailed);
+  return said === undefined ? [] : [[updateFailed, ...lastLines(said, 4)].join("\n")];
+}
+
+// What shows that a part is there comes last. A program that the host already has is left as it is.
+const unpackProgramsScript = `
+target=$1 draft=$1/.keeladm last=$3
+rm -rf "$draft" && mkdir -p "$draft"
+tar -C "$draft" --no-same-owner --strip-components "$2" -xzf -
+sync -f "$draft"
+for path in "$draft"/*; do [[ $path == */$last || -e $target/\${path##*/} ]] || mv "$path" "$target/"; done
+mv "$draft/$last" "$target/"
+rm -rf "$draft"`;
+
+const unpackNodeScript = `
+draft=${nodePaths.nodeRuntime}.part
+rm -rf $draft ${nodePaths.nodeRuntime} && mkdir -p $draft
+tar -C $draft --no-same-owner --strip-components 1 --exclude={include,share,node_modules,npm,npx,corepack} -xzf -
+$draft/bin/node --version >/dev/null
+sync -f $draft
+mv $draft ${nodePaths.nodeRuntime}`;
+
+export async function installRuntimePart(
+  host: Host,
+  part: RuntimePart,
+  file: Streamed,
+  cniFolder: string,
+): Promise<void> {
+  if (part === "runc") return upload(host, file, "/usr/local/sbin/runc", 0o755);
+  const argv = {
+    containerd: script(unpackProgramsScript, "/usr/local/bin", "1", "containerd"),
+    "cni-plugins": script(unpackProgramsScript, cniFolder, "0", "bridge"),
+    node: script(unpackNodeScript),
+  }[part];
+  await run(host, exclusively(argv), { input: file.open() });
+}

@@ -1,0 +1,18 @@
+import type { EtcdFault, EtcdMember } from "../clients/etcd/client.ts";
+import type { Problem } from "./problem.ts";
+
+const explanations: Record<EtcdFault, Pick<Problem, "message" | "hint">> = {
+  lagging: { message: "its etcd member lags far behind the others", hint: "Look at that host's disk and network." },
+  NOSPACE: {
+    message: "its etcd member has the NOSPACE alarm, and takes no writes",
+    hint: "Compact and defragment etcd, or raise --quota-backend-bytes in each etcd.yaml in turn and in the file. Then run `etcdctl alarm disarm`.",
+  },
+  CORRUPT: {
+    message: "its etcd member has the CORRUPT alarm",
+    hint: "Prune that control plane and add it again, and then run `etcdctl alarm disarm`.",
+  },
+};
+
+export function etcdFaults(members: readonly EtcdMember[] = []): Problem[] {
+  return members.flatMap(({ name, fault }) => (fault ? [{ host: name, ...explanations[fault] }] : []));
+}
