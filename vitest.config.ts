@@ -4,6 +4,13 @@ import { defineConfig } from "vitest/config";
 const minutes = 60_000;
 const tags = [{ name: "root", description: "A unit test that `npm test` leaves out, and names, where it has no root" }];
 
+const plugins = [
+  {
+    name: "sh-as-text",
+    transform: (text, id) => (id.endsWith(".sh") ? `export default ${JSON.stringify(text)};` : undefined),
+  },
+];
+
 const withHosts = {
   globalSetup: "test/runner/require-seal.ts",
   // One cluster at a time, and not beside the unit tests: a busy machine is no fair test of an API's health.
@@ -17,6 +24,7 @@ export default defineConfig({
   test: {
     projects: [
       {
+        plugins,
         test: {
           name: "unit",
           tags,
@@ -28,6 +36,7 @@ export default defineConfig({
         },
       },
       {
+        plugins,
         test: {
           ...withHosts,
           name: "e2e",
@@ -38,6 +47,7 @@ export default defineConfig({
         },
       },
       {
+        plugins,
         test: {
           ...withHosts,
           name: "vm",
@@ -49,6 +59,7 @@ export default defineConfig({
         },
       },
       {
+        plugins,
         test: {
           name: "openstack",
           include: ["test/openstack/real/*.test.ts"],

@@ -18,6 +18,7 @@ const options = {
   platform: "node",
   target: "node20",
   mainFields: ["module", "main"],
+  loader: { ".sh": "text" },
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url), __filename = import.meta.filename;',
   },

@@ -3,11 +3,13 @@ import { join } from "node:path";
 import { digestOf, streamedFile, type Streamed } from "../clients/host/files.ts";
 import { script } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
+import { shell } from "../clients/host/shell.ts";
 import { removeFolder } from "../providers/local/disk.ts";
 import { guestUser, type GuestImage } from "../providers/local/guest-disk.ts";
 import { cached, type Builder } from "./cache.ts";
 import { osPrograms, writePackageRepository } from "./os-packages.ts";
 import { buildRoot, type RootRecipe } from "./root-file-system.ts";
+import diskText from "./scripts/make-guest-disk.sh";
 
 const guestSystem = "debian-13";
 
@@ -32,16 +34,7 @@ export const guestRecipe: RootRecipe = {
   units: [["enable", "systemd-networkd", "systemd-network-generator", "systemd-resolved"]],
 };
 
-// The files that make a guest itself are taken out, since they can be added to a disk but not written over.
-const diskScript = `
-cd -- "$1"
-chroot root useradd --create-home --uid ${guestUser.id} --shell /bin/bash ${guestUser.name}
-install -d -m 700 -o ${guestUser.id} -g ${guestUser.id} root/home/${guestUser.name}/.ssh
-ln -sf ../run/systemd/resolve/stub-resolv.conf root/etc/resolv.conf
-rm -f root/etc/{hostname,hosts,machine-id} apt.conf
-install -m 644 root/boot/vmlinuz-* kernel
-install -m 644 root/boot/initrd.img-* initrd
-mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 -d root disk 20G`;
+const diskScript = shell(diskText, { user_id: guestUser.id, user_name: guestUser.name });
 
 const nameOf = (recipe: RootRecipe): string => `guest-${digestOf([recipe, diskScript]).slice(0, 8)}`;
 

@@ -4,6 +4,7 @@ import { parseEnv } from "node:util";
 import { script, type Host } from "../clients/host/host.ts";
 import { attempt, run } from "../clients/host/run.ts";
 import { unlessMissing, UsageError } from "../errors.ts";
+import debianScript from "./scripts/make-apt-repository.sh";
 import type { Architecture } from "./source.ts";
 
 export type OsFamily = "debian" | "rhel";
@@ -82,18 +83,6 @@ export async function aptOption(machine: Host, folder: string): Promise<string> 
   await writeFile(path, await run(machine, ["apt-config", "dump", ...settings]), { mode: 0o600 });
   return `--aptopt=${path}`;
 }
-
-// Unpacking runs no program of the packages, so it works for any architecture.
-const debianScript = `
-cd -- "$1" && shift
-mmdebstrap --quiet --variant=extract --skip=download/empty --extract-hook='sync-out /var/cache/apt/archives .' "$@"
-rm -rf lock partial
-number=0
-for package in *.deb; do
-  name=$((++number)).deb && mv -- "$package" $name
-  dpkg-deb --field $name
-  printf 'Filename: ./%s\\nSize: %s\\nSHA256: %s\\n\\n' $name "$(stat -c %s $name)" "$(sha256sum $name | cut -c -64)"
-done >Packages`;
 
 const rhelScript = `
 cd -- "$1" && shift

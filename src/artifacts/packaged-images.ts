@@ -5,6 +5,7 @@ import { lines, run } from "../clients/host/run.ts";
 import { packagedRepository, type PackagedImages } from "../kubeadm/images.ts";
 import { writeImageArchive, type Image } from "./image-archive.ts";
 import { sandboxImage } from "./root-files.ts";
+import layerScript from "./scripts/make-image-layer.sh";
 
 export const packagedImagesPath = "/opt/keeladm/images.json";
 export const corednsVersion = "1.8.4";
@@ -12,25 +13,6 @@ export const corednsVersion = "1.8.4";
 interface Recipe extends Omit<Image, "root"> {
   readonly programs: readonly string[];
 }
-
-// The libraries are the root file system's, whatever this machine runs, so ldd is run inside it. It calls
-// conda-forge's Go programs static, though they need the loader; `true` brings that in.
-const layerScript = `
-root=$1 layer=$2 && shift 2
-umask 022
-mkdir -p "$layer"/{usr/local/bin,etc} && install -d -m 1777 "$layer/tmp"
-install -t "$layer/usr/local/bin" -- "$@"
-# Without it nft lists tcp as 6, and a kube-proxy that restarts deletes every Service's entry as left over.
-install -m 644 -t "$layer/etc" "$root/etc/protocols"
-mount --bind "$layer" "$root/mnt"
-chroot "$root" bash -c '
-  for library in $(ldd /usr/bin/true /mnt/usr/local/bin/* 2>/dev/null | grep -oP "\\s\\K/\\S+" | sort -u); do
-    install -D "$library" "/mnt$library"
-  done'
-if [[ -e $layer/usr/local/bin/busybox ]]; then
-  ln -s usr/local/bin "$layer/bin"
-  for applet in $(chroot "$layer" /bin/busybox --list | grep -vx busybox); do ln -s busybox "$layer/bin/$applet"; done
-fi`;
 
 export interface ImageSources {
   readonly root: string;

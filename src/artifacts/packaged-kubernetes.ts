@@ -10,6 +10,7 @@ import { cached, type Builder } from "./cache.ts";
 import { fromCondaForge } from "./conda-forge.ts";
 import { buildImages, corednsVersion, packagedImagesPath } from "./packaged-images.ts";
 import { nameOf, nodeRecipe, rootImage } from "./root-file-system.ts";
+import importScript from "./scripts/seed-containerd.sh";
 import { nodePrograms } from "./source.ts";
 
 /** Raise this when what is built here changes, so that caches are built again. */
@@ -24,22 +25,6 @@ export interface PackagedKubernetes {
   readonly images: string;
   readonly names: PackagedImages;
 }
-
-// Importing takes each host several seconds, so it is done once, and hosts start from the result.
-const importScript = `
-root=$1
-mount --bind "$2" "$root/mnt"
-mount --bind "$3" "$root/var/lib"
-mount -t tmpfs tmpfs "$root/run"
-mount -t tmpfs tmpfs "$root/tmp"
-mount -t proc proc "$root/proc"
-echo 'version = 2
-disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]' >"$root/run/containerd.toml"
-chroot "$root" containerd --config /run/containerd.toml --log-level error &
-chroot "$root" bash -ec '
-  for _ in {1..300}; do [[ -S /run/containerd/containerd.sock ]] || sleep 0.1; done
-  for archive in /mnt/*.tar; do ctr --namespace k8s.io images import "$archive"; done'
-kill $! && wait`;
 
 export async function packagedKubernetes(builder: Builder, version: string): Promise<PackagedKubernetes> {
   const { machine, report } = builder;

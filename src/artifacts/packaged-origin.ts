@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { script } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
+import { shell } from "../clients/host/shell.ts";
 import { KeeladmError } from "../errors.ts";
 import { packagedRepository } from "../kubeadm/images.ts";
 import { memoized } from "../memoized.ts";
@@ -11,21 +12,13 @@ import { parseImageName } from "./image-name.ts";
 import { aptOption } from "./os-packages.ts";
 import type { PackagedKubernetes } from "./packaged-kubernetes.ts";
 import { nameOf, nodeRecipe, rootImage } from "./root-file-system.ts";
+import packText from "./scripts/pack-runtime.sh";
 import { nodePrograms, type Origin } from "./source.ts";
 
 // Debian 13's runc and Node need the libraries of that release. These run on Debian 12 too.
 const [runcSuite, nodePackage] = ["bookworm", "nodejs==24.16.0"];
 
-const packScript = `
-cd -- "$1"
-pack() { tar --owner=0 --group=0 -c "\${@:2}" | gzip -1 >"$1"; }
-pack containerd -C "$2/usr" bin/{containerd,containerd-shim-runc-v2,ctr}
-pack cni-plugins -C "$2/usr/lib/cni" .
-mmdebstrap --quiet --variant=extract --include=runc "$4" ${runcSuite} - | tar -xO ./usr/sbin/runc >runc
-install -D -t draft/node/bin "$3/bin/node"
-ldd "$3/bin/node" | grep -oP '=> \\K.*(?= \\()' | grep -F "$3" | xargs -d '\\n' install -D -t draft/node/lib
-pack node -C draft node
-rm -rf draft download apt.conf`;
+const packScript = shell(packText, { runc_suite: runcSuite });
 
 /** The runtime, in the layout of its projects' releases. */
 function packagedRuntime(builder: Builder): Promise<string> {

@@ -7,6 +7,7 @@ import type { HostImage } from "../providers/local/disk.ts";
 import { cached, type Builder } from "./cache.ts";
 import { aptOption } from "./os-packages.ts";
 import { maskedUnits, rootFiles, runtimeFiles } from "./root-files.ts";
+import tidyScript from "./scripts/tidy-root.sh";
 
 export interface RootRecipe {
   readonly suite: string;
@@ -37,13 +38,6 @@ export const nodeRecipe: RootRecipe = {
 /** Names what was built from a recipe, so that a changed recipe builds anew and old hosts keep their layers. */
 export const nameOf = (recipe: RootRecipe): string =>
   sha256(JSON.stringify([recipe, rootFiles, maskedUnits])).slice(0, 8);
-
-const tidyScript = `
-cd -- "$1"
-rm -rf etc/ssh/ssh_host_* etc/apt/apt.conf.d/99mmdebstrap var/lib/etcd var/lib/dbus/machine-id etc/resolv.conf
-: >etc/resolv.conf
-# Otherwise each host would redo the installation's last steps when it first boots.
-touch etc/.updated var/.updated`;
 
 /** Installs Debian in `draft/root`, and returns that path. It has no keys and no machine id. */
 export async function buildRoot(machine: Host, draft: string, recipe: RootRecipe): Promise<string> {

@@ -1,24 +1,9 @@
 import type { HostFile } from "../clients/host/files.ts";
 import { packagedRepository } from "../kubeadm/images.ts";
 import { containerdConfig, kubeletUnit } from "./runtime-files.ts";
+import boot from "./scripts/boot.sh";
 
 export const sandboxImage = `${packagedRepository}/pause:sandbox`;
-
-const boot = `#!/bin/sh
-set -e
-# The kubelet insists on these values. They belong to the real machine, so it is shown stand-ins.
-for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \\
-  kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
-  standIn=/run/sysctl-stand-ins/\${setting%=*}
-  mkdir -p "\${standIn%/*}"
-  echo "\${setting#*=}" >"$standIn"
-  mount --bind "$standIn" "/proc/sys/\${setting%=*}"
-done
-# It also insists on opening the kernel's log.
-ln -sf /dev/null /dev/kmsg
-mount --make-rshared /
-exec /sbin/init
-`;
 
 /** What turns a Debian root file system into a local host. None of it belongs on a real server. */
 export const rootFiles: readonly HostFile[] = [

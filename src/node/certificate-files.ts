@@ -1,7 +1,9 @@
+import { shell } from "../clients/host/shell.ts";
 import { expiryOf } from "../clients/kube/certificates.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { goSeconds, kubeadmDefaults } from "../kubeadm/differences.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
+import listCertificatesText from "./scripts/list-certificates.sh";
 
 export interface CertificateFile {
   /** As `kubeadm certs check-expiration` names it, or `kubelet`. */
@@ -13,15 +15,11 @@ export interface CertificateFile {
 }
 
 /** Prints a path and a certificate in base64 on each line, and never a key. */
-export const listCertificatesScript = `
-shopt -s nullglob
-awk '
-  FNR == 1 { done = 0 }
-  /client-certificate-data:/ { print FILENAME, "pem", $2 }
-  /END CERTIFICATE/ && inside { print ""; inside = 0; done = 1 }
-  inside { printf "%s", $0 }
-  /BEGIN CERTIFICATE/ && !done { printf "%s der ", FILENAME; inside = 1 }
-' /dev/null ${kubeadmPaths.pki}/{,etcd/}*.crt ${kubeadmPaths.root}/{admin,controller-manager,scheduler}.con[f] ${kubeadmPaths.kubeletCertificate.replace(/m$/, "[m]")}`;
+export const listCertificatesScript: string = shell(listCertificatesText, {
+  pki_dir: kubeadmPaths.pki,
+  kubernetes_dir: kubeadmPaths.root,
+  kubelet_certificate: kubeadmPaths.kubeletCertificate,
+});
 
 const renewedByKubeadm =
   /^(apiserver(-kubelet-client|-etcd-client)?|front-proxy-client|etcd-(server|peer|healthcheck-client)|.*\.conf)$/;

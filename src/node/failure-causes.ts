@@ -1,6 +1,8 @@
 import { script, type Host } from "../clients/host/host.ts";
 import { lastLines, lines, run } from "../clients/host/run.ts";
+import { shell } from "../clients/host/shell.ts";
 import { components } from "../kubeadm/paths.ts";
+import crashesText from "./scripts/read-crashes.sh";
 
 export interface Crashes {
   /** How often each of the kubelet and the control plane's containers has been started again. */
@@ -9,19 +11,7 @@ export interface Crashes {
   readonly lastWords: ReadonlyMap<string, string>;
 }
 
-// The kubelet numbers a container's logs by its restarts. The newest may be of an attempt that has not failed yet.
-const crashesScript = `
-set +e; shopt -s nullglob
-printf '\\0kubelet\\0%s\\0' "$(systemctl show --value --property NRestarts kubelet)"
-journalctl --unit kubelet --boot --lines 300 --output cat --no-pager
-for name in ${components.join(" ")}; do
-  pod=$(ls -dt /var/log/pods/kube-system_"$name"-*/"$name" /dev/null | grep -m1 pods) || continue
-  mapfile -t logs < <(ls "$pod" | grep -x '[0-9]*\\.log' | sort -rn)
-  ((\${#logs[@]})) || continue
-  printf '\\0%s\\0%s\\0' "$name" "\${logs[0]%.log}"
-  tail -n 400 "$pod/\${logs[1]:-\${logs[0]}}" | cut -d ' ' -f 4-
-done
-true`;
+const crashesScript = shell(crashesText, { components });
 
 export async function readCrashes(host: Host): Promise<Crashes> {
   const parts = [...(await run(host, script(crashesScript))).matchAll(/\0([\w-]+)\0(\d*)\0([^\0]*)/g)];

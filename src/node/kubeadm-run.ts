@@ -1,10 +1,12 @@
 import { script, type Host } from "../clients/host/host.ts";
 import { exclusively } from "../clients/host/lock.ts";
 import { attempt, lastLines, lines } from "../clients/host/run.ts";
+import { shell } from "../clients/host/shell.ts";
 import { KeeladmError } from "../errors.ts";
 import { redact } from "../redact.ts";
 import { tracedMoments } from "../trace.ts";
 import { nodePaths } from "./paths.ts";
+import kubeadmText from "./scripts/run-kubeadm.sh";
 
 export interface KubeadmOptions {
   /** Receives kubeadm's output, with secrets removed. */
@@ -15,14 +17,13 @@ export interface KubeadmOptions {
 const pidFile = `${nodePaths.runtime}/kubeadm.pid`;
 export const pendingRecordPath: string = nodePaths.pendingRecord;
 
-// Through tee, kubeadm runs on when keeladm is killed, where it would die at its next line of output. Then the same
-// command records the result, so that a node is never left joined and unrecorded.
-const kubeadmScript = `
-umask 022
-install -d -m 700 ${nodePaths.runtime}
-trap 'rm -f ${pidFile} ${nodePaths.runtime}/*.conf' EXIT
-(echo $BASHPID >${pidFile} && exec kubeadm "\${@:2}") 2>&1 </dev/null | tee -p ${nodePaths.runtime}/kubeadm.log
-if [[ $1 == joins ]]; then mv ${pendingRecordPath} ${nodePaths.record} && rm -f ${nodePaths.founding}; fi`;
+const kubeadmScript = shell(kubeadmText, {
+  runtime_dir: nodePaths.runtime,
+  pid_file: pidFile,
+  pending_record: pendingRecordPath,
+  node_record: nodePaths.record,
+  founding_record: nodePaths.founding,
+});
 
 async function execute(
   host: Host,

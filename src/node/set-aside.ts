@@ -1,26 +1,26 @@
+import { shell } from "../clients/host/shell.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { nodePaths } from "./paths.ts";
+import setAsideText from "./scripts/set-aside.sh";
 
 // Shell for safety rule 7: what may be the last copy is set aside, and not deleted.
 
 type Occasion = "rejoin" | "restore" | "recovery" | "creation";
 
-export const timeStamp = "$(date -u +%Y%m%dT%H%M%S.%NZ)";
+/** For `date`, in the names of the copies. */
+export const timeFormat = "+%Y%m%dT%H%M%S.%NZ";
 
-const placeFor = (what: string, occasion: Occasion): string =>
-  `"${nodePaths.state}/${what}-before-${occasion}-${timeStamp}"`;
+export const setAsideFunctions: string = shell(setAsideText, {
+  state_dir: nodePaths.state,
+  time_format: timeFormat,
+  etcd_data: kubeadmPaths.etcdData,
+  snapshots_dir: nodePaths.snapshots,
+  pki_dir: kubeadmPaths.pki,
+  kubernetes_dir: kubeadmPaths.root,
+});
 
-/** etcd must have stopped. */
-export const setEtcdAside = (occasion: Occasion): string =>
-  `[[ ! -e ${kubeadmPaths.etcdData}/member ]] || mv ${kubeadmPaths.etcdData}/member ${placeFor("etcd", occasion)}`;
+export const copyEtcdAside = (occasion: Occasion): string => `${setAsideFunctions}copy_etcd_aside ${occasion}`;
 
-export const copyEtcdAside = (occasion: Occasion): string =>
-  `cp -a ${kubeadmPaths.etcdData}/member ${placeFor("etcd", occasion)}`;
+export const setSnapshotsAside = (occasion: Occasion): string => `${setAsideFunctions}set_snapshots_aside ${occasion}`;
 
-/** Out of the reach of the schedule, which deletes the oldest. */
-export const setSnapshotsAside = (occasion: Occasion): string =>
-  `[[ ! -e ${nodePaths.snapshots} ]] || mv ${nodePaths.snapshots} ${placeFor("snapshots", occasion)}`;
-
-/** A control plane's keys, and with them its manifests. */
-export const copyKeysAside = (occasion: Occasion): string =>
-  `[[ -z $(compgen -G '${kubeadmPaths.pki}/*.key') ]] || cp -a ${kubeadmPaths.root} ${placeFor("keys", occasion)}`;
+export const copyKeysAside = (occasion: Occasion): string => `${setAsideFunctions}copy_keys_aside ${occasion}`;

@@ -2,23 +2,26 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { script, type Host } from "../clients/host/host.ts";
 import { exclusively } from "../clients/host/lock.ts";
 import { attempt, lines, run } from "../clients/host/run.ts";
+import { shell } from "../clients/host/shell.ts";
 import { components, componentsButEtcd, kubeadmPaths, manifestPath, type ComponentName } from "../kubeadm/paths.ts";
 import type { Timeout } from "../wait.ts";
 import { awaitExit, awaitHealthy, processIds } from "./components.ts";
 import { noteNewerEtcd, refuseOlderEtcd } from "./etcd-version.ts";
 import { nodePaths } from "./paths.ts";
+import clearedScript from "./scripts/await-pods-cleared.sh";
+import compareText from "./scripts/compare-manifests.sh";
+import installText from "./scripts/install-manifests.sh";
+import previewText from "./scripts/preview-manifests.sh";
+import stageText from "./scripts/stage-manifests.sh";
+import writeManifestsFunction from "./scripts/write-manifests.sh";
 
 export const stagedManifests = `${nodePaths.runtime}/manifests`;
 
-const writeManifests = (config: string): string => `
-kubeadm init phase etcd local --config ${config} >&2
-kubeadm init phase control-plane all --config ${config} >&2`;
-
-// kubeadm writes straight into the kubelet's folder, so it is shown another one in its place.
-const stageScript = `
-rm -rf ${stagedManifests} && mkdir -p ${stagedManifests} ${kubeadmPaths.manifests}
-mount --bind ${stagedManifests} ${kubeadmPaths.manifests}
-${writeManifests(nodePaths.kubeadmConfig)}`;
+const stageScript = shell(
+  stageText,
+  { staged_dir: stagedManifests, manifests_dir: kubeadmPaths.manifests, kubeadm_config: nodePaths.kubeadmConfig },
+  writeManifestsFunction,
+);
 
 export async function stageManifests(host: Host): Promise<void> {
   await run(host, ["unshare", "--mount", ...script(stageScript)]);
@@ -27,10 +30,7 @@ export async function stageManifests(host: Host): Promise<void> {
 const printScript = `
 for name in ${components.join(" ")}; do cat "${kubeadmPaths.manifests}/$name.yaml" 2>/dev/null || true; printf '\\0'; done`;
 
-const previewScript = `
-mount -t tmpfs tmpfs ${kubeadmPaths.manifests}
-cat >${kubeadmPaths.manifests}/config
-${writeManifests(`${kubeadmPaths.manifests}/config`)}${printScript}`;
+const previewScript = shell(previewText, { manifests_dir: kubeadmPaths.manifests }, writeManifestsFunction);
 
 /** By component. One that is missing is empty. */
 export type Manifests = Readonly<Record<ComponentName, string>>;
@@ -44,16 +44,12 @@ export const readManifests = (host: Host): Promise<Manifests> => run(host, scrip
 
 /** What kubeadm would write from this file of its own. Nothing on the host changes. */
 export function previewManifests(host: Host, kubeadmFile: string): Promise<Manifests> {
-  return run(host, ["unshare", "--mount", ...script(previewScript)], { input: kubeadmFile }).then(manifestsIn);
+  return run(host, ["unshare", "--mount", ...script(previewScript + printScript)], { input: kubeadmFile }).then(
+    manifestsIn,
+  );
 }
 
-// The initial-cluster flags matter only to a member that has no data yet, and are no reason to restart one.
-const compareScript = `
-from=$1 && shift
-essence() { grep -sv -- '- --initial-cluster' "$1" || true; }
-for name; do
-  [[ ! -e $from/$name.yaml || $(essence "$from/$name.yaml") == "$(essence "${kubeadmPaths.manifests}/$name.yaml")" ]] || echo "$name"
-done`;
+const compareScript = shell(compareText, { manifests_dir: kubeadmPaths.manifests });
 
 /** Those of `candidates` whose manifests in `folder` differ from the ones in use. */
 export async function differingComponents(
@@ -64,13 +60,6 @@ export async function differingComponents(
   const differing = lines(await run(host, script(compareScript, folder, ...candidates)));
   return candidates.filter((name) => differing.includes(name));
 }
-
-// A static pod that arrives before the kubelet has cleared away its predecessor is put off for ten seconds or more.
-const clearedScript = `
-shopt -s nullglob
-for name; do
-  while pods=(/var/lib/kubelet/pods/${"?".repeat(32)}/containers/"$name"/) && ((\${#pods[@]} && SECONDS < 10)); do sleep 0.2; done
-done`;
 
 /** A pod's folder may go first: the kubelet is done with the pod only after its next look at the runtime, once a second. */
 const forgettingMs = 1500;
@@ -88,14 +77,7 @@ export async function stopStaticPods(
   await awaitExit(host, pids, timeout);
 }
 
-// The kubelet ignores names that start with a dot, so it never reads half a file.
-const installScript = `
-from=$1 && shift
-for name; do
-  install -m 600 "$from/$name.yaml" "${kubeadmPaths.manifests}/.$name"
-  sync "${kubeadmPaths.manifests}/.$name"
-  mv "${kubeadmPaths.manifests}/.$name" "${kubeadmPaths.manifests}/$name.yaml"
-done`;
+const installScript = shell(installText, { manifests_dir: kubeadmPaths.manifests });
 
 export async function startStaticPods(
   host: Host,

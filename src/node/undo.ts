@@ -1,12 +1,16 @@
 import { script, type Host } from "../clients/host/host.ts";
 import { exclusively } from "../clients/host/lock.ts";
 import { run } from "../clients/host/run.ts";
+import { shell } from "../clients/host/shell.ts";
 import { ConnectionError } from "../clients/ssh/errors.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
 import { components, kubeadmPaths, manifestPath } from "../kubeadm/paths.ts";
 import { keepNewerEtcd } from "./etcd-version.ts";
 import { nodePaths } from "./paths.ts";
-import { timeStamp } from "./set-aside.ts";
+import keepText from "./scripts/begin-change.sh";
+import endText from "./scripts/end-change.sh";
+import putBackText from "./scripts/undo-change.sh";
+import { timeFormat } from "./set-aside.ts";
 
 const kept = [
   kubeadmPaths.manifests,
@@ -19,22 +23,9 @@ const kept = [
 export const previousManifests = `${nodePaths.previous}/manifests`;
 export const previousKubeletFlags = `${nodePaths.previous}/kubeadm-flags.env`;
 
-// A copy that is already there was left by a run that was killed. It is the last state known to work, so it stays.
-const keepScript = `
-[[ ! -e ${nodePaths.previous} ]] || { [[ $1 != recovery ]] || echo "$1" >${nodePaths.previous}/subject; exit 0; }
-draft=${nodePaths.previous}.part
-rm -rf $draft && mkdir $draft
-for path in ${kept.join(" ")}; do [[ ! -e $path ]] || cp -a $path $draft/; done
-ln -f "$(command -v kubelet)" $draft/ 2>/dev/null || cp -a "$(command -v kubelet)" $draft/
-echo "$1" >$draft/subject
-sync $draft/*
-mv $draft ${nodePaths.previous}`;
+const keepScript = shell(keepText, { previous_dir: nodePaths.previous, kept_paths: kept });
 
-const putBackScript = `
-for path in ${kept.slice(1).join(" ")} "$(command -v kubelet)"; do
-  old=${nodePaths.previous}/\${path##*/}
-  [[ ! -e $old || $old -ef $path ]] || cp -aT --remove-destination "$old" "$path"
-done`;
+const putBackScript = shell(putBackText, { previous_dir: nodePaths.previous, kept_paths: kept.slice(1) });
 
 export type ChangeSubject = "control-plane" | "kubelet" | "recovery";
 
@@ -50,15 +41,12 @@ export async function beginChange(host: Host, subject: ChangeSubject): Promise<v
   await run(host, exclusively(script(keepScript, subject)));
 }
 
-// They may have been edited by hand.
-const endScript = `
-folder=${nodePaths.replaced}/${timeStamp}
-for path in ${[...components.map(manifestPath), kubeadmPaths.kubeletConfig, kubeadmPaths.kubeletFlags].join(" ")}; do
-  for old in ${nodePaths.previous}/{,manifests/}"\${path##*/}"; do
-    [[ ! -e $old ]] || cmp --silent "$old" "$path" || { install -d -m 700 "$folder" && cp -a "$old" "$folder/"; }
-  done
-done
-rm -rf ${nodePaths.previous}`;
+const endScript = shell(endText, {
+  previous_dir: nodePaths.previous,
+  replaced_dir: nodePaths.replaced,
+  time_format: timeFormat,
+  changeable_paths: [...components.map(manifestPath), kubeadmPaths.kubeletConfig, kubeadmPaths.kubeletFlags],
+});
 
 /** Marks the change as over, and keeps each file that it has replaced. */
 export async function endChange(host: Host): Promise<void> {

@@ -4,7 +4,7 @@ import { start, succeeding } from "./support/cli.ts";
 import { stillRunning } from "./support/logins.ts";
 import { scratchFolder, withCache } from "./support/machine.ts";
 
-const tsx = [process.execPath, "--import", "tsx"];
+const tsx = [process.execPath, "--import", "tsx", "--import", "./scripts/load-sh.mjs"];
 const env = { KEELADM_HOME: withCache(scratchFolder()) };
 const sealed = (...argv) => start(tsx[0], [...tsx.slice(1), "test/runner/sealed.ts", ...argv], { env });
 const output = async (program, ...args) => (await succeeding(start(program, args).done)).stdout;

@@ -7,6 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { withSortedKeys } from "../../sorted-keys.ts";
 import { script, type Argv, type Host } from "./host.ts";
 import { CommandError, run } from "./run.ts";
+import writeScript from "./write-files.sh";
 
 export interface HostFile<Content = string> {
   readonly path: string;
@@ -14,20 +15,6 @@ export interface HostFile<Content = string> {
   /** 0600 unless given. */
   readonly mode?: number;
 }
-
-// The size is checked because a connection that breaks looks like the end of the input.
-const writeScript = `
-umask 077
-while (($#)); do
-  path=$1 mode=$2 size=$3 && shift 3
-  (umask 022 && mkdir -p -- "\${path%/*}")
-  part=\${path%/*}/.\${path##*/}.$$
-  trap 'rm -f -- "$part"' EXIT
-  dd of="$part" bs=64K count="$size" iflag=count_bytes,fullblock conv=fsync status=none
-  [[ $(stat -c %s -- "$part") == "$size" ]] || { echo "$path arrived incomplete" >&2; exit 1; }
-  chmod "$mode" -- "$part"
-  mv -fT -- "$part" "$path"
-done`;
 
 /** Writes the files in order with one command. Each appears whole or not at all. */
 export async function writeFiles(host: Host, files: readonly HostFile<string | Uint8Array>[]): Promise<void> {

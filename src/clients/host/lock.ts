@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { KeeladmError } from "../../errors.ts";
+import lockText from "./hold-lock.sh";
 import { script, type Argv, type Host } from "./host.ts";
+import { shell } from "./shell.ts";
 
 export interface Lock {
   /** Settles when the lock is no longer held, for whatever reason. */
@@ -14,20 +16,7 @@ const heartbeatSeconds = 1;
 // sshd can take hours to notice that a client's network has gone, so the lock also ends when its heartbeats do.
 const patienceSeconds = 30;
 
-// Each heartbeat touches the file. A holder that is seen to be alive is reported at once, and a silent one is outwaited.
-const lockScript = `
-umask 077
-exec 9>>"$1"
-seen=$(stat -c %y -- "$1")
-until flock --wait 0.5 9; do
-  if [[ $SECONDS -ge $3 && $(stat -c %y -- "$1") != "$seen" || $SECONDS -gt $(($3 + ${patienceSeconds + 5})) ]]; then
-    cat -- "$1" >&2
-    exit ${busyStatus}
-  fi
-done
-printf '%s' "$2" >"$1"
-echo held
-while read -r -t ${patienceSeconds}; do printf '%s' "$2" 1<>"$1"; done`;
+const lockScript = shell(lockText, { patience_seconds: patienceSeconds, busy_status: busyStatus });
 
 export interface LockRequest {
   readonly path: string;

@@ -88,9 +88,10 @@ function summarise(argv: Argv): string {
   return argv.map((word) => (word.includes("\n") ? "…" : word)).join(" ");
 }
 
-/** A script goes by its first line and its arguments. */
+/** A script goes by its first line, which in a `.sh` file is the comment after the interpreter, and by its arguments. */
 function titleOf(argv: Argv): string {
   const at = argv.indexOf("-c") + 1;
-  const words = at > 0 ? [lines(argv[at] ?? "")[0]?.slice(0, 40), "…", ...argv.slice(at + 2)] : argv;
+  const first = lines(argv[at] ?? "").find((line) => !line.startsWith("#!"));
+  const words = at > 0 ? [first?.replace(/^# /, "").slice(0, 64), "…", ...argv.slice(at + 2)] : argv;
   return redact(words.join(" ")).slice(0, 200);
 }

@@ -5,19 +5,8 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { KeeladmError } from "../../errors.ts";
 import { script, type Host } from "./host.ts";
+import relayScript from "./relay.sh";
 import { lines } from "./run.ts";
-
-// A host's own idea of localhost may lack a family. Whichever direction ends first ends the other.
-const relayScript = `
-if [[ $1 == localhost ]]; then
-  exec 3<>"/dev/tcp/127.0.0.1/$2" || exec 3<>"/dev/tcp/::1/$2"
-else
-  exec 3<>"/dev/tcp/$1/$2"
-fi
-cat <&0 >&3 &
-cat <&3 &
-wait -n || true
-kill $(jobs -p) 2>/dev/null || true`;
 
 /** A TCP connection made from the host. It runs as a command, because hardened servers turn off sshd's forwarding. */
 export async function dialFrom(host: Host, address: string, port: number): Promise<Duplex> {

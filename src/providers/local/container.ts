@@ -5,14 +5,9 @@ import { script, type Host } from "../../clients/host/host.ts";
 import { attempt, lastLines, run } from "../../clients/host/run.ts";
 import { KeeladmError } from "../../errors.ts";
 import { waitUntilClear } from "../../wait.ts";
+import createScript from "./create-container.sh";
 import { runtimeConfig, type Container } from "./runtime-config.ts";
-
-// A container keeps the streams that it was created with, so a pipe here would never close.
-const createScript = `
-cd -- "$1"
-exec </dev/null &>console.log
-mount -t overlay overlay -o "lowerdir=$2,upperdir=upper,workdir=work" root
-exec runc create "$3"`;
+import windDownScript from "./wind-down.sh";
 
 /** Returns the id of the first process, which waits for `startContainer`. */
 export async function createContainer(machine: Host, container: Container): Promise<number> {
@@ -53,12 +48,6 @@ export async function containerStatus(machine: Host, id: string): Promise<string
 // runc freezes a pod for a moment as it starts it. Under cgroup v1 one that is caught so cannot die until it is thawed.
 const thawScript = `
 find /sys/fs/cgroup/freezer -path "*/$1/*" -name freezer.state -exec sh -c 'for state; do echo THAWED >"$state"; done' - {} +`;
-
-const windDownScript = `
-set +e # A bare host has none of these.
-systemctl stop kubelet containerd keepalived
-nft flush ruleset
-for link in /sys/class/net/*; do ip link delete "\${link##*/}"; done`;
 
 /**
  * As good as a power cut for its pods: the kernel ends every other process of the host along with its first. Before

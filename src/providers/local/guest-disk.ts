@@ -5,6 +5,7 @@ import { script, type Host } from "../../clients/host/host.ts";
 import { attempt, lines, run } from "../../clients/host/run.ts";
 import { generateKey } from "../../clients/host/tools.ts";
 import { KeeladmError } from "../../errors.ts";
+import copyScript from "./copy-guest-image.sh";
 import { identityFiles, type HostIdentity } from "./disk.ts";
 
 /** What a virtual machine boots from. */
@@ -16,16 +17,6 @@ export interface GuestImage {
 }
 
 export const guestUser = { name: "debian", id: 1000 } as const;
-
-// Copies, so that a guest outlives the cache.
-const copyScript = `
-cd -- "$1"
-cp --sparse=always -- "$2" disk
-cp -- "$3" kernel
-cp -- "$4" initrd
-truncate --size 1G swap
-chmod 600 disk swap
-mkswap swap`;
 
 export const guestKeyPath = (folder: string): string => join(folder, "host_key");
 

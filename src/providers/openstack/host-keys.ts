@@ -3,11 +3,13 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { script, type Host } from "../../clients/host/host.ts";
 import { attempt, run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { inTemporaryFolder, thisMachine } from "../../clients/host/this-machine.ts";
 import { generateKey } from "../../clients/host/tools.ts";
 import { KeeladmError, unlessMissing } from "../../errors.ts";
 import type { SshSettings } from "../../spec/cluster.ts";
 import { resolvePath } from "../../spec/references.ts";
+import makeText from "./make-host-key.sh";
 
 const withoutComment = (key: string): string => key.trim().split(/\s+/, 2).join(" ");
 
@@ -45,13 +47,7 @@ export function firstBoot(user: string, authorizedKey: string): Promise<{ userDa
 
 const [current, next] = ["/etc/ssh/ssh_host_ed25519_key", "/etc/ssh/keeladm_next_key"];
 
-// cloud-init may still be installing, and must not write the old key again.
-const makeScript = `
-timeout 600 cloud-init status --wait &>/dev/null || true
-rm -f ${next}{,.pub}
-ssh-keygen -q -t ed25519 -N '' -C '' -f ${next}
-sync ${next}{,.pub}
-cat ${next}.pub`;
+const makeScript = shell(makeText, { next_key: next });
 
 const installScript = `
 for suffix in .pub ''; do [[ ! -e ${next}$suffix ]] || mv ${next}$suffix ${current}$suffix; done

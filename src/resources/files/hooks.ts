@@ -2,22 +2,17 @@ import { writeFiles } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { attempt, lastLines } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { KeeladmError } from "../../errors.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Hook } from "./pool-contents.ts";
+import hookText from "./run-hook.sh";
 
 // Not under /run or /tmp, which often allow no programs.
 const [hookPath, logPath] = [`${nodePaths.state}/hook`, `${nodePaths.state}/hook.log`];
 const hookSeconds = 1800;
 
-// Its output goes to a file, so that it runs on if keeladm is killed, and a daemon that it starts holds no pipe open.
-const hookScript = `
-(umask 077 && : >${logPath})
-status=0
-env "$@" timeout ${hookSeconds} ${hookPath} </dev/null &>${logPath} || status=$?
-rm ${hookPath}
-tail -n 8 ${logPath}
-exit $status`;
+const hookScript = shell(hookText, { hook_path: hookPath, hook_log: logPath, hook_seconds: hookSeconds });
 
 export async function runHooks(
   host: Host,

@@ -2,8 +2,10 @@ import { sha256, writeFiles, type HostFile } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { decodeRecord, encodeRecord } from "../../stored.ts";
+import listPlacedText from "./list-placed.sh";
 
 export interface PlacedEntry {
   readonly path: string;
@@ -49,10 +51,7 @@ export function placedFile(
 }
 
 /** Prints the record, and then what `sha256sum` says of its paths, which need no escaping in JSON. */
-export const listPlacedScript = `[[ ! -e ${nodePaths.placed} ]] || {
-  cat ${nodePaths.placed}
-  grep -oP '^ *"path": "\\K[^"]+' ${nodePaths.placed} | xargs -r -d '\\n' sha256sum 2>/dev/null || true
-}`;
+export const listPlacedScript: string = shell(listPlacedText, { placed_record: nodePaths.placed });
 
 export function parsePlaced(output: string, label: string): Placed {
   if (output.trim() === "") return nothingPlaced;
@@ -111,7 +110,7 @@ const enabledBy = (entries: readonly PlacedEntry[]): string[] => entries.flatMap
 
 /** Makes the host have these files and no longer those that it was given before, and restarts only what they concern. */
 export async function placeFiles(host: Host, wanted: readonly PlacedFile[]): Promise<FileChanges> {
-  const placed = parsePlaced(await run(host, script(`\n${listPlacedScript}`)), host.label);
+  const placed = parsePlaced(await run(host, script(listPlacedScript)), host.label);
   const changes = fileChanges(wanted, placed);
   const { written, withdrawn, restarted } = changes;
   if (written.length + withdrawn.length === 0) return changes;

@@ -1,19 +1,18 @@
 import { writeFiles } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { RefusedError } from "../../errors.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { recordFile, type Identity } from "../../node/records.ts";
 import { decodeRecord } from "../../stored.ts";
+import claimText from "./claim.sh";
 
-// A link, unlike a rename, fails where the name is taken. A notice on a free host is of an earlier cluster.
-const claimScript = `
-umask 077
-mkdir -p -m 755 ${nodePaths.state}
-draft=$(mktemp ${nodePaths.state}/.identity.XXXXXX)
-trap 'rm -f "$draft"' EXIT
-printf %s "$1" >"$draft" && sync "$draft"
-if ln "$draft" ${nodePaths.identity} 2>/dev/null; then rm -f ${nodePaths.generation}; else cat ${nodePaths.identity}; fi`;
+const claimScript = shell(claimText, {
+  state_dir: nodePaths.state,
+  identity_record: nodePaths.identity,
+  generation_record: nodePaths.generation,
+});
 
 /** Of two clusters that claim a host at once, one gets it. The locks do not see to that, since workers have none. */
 export async function stamp(host: Host, identity: Identity): Promise<void> {

@@ -14,7 +14,7 @@ import { restoreSwapScript, swapFiles, swapOffScript } from "./swap.ts";
 
 const scripts = {
   selinux: script(permissiveScript),
-  "swap-off": script(`\nsystemctl daemon-reload${swapOffScript}`),
+  "swap-off": script(`systemctl daemon-reload\n${swapOffScript}`),
   "swap-on": script(restoreSwapScript),
   "network-manager": script(sparePodLinksScript, networkManagerConfig),
 };
@@ -43,5 +43,5 @@ export async function restoreOs(host: Host): Promise<void> {
   await run(host, exclusively(script(deleteKubeProxyTablesScript)));
   await closeFirewall(host);
   const steps = [restoreKernelScript, restoreSwapScript, restoreNetworkManagerScript, restoreSelinuxScript];
-  await run(host, exclusively(script(steps.join(""))));
+  await run(host, exclusively(script(steps.join("\n"))));
 }

@@ -1,8 +1,10 @@
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { familyOf } from "../../spec/cidr.ts";
 import { osPaths } from "./paths.ts";
+import setText from "./set-kernel.sh";
 
 export const kernelSettingsPath = "/etc/sysctl.d/90-keeladm.conf";
 /** The same again. The last file wins at boot, and hardened images turn forwarding off in one named 99-something. */
@@ -40,16 +42,7 @@ export const kernelProbe: string = Object.keys({ ...switches[4], ...switches[6] 
   .map((key) => `read -r on <${procPathOf(key)} && ((on)) || echo ${key}`)
   .join("\n");
 
-// The kernel resets accept_redirects whenever forwarding is switched. A key whose module is not loaded is as good as off.
-const setScript = `
-mkdir -p ${osPaths.folder}
-settings=$(cat)
-while read -r key _; do
-  grep -qsF "$key =" ${osPaths.oldKernelSettings} ||
-    echo "$key = $(sysctl --values "$key" 2>/dev/null || echo 0)" >>${osPaths.oldKernelSettings}
-done <<<"$settings"$'\\nnet.ipv4.conf.all.accept_redirects'
-for module; do modprobe "$module"; done
-sysctl --quiet --load=- <<<"$settings"`;
+const setScript = shell(setText, { os_dir: osPaths.folder, old_settings: osPaths.oldKernelSettings });
 
 /** Changes the running kernel, and keeps the values that it first had. A local host's modules are its machine's. */
 export async function setKernel(host: Host, settings: KernelSettings, localHost: boolean): Promise<void> {

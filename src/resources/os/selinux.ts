@@ -1,6 +1,8 @@
+import { shell } from "../../clients/host/shell.ts";
 import { printFile } from "../../node/probes.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { osPaths } from "./paths.ts";
+import permissiveText from "./set-permissive.sh";
 
 const switchPath = "/sys/fs/selinux/enforce";
 const configPath = "/etc/selinux/config";
@@ -19,12 +21,13 @@ export function* selinuxProblems(enforcing: boolean, { selinux }: Cluster["os"])
     yield "SELinux is enforcing, now or from the next boot, and kubeadm needs it permissive; `os: {selinux: permissive}` in the file lets keeladm set that";
 }
 
-export const permissiveScript = `
-mkdir -p ${osPaths.folder}
-[[ $(<${switchPath}) == 0 ]] || touch ${osPaths.wasEnforcing}
-[[ ! -e ${configPath} ]] ||
-  sed --in-place --follow-symlinks -E 's/^\\s*SELINUX\\s*=\\s*enforcing.*/${mark}&\\nSELINUX=permissive/I' ${configPath}
-echo 0 >${switchPath}`;
+export const permissiveScript: string = shell(permissiveText, {
+  os_dir: osPaths.folder,
+  was_enforcing: osPaths.wasEnforcing,
+  selinux_switch: switchPath,
+  selinux_config: configPath,
+  mark,
+});
 
 // A mode that the owner has chosen since then stays.
 export const restoreSelinuxScript = `

@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { writeFiles } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { KeeladmError } from "../../errors.ts";
 import { isKubeadmsOwn, pathsIn, pathsInSettings } from "../../kubeadm/control-plane-files.ts";
 import { encryptionFlag } from "../../kubeadm/encryption.ts";
@@ -10,6 +11,7 @@ import { flagsOf, hostPathOf, parseStaticPod, type StaticPod } from "../../kubea
 import { nodePaths } from "../../node/paths.ts";
 import type { Manifests } from "../../node/static-pods.ts";
 import { limits } from "../../spec/limits.ts";
+import readText from "./read-named-files.sh";
 
 /** A file of the user's that a control plane cannot start, or read its Secrets, without. */
 export interface NamedFile {
@@ -19,14 +21,7 @@ export interface NamedFile {
   readonly encryptsSecrets?: boolean | undefined;
 }
 
-const readScript = `
-for path; do
-  if [[ -f $path ]]; then
-    (($(stat -Lc %s -- "$path") <= ${limits.poolFileBytes})) || { echo "$path is larger than the limit of 16 MiB" >&2; exit 1; }
-    stat -L --printf '%a ' -- "$path" && base64 -w0 -- "$path"
-  fi
-  echo
-done`;
+const readScript = shell(readText, { most_bytes: limits.poolFileBytes });
 
 /** Leaves out each path that is no regular file. */
 export async function readExisting(host: Host, paths: readonly string[]): Promise<NamedFile[]> {

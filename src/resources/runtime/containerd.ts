@@ -3,26 +3,19 @@ import { writeFiles, type HostFile } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { attempt, lines, run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { KeeladmError } from "../../errors.ts";
 import { parseFiles } from "../../node/probed-files.ts";
 import { containerdRestartDue, printContainerdConfig } from "../software/facts.ts";
 import { amendContainerdConfig, type ContainerdWish } from "./containerd-changes.ts";
-import { keepOriginals, keptFiles, lastChange, putBack } from "./originals.ts";
+import { keepOriginals, keptFiles, lastChange, putBackFunction } from "./originals.ts";
+import restartText from "./restart-containerd.sh";
 
-// Not a stop and a start: Docker's unit may require containerd's, and would stay down.
-const restartScript = `
-${putBack}
-touch ${lastChange}
-systemctl daemon-reload
-if systemctl restart containerd.service && [[ $(ctr plugins list id==cri) =~ \\ ok\\ *$ ]]; then
-  rm -f ${containerdRestartDue}
-else
-  journalctl --unit containerd.service --lines 200 --output cat | grep -E '^containerd: |failed to load plugin.*cri' | tail -n 1 || true
-  put_back '*.toml'
-  systemctl reset-failed containerd.service && systemctl restart containerd.service
-  rm -f ${containerdRestartDue}
-  exit 1
-fi`;
+const restartScript = shell(
+  restartText,
+  { last_change: lastChange, containerd_restart_due: containerdRestartDue },
+  putBackFunction,
+);
 
 const modesScript = `
 for path; do stat -L -c %a -- "$path"; done`;

@@ -3,7 +3,11 @@ import { sha256 } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { nodePaths } from "../../node/paths.ts";
+import keepText from "./keep-originals.sh";
+import putBackText from "./put-back.sh";
+import restoreOriginalsText from "./restore-originals.sh";
 
 /** What a host's own containerd and kubelet had, before keeladm changed it. */
 export const originals = `${nodePaths.state}/originals`;
@@ -12,33 +16,18 @@ export const [keptFiles, absentFiles] = [`${originals}/files`, `${originals}/abs
 /** As new as keeladm's last change to them. */
 export const lastChange = `${originals}/changed`;
 
-// A copy that is there already is the first, and stays.
-const keepScript = `
-for path; do
-  [[ ! -e ${keptFiles}$path && ! -L ${keptFiles}$path && ! -e ${absentFiles}$path ]] || continue
-  [[ -e $path || -L $path ]] || { install -D /dev/null "${absentFiles}$path" && continue; }
-  mkdir -p "${keptFiles}\${path%/*}"
-  cp -aT --remove-destination -- "$path" ${originals}/draft
-  sync -f ${originals}
-  mv -T ${originals}/draft "${keptFiles}$path"
-done`;
+const keepScript = shell(keepText, { originals_dir: originals, kept_dir: keptFiles, absent_dir: absentFiles });
 
 export async function keepOriginals(host: Host, paths: readonly string[]): Promise<void> {
   await run(host, exclusively(script(keepScript, ...paths)));
 }
 
-/** A shell function: `put_back PATTERN`, which forgets what it has put back. A file in /etc that someone has changed since is left beside the original. */
-export const putBack = `put_back() {
-  local kept path
-  while IFS= read -r -d '' kept; do
-    path=\${kept#${originals}/*/} && path=/$path
-    [[ $path == $1 ]] || continue
-    [[ $path != /etc/* || ! -e ${lastChange} || ! $path -nt ${lastChange} ]] || cp -aT -- "$path" "$path.keeladm-edited"
-    if [[ $kept == ${absentFiles}/* ]]; then rm -f -- "$path"; else mkdir -p "\${path%/*}" && cp -aT --remove-destination -- "$kept" "$path"; fi
-    rm -- "$kept"
-    [[ \${path%/*} != *.service.d ]] || rmdir -- "\${path%/*}" 2>/dev/null || true
-  done < <(find ${keptFiles} ${absentFiles} ! -type d -print0 2>/dev/null)
-}`;
+export const putBackFunction: string = shell(putBackText, {
+  originals_dir: originals,
+  kept_dir: keptFiles,
+  absent_dir: absentFiles,
+  last_change: lastChange,
+});
 
 /** Empty files that say what the host's own kubelet was: all have `found`. */
 export const kubeletWas = {
@@ -47,21 +36,17 @@ export const kubeletWas = {
   started: `${originals}/kubelet-started`,
 };
 
-/**
- * Gives a host that has left its cluster its own containerd settings and kubelet back. A containerd that runs under
- * keeladm's unit is stopped, unless a Docker has come to run on it. Safe to run twice.
- */
-export const restoreOriginalsScript = `
-${putBack}
-if [[ -f ${containerdUnit.path} && $(sha256sum <${containerdUnit.path}) == ${sha256(containerdUnit.content)}* ]]; then
-  systemctl is-active --quiet docker.service || systemctl disable --quiet --now containerd.service
-fi
-if [[ -d ${originals} ]]; then
-  [[ ! -e ${kubeletWas.found} ]] || systemctl disable --quiet --now kubelet.service || true
-  put_back '*'
-  systemctl daemon-reload
-  if [[ -e ${keptFiles}/etc/containerd || -e ${absentFiles}/etc/containerd ]]; then systemctl try-restart containerd.service || true; fi
-  [[ ! -e ${kubeletWas.enabled} ]] || systemctl enable --quiet kubelet.service || true
-  [[ ! -e ${kubeletWas.started} ]] || systemctl start --no-block kubelet.service || true
-  rm -rf ${originals}
-fi`;
+export const restoreOriginalsFunction: string = shell(
+  restoreOriginalsText,
+  {
+    containerd_unit_path: containerdUnit.path,
+    containerd_unit_sha256: sha256(containerdUnit.content),
+    originals_dir: originals,
+    kept_dir: keptFiles,
+    absent_dir: absentFiles,
+    kubelet_found: kubeletWas.found,
+    kubelet_enabled: kubeletWas.enabled,
+    kubelet_started: kubeletWas.started,
+  },
+  putBackFunction,
+);

@@ -1,10 +1,12 @@
 import type { Architecture } from "../../artifacts/source.ts";
 import type { HostFile } from "../../clients/host/files.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { toYaml } from "../../kubeadm/node-configuration.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { nodePaths, poolUnit, unitPath } from "../../node/paths.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
 import { agentObjectName, poolPath } from "./pool-document.ts";
+import startText from "./start-pool-agent.sh";
 
 export interface SelfJoinSettings {
   readonly pool: string;
@@ -21,43 +23,15 @@ const settingsPath = `${nodePaths.state}/self-join.env`;
 const scriptPath = "/opt/keeladm/start-pool-agent";
 const refusedStatus = 78;
 
-const startScript = `#!/bin/bash
-set -euo pipefail
-while IFS= read -r setting; do export "$setting"; done <${settingsPath}
-PATH=${nodePaths.nodeRuntime}/bin:$PATH
-draft=${nodePaths.poolAgent}.part
-verify() { sha256sum --check --status <<<"$1  $draft" || { echo "$2 does not have the SHA-256 $1"; exit 1; }; }
-
-if [[ ! -e ${nodePaths.record} ]]; then
-  for server in $KEELADM_SERVERS; do
-    status=$(printf 'Authorization: Bearer %s' "$(<${nodePaths.bootstrapToken})" |
-      curl -sSg --noproxy '*' --connect-timeout 5 --max-time 120 --cacert ${nodePaths.pinnedCa} --header @- \\
-        --output $draft.json --write-out '%{http_code}' "$server$KEELADM_AGENT_PATH") && break
-  done
-  if [[ $status == 401 ]]; then
-    echo "cannot join: the API server refuses the bootstrap token, which was valid until $KEELADM_EXPIRES. Make new user data."
-    exit ${refusedStatus}
-  fi
-  [[ $status == 200 ]] || { echo "cannot get the agent from $KEELADM_SERVERS: status $status"; exit 1; }
-
-  if ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null; then
-    url=KEELADM_NODE_URL_$(uname -m) sum=KEELADM_NODE_SHA256_$(uname -m)
-    [[ -v $url ]] || { echo "cannot join: there is no Node for $(uname -m)"; exit ${refusedStatus}; }
-    (
-      for name in http_proxy https_proxy no_proxy; do value=KEELADM_$name; [[ ! -v $value ]] || export "$name=\${!value}"; done
-      curl -fsSgL --connect-timeout 15 --speed-limit 1 --speed-time 30 --output $draft "\${!url}"
-    )
-    verify "\${!sum}" "\${!url}"
-    rm -rf ${nodePaths.nodeRuntime}{,.part} && mkdir ${nodePaths.nodeRuntime}.part
-    tar -C ${nodePaths.nodeRuntime}.part --no-same-owner --strip-components 1 --exclude={include,share,node_modules} -xzf $draft
-    sync && mv ${nodePaths.nodeRuntime}{.part,} && hash -r
-  fi
-  node -p 'JSON.parse(fs.readFileSync(0)).binaryData.agent' <$draft.json | base64 -d | gzip -d >$draft
-  verify "$KEELADM_AGENT_SHA256" "the agent"
-  sync $draft && mv $draft ${nodePaths.poolAgent} && rm $draft.json
-fi
-exec node ${nodePaths.poolAgent}
-`;
+const startScript = shell(startText, {
+  settings_path: settingsPath,
+  node_dir: nodePaths.nodeRuntime,
+  pool_agent: nodePaths.poolAgent,
+  node_record: nodePaths.record,
+  token_path: nodePaths.bootstrapToken,
+  pinned_ca: nodePaths.pinnedCa,
+  refused_status: refusedStatus,
+});
 
 // What a hook has started stays when this ends.
 const unit = `[Unit]

@@ -4,10 +4,14 @@ import { upload, type Streamed } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { attempt, lastLines, run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { KeeladmError } from "../../errors.ts";
 import { nodePaths } from "../../node/paths.ts";
-import { debianInstallScript, updateFailed } from "../os/debian.ts";
-import { rhelInstallScript } from "../os/rhel.ts";
+import { debianInstallFunction, updateFailed } from "../os/debian.ts";
+import rhelInstallFunction from "../os/install-with-dnf.sh";
+import installText from "./install-packages.sh";
+import unpackNodeText from "./unpack-node.sh";
+import unpackProgramsScript from "./unpack-programs.sh";
 
 /** Where apt's own unprivileged user can read it. */
 const repository = "/var/cache/keeladm-packages";
@@ -17,15 +21,13 @@ rm -rf ${repository} && install -d ${repository}/lists
 tar -C ${repository} --no-same-owner -xf -
 chmod -R a+rX ${repository}`;
 
-const installScripts: Readonly<Record<OsFamily, string>> = { debian: debianInstallScript, rhel: rhelInstallScript };
+const installWith = (manager: string): string =>
+  shell(installText, { repository, packages_log: `${nodePaths.state}/packages.log` }, manager);
 
-// Its output goes to a file, so that the package manager runs on to its end if keeladm is killed.
-const installScript = (manager: string): string => `
-while IFS= read -r variable; do export "$variable"; done
-repository=${repository} log=${nodePaths.state}/packages.log
-trap 'rm -rf $repository; tail -n 10 $log' EXIT
-(${manager}
-) &>$log`;
+const installScripts: Readonly<Record<OsFamily, string>> = {
+  debian: installWith(debianInstallFunction),
+  rhel: installWith(rhelInstallFunction),
+};
 
 export interface PackageRequest {
   readonly family: OsFamily;
@@ -43,7 +45,7 @@ export async function installPackages(
   if (bundled) await run(host, exclusively(script(unpackRepositoryScript)), { input: bundled.open() });
   else await run(host, exclusively(["rm", "-rf", repository]));
   const input = Object.entries(environment).map(([name, value]) => `${name}=${value}\n`);
-  const argv = exclusively(script(installScript(installScripts[family]), ...packages));
+  const argv = exclusively(script(installScripts[family], ...packages));
   const { status, stdout } = await attempt(host, argv, { input: input.join("") });
   if (status !== 0)
     throw new KeeladmError([`cannot install ${packages.join(", ")}`, ...lastLines(stdout, 10)].join("\n"));
@@ -51,23 +53,7 @@ export async function installPackages(
   return said === undefined ? [] : [[updateFailed, ...lastLines(said, 4)].join("\n")];
 }
 
-// What shows that a part is there comes last. A program that the host already has is left as it is.
-const unpackProgramsScript = `
-target=$1 draft=$1/.keeladm last=$3
-rm -rf "$draft" && mkdir -p "$draft"
-tar -C "$draft" --no-same-owner --strip-components "$2" -xzf -
-sync -f "$draft"
-for path in "$draft"/*; do [[ $path == */$last || -e $target/\${path##*/} ]] || mv "$path" "$target/"; done
-mv "$draft/$last" "$target/"
-rm -rf "$draft"`;
-
-const unpackNodeScript = `
-draft=${nodePaths.nodeRuntime}.part
-rm -rf $draft ${nodePaths.nodeRuntime} && mkdir -p $draft
-tar -C $draft --no-same-owner --strip-components 1 --exclude={include,share,node_modules,npm,npx,corepack} -xzf -
-$draft/bin/node --version >/dev/null
-sync -f $draft
-mv $draft ${nodePaths.nodeRuntime}`;
+const unpackNodeScript = shell(unpackNodeText, { node_dir: nodePaths.nodeRuntime });
 
 export async function installRuntimePart(
   host: Host,

@@ -3,7 +3,9 @@ import { upload } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { lines, run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { nodePaths } from "../../node/paths.ts";
+import installText from "./install-programs.sh";
 
 /**
  * Puts a version's programs on a host, beside those in use. Their folder appears only when all are there, and `alongside`
@@ -24,14 +26,7 @@ export async function stageVersion(
   await run(host, ["mv", "-T", draft, `${nodePaths.versions}/${version}`]);
 }
 
-const installScript = `
-from=${nodePaths.versions}/$1 && shift
-for name; do
-  target=$(command -v "$name" || echo "/usr/local/bin/$name")
-  if [[ $from/$name -ef $target ]]; then continue; fi
-  ln -f "$from/$name" "$target.new" 2>/dev/null || install "$from/$name" "$target.new"
-  mv "$target.new" "$target"
-done`;
+const installScript = shell(installText, { versions_dir: nodePaths.versions });
 
 /** Puts staged programs in the place of the installed ones. One that is running carries on until it is restarted. */
 export async function installPrograms(

@@ -3,24 +3,16 @@ import { writeFiles, type HostFile } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { keepOriginals, kubeletWas, lastChange } from "../runtime/originals.ts";
+import copyScript from "./copy-packaged-programs.sh";
+import stopText from "./stop-own-kubelet.sh";
 
-// One that has no configuration fails and is restarted without end, and so is mostly "activating".
-const stopScript = `
-if [[ ! -e ${kubeletWas.found} ]]; then
-  ! systemctl is-enabled --quiet kubelet.service || touch ${kubeletWas.enabled}
-  [[ $(systemctl is-active kubelet.service) != activ* ]] || touch ${kubeletWas.started}
-  touch ${kubeletWas.found}
-fi
-[[ $(systemctl is-enabled kubelet.service) != enabled ]] || systemctl disable --quiet kubelet.service
-! systemctl cat kubelet.service &>/dev/null || systemctl stop kubelet.service`;
-
-// From here on the copy is what is found, run and upgraded, and the package manager's own file is never written.
-const copyScript = `
-for name; do
-  install -D "$(command -v "$name")" "/usr/local/bin/.$name"
-  mv "/usr/local/bin/.$name" "/usr/local/bin/$name"
-done`;
+const stopScript = shell(stopText, {
+  kubelet_found: kubeletWas.found,
+  kubelet_enabled: kubeletWas.enabled,
+  kubelet_started: kubeletWas.started,
+});
 
 export interface KubeletTakeover {
   /** Those of Kubernetes' programs that are a package's. */

@@ -10,7 +10,7 @@ start() { "$@" &>>"/logs/$1" </dev/null & }
 module() { python3 -c "import sys; sys.argv[0] = '$1-$2'; from $1.cmd.$2 import main; main()" &>>"/logs/$1-$2" </dev/null & }
 step() { "$@" &>>/logs/setup || { echo "failed: $*" >&2 && return 1; }; }
 await() {
-  for _ in {1..120}; do "$@" &>/dev/null && return || sleep 0.5; done
+  for _ in {1..120}; do if "$@" &>/dev/null; then return; else sleep 0.5; fi; done
   echo "gave up waiting for: $*" >&2 && return 1
 }
 database() { echo "connection = mysql+pymysql://stack:stack@127.0.0.1/$1"; }

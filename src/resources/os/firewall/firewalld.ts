@@ -1,7 +1,11 @@
 import ipaddr from "ipaddr.js";
 import type { HostFile } from "../../../clients/host/files.ts";
-import { printFile } from "../../../node/probes.ts";
+import { shell } from "../../../clients/host/shell.ts";
+import closeFirewalldText from "./close-firewalld.sh";
 import { familyOfRule, hasMarks, markOf, marksIn, type Openings, type Rule } from "./openings.ts";
+import firewalldProbeText from "./probe-firewalld.sh";
+import reloadFunction from "./reload-firewalld.sh";
+import followText from "./update-firewalld.sh";
 
 // The nodes are let in by policies: a zone would take their traffic away from the one in which the owner has allowed
 // things. The pods do have a zone, since firewalld 2 applies no policy between two links that are in none.
@@ -30,10 +34,10 @@ export interface Firewalld {
 }
 
 /** firewall-cmd takes a good part of a second to start, so it is not asked. */
-export const firewalldProbe = `if hash firewall-cmd; then
-  systemctl is-active firewalld
-  [[ -e ${duePath} ]] || for path in ${lists.map(pathOf).join(" ")}; do ${printFile("$path")}; done
-fi`;
+export const firewalldProbe: string = shell(firewalldProbeText, {
+  firewalld_due: duePath,
+  firewalld_files: lists.map(pathOf),
+});
 
 export const parseFirewalld = (text: string): Firewalld | undefined =>
   text === "" ? undefined : { running: /^(active|reloading)\b/.test(text), marks: marksIn(text) };
@@ -104,50 +108,7 @@ export const firewalldFiles = (openings: Openings): HostFile[] => [
   ...lists.map((list) => fileOf(openings, list)),
 ];
 
-// A reload forgets what the owner has changed without --permanent, which may be what lets SSH in. So that is done again.
-const reloadFunction = `
-trap '' HUP PIPE
-settings() {
-  for kind in zone policy; do
-    # Before 0.9 there are no policies, and its rules must still come out.
-    { firewall-cmd --list-all-\${kind/y/ie}s || [[ $kind == policy ]]; } | while IFS= read -r line; do
-      case $line in
-        [![:space:]]*) place=--$kind=\${line%% *} ;;
-        $'\\t'rule*) echo "$place rich-rule=\${line:1}" ;;
-        $'\\t'port=*) echo "$place forward-port=\${line:1}" ;;
-        "  masquerade: yes" | "  forward: yes") key=\${line%:*}; echo "$place \${key:2}" ;;
-        *) [[ ! $line =~ ^\\ \\ (interface|source|service|port|protocol|source-port|icmp-block)s:(.*) ]] ||
-          for value in \${BASH_REMATCH[2]}; do echo "$place \${BASH_REMATCH[1]}=$value"; done ;;
-      esac
-    done
-  done | sed '/^--[a-z]*=keeladm-/d'
-}
-only_in() { grep -vxFf <(echo "$2") <<<"$1" || true; }
-reload() {
-  # With a file that it cannot read, firewalld would come back with its stock rules, or with none of that zone.
-  firewall-cmd --check-config >&2 || { echo "firewalld cannot be reloaded until its files are mended" >&2; exit 1; }
-  before=$(settings)
-  firewall-cmd --reload >&2
-  after=$(settings)
-  only_in "$after" "$before" | while read -r place setting; do firewall-cmd --quiet "$place" "--remove-$setting" || true; done
-  only_in "$before" "$after" | while read -r place setting; do firewall-cmd --quiet "$place" "--add-$setting" || true; done
-}`;
-
-// A reload also refuses new connections while it lasts, so nodes come and go without one.
-const followScript = `${reloadFunction}
-wanted=$(cat)
-change() {
-  local live own verb rules
-  live=$(firewall-cmd --policy="$1" --list-rich-rules 2>/dev/null) || return
-  own=$(sed -n "s/^$1 //p" <<<"$wanted")
-  for verb in add remove; do
-    mapfile -t rules < <(only_in "$own" "$live" | sed -n "s/^rule/--$verb-rich-rule=&/p")
-    ((\${#rules[@]} == 0)) || firewall-cmd --quiet --policy="$1" "\${rules[@]}" || return
-    rules=$own own=$live live=$rules
-  done
-}
-[[ $1 != reload ]] && ${policies.map((list) => `change ${nameOf(list)}`).join(" && ")} || reload
-rm -f ${duePath}`;
+const followScript = shell(followText, { policies: policies.map(nameOf), firewalld_due: duePath }, reloadFunction);
 
 /** What brings the running firewalld in line with the files. */
 export function firewalldChanges(
@@ -164,12 +125,12 @@ export function firewalldChanges(
   };
 }
 
-export const closeFirewalldScript = `${reloadFunction}
-[[ -e ${duePath} || -e ${pathOf("nodes")} ]] || exit 0
-touch ${duePath}
-rm -f ${lists
-  .toReversed()
-  .map((list) => `${pathOf(list)}{,.old}`)
-  .join(" ")}
-! systemctl is-active --quiet firewalld || reload
-rm ${duePath}`;
+export const closeFirewalldScript: string = shell(
+  closeFirewalldText,
+  {
+    firewalld_due: duePath,
+    nodes_file: pathOf("nodes"),
+    removed_paths: lists.toReversed().flatMap((list) => [pathOf(list), `${pathOf(list)}.old`]),
+  },
+  reloadFunction,
+);

@@ -1,5 +1,9 @@
+import { shell } from "../../../clients/host/shell.ts";
 import { familyOf, type Family } from "../../../spec/cidr.ts";
+import blindNftFunction from "./blind-nft.sh";
+import deleteKubeProxyTablesText from "./delete-kube-proxy-tables.sh";
 import { hooks, markOf, type Openings, type Rule, type RuleList } from "./openings.ts";
+import nftablesProbeText from "./probe-nftables.sh";
 import {
   chainOf,
   listsFor,
@@ -14,17 +18,7 @@ import {
  * Prints the name of every table, and in full those that may hold an owner's filter. An nft crashes on the sets of a newer
  * one, so it is never asked for the whole rule set. `$listed` has the families whose `filter` table iptables could read.
  */
-export const nftablesProbe = `while read -r word first second _; do
-  case "$word $first" in
-    "table "*) table="$first $second"; echo "found $table" ;;
-    chain*) chain=$first ;;
-    "type filter") case "$table $chain" in
-      *" kube-proxy "* | *" firewalld "* | *" calico "* | *" mangle "[A-Z]* | *" raw "[A-Z]* | *" security "[A-Z]*) ;;
-      ip*" "* | inet" "*) [[ $table == *" filter" && $chain == [A-Z]* && $listed == *" \${table% *} "* ]] ||
-        { nft --handle --terse list table $table; table=; } ;;
-    esac ;;
-  esac
-done < <(nft list chains)`;
+export const nftablesProbe: string = nftablesProbeText;
 
 /** What a rule for all the rest may have beside its verdict. */
 const general = new RegExp(
@@ -113,14 +107,8 @@ export function nftablesChanges(table: Table, openings: Openings | undefined): s
   ];
 }
 
-/**
- * nft loads every table's sets before it changes a rule, and crashes on those of a newer nft, as kube-proxy's may be. It
- * loads nothing in a transaction that flushes a family, and nearly no host has a table for ARP.
- */
-export const blindNftScript = `
-tables=$(nft list chains)
-[[ $tables != *"table arp "* ]] || { echo "nft crashes on the rules of kube-proxy's newer one; upgrade nftables" >&2; exit 1; }
-{ echo "flush ruleset arp"; cat; } | nft -f -`;
+/** As `nft -f -`, for an nft that crashes on the sets of a newer one. */
+export const blindNftScript: string = `${blindNftFunction}blind_nft`;
 
 /** For `blindNftScript`, which knows no rule by its handle. So a jump goes first, and one that should go leads to no rule. */
 export function blindNftablesChanges(table: Table, openings: Openings | undefined): string[] {
@@ -135,8 +123,4 @@ export function blindNftablesChanges(table: Table, openings: Openings | undefine
 }
 
 /** Once kube-proxy has stopped. With its table gone, any nft works again. */
-export const deleteKubeProxyTablesScript = `
-for family in ip ip6; do
-  [[ $(nft list chains 2>/dev/null) != *"table $family kube-proxy "* ]] || (${blindNftScript}
-  ) <<<"delete table $family kube-proxy" || true
-done`;
+export const deleteKubeProxyTablesScript: string = shell(deleteKubeProxyTablesText, {}, blindNftFunction);

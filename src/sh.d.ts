@@ -1,0 +1,5 @@
+/** A shell script is imported as its text. */
+declare module "*.sh" {
+  const text: string;
+  export default text;
+}
