@@ -1,22 +1,37 @@
+import { execFileSync } from "node:child_process";
 import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { buildNative } from "./build-native.mjs";
-import { buildTypes } from "./build-types.mjs";
 
 rmSync("dist", { recursive: true, force: true });
-buildTypes("dist");
+execFileSync(join("node_modules", ".bin", "tsc"), { stdio: "inherit" });
 
-// Bundled, the command line starts in a third of the time, and the package installs with no dependencies, offline too.
-// Some of what goes into it is CommonJS, and needs the two names in the banner.
-const options = {
+const common = {
   bundle: true,
-  minifySyntax: true,
-  minifyWhitespace: true,
-  metafile: true,
   format: "esm",
   platform: "node",
   target: "node20",
+};
+const inChunks = { splitting: true, chunkNames: "chunks/[name]-[hash]" };
+
+// The library imports its dependencies, so that its users can audit and update them.
+await build({
+  ...common,
+  ...inChunks,
+  entryPoints: ["src/index.ts"],
+  outdir: "dist",
+  packages: "external",
+  sourcemap: true,
+});
+
+// The programs hold theirs: the agents run where nothing is installed, and the command line starts in a third of the time.
+// Some of what goes into them is CommonJS, and needs the two names in the banner.
+const options = {
+  ...common,
+  minifySyntax: true,
+  minifyWhitespace: true,
+  metafile: true,
   mainFields: ["module", "main"],
   loader: { ".sh": "text" },
   banner: {
@@ -24,13 +39,7 @@ const options = {
   },
 };
 const results = await Promise.all([
-  build({
-    ...options,
-    entryPoints: ["src/cli/keeladm.ts", "src/index.ts"],
-    outdir: "dist",
-    chunkNames: "chunks/[name]-[hash]",
-    splitting: true,
-  }),
+  build({ ...options, ...inChunks, entryPoints: ["src/cli/keeladm.ts"], outdir: "dist/cli" }),
   build({ ...options, entryPoints: ["src/cli/agent-main.ts"], outfile: "dist/agent.mjs" }),
   build({ ...options, entryPoints: ["src/cli/webhook-main.ts"], outfile: "dist/faketime/webhook.mjs" }),
 ]);

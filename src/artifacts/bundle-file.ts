@@ -1,14 +1,13 @@
 import { createReadStream } from "node:fs";
 import { mkdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { PassThrough, pipeline } from "node:stream";
+import { text } from "node:stream/consumers";
 import * as z from "zod";
 import { sha256, sha256Of, type Streamed } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
-import { attempt, lastLines, run } from "../clients/host/run.ts";
-import { startProcess, thisMachine } from "../clients/host/this-machine.ts";
 import { KeeladmError, messageOf, RefusedError } from "../errors.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
+import { readMember, writeTar } from "../tar.ts";
 import { architectures, type Source } from "./source.ts";
 
 const partSchema = z.object({
@@ -44,7 +43,7 @@ export interface Content extends Pick<BundlePart, "kind" | "name"> {
 
 /** `folder` is an empty one to work in. The bundle takes its name only when it is whole. */
 export async function writeBundle(
-  machine: Host,
+  _machine: Host,
   path: string,
   folder: string,
   header: Omit<BundleManifest, "parts">,
@@ -65,7 +64,7 @@ export async function writeBundle(
   const draft = resolve(`${path}.${process.pid}.part`);
   const members = [checksumsName, ...checksums.map(({ member }) => member)];
   try {
-    await run(machine, ["tar", "-C", folder, "--dereference", "--hard-dereference", "-cf", draft, ...members]);
+    await writeTar(draft, folder, members);
     await rename(draft, path);
   } finally {
     await rm(draft, { force: true });
@@ -78,42 +77,33 @@ const damaged = (path: string, why: string): Error =>
     hint: "Copy it again, or make it anew.",
   });
 
+const orDamaged = <T>(path: string, reading: Promise<T>): Promise<T> =>
+  reading.catch((error: unknown) => Promise.reject(damaged(path, messageOf(error))));
+
 /** Reads and checks the manifest alone. `path` is absolute. */
 export async function openBundle(path: string, signal: AbortSignal): Promise<Bundle> {
   await stat(path).catch((cause: unknown) => {
     throw new KeeladmError(`cannot read the bundle: ${messageOf(cause)}`, { cause });
   });
-  const read = async (member: string): Promise<string> => {
-    const { status, stdout, stderr } = await attempt(thisMachine({ signal }), ["tar", "-xOf", path, member]);
-    if (status !== 0) throw damaged(path, lastLines(stderr, 20)[0]?.trim() ?? "");
-    return stdout;
-  };
-  const text = await read(manifestName);
+  signal.throwIfAborted();
+  const read = (member: string): Promise<string> => orDamaged(path, text(readMember(path, member)));
+  const json = await read(manifestName);
   // First, so that a newer format is reported as that, whatever else has changed in it.
-  const manifest = manifestSchema.safeParse(decodeRecord(text, `the manifest of ${path}`));
+  const manifest = manifestSchema.safeParse(decodeRecord(json, `the manifest of ${path}`));
   if (!manifest.success) throw damaged(path, "its manifest is not a bundle's");
-  if (!(await read(checksumsName)).includes(`${sha256(text)}  ${manifestName}`))
+  if (!(await read(checksumsName)).includes(`${sha256(json)}  ${manifestName}`))
     throw damaged(path, "the checksum of its manifest is wrong");
   return { ...manifest.data, path };
 }
 
 export function streamOf({ path }: Bundle, { member, size }: BundlePart): Streamed {
-  return {
-    size,
-    open() {
-      const tar = startProcess(["tar", "-xOf", path, member]);
-      tar.stderr.resume();
-      tar.exited.catch((error: Error) => tar.stdout.destroy(error));
-      // Node throws away the output of a program that ends before anyone reads it, as tar does for a small part.
-      return pipeline(tar.stdout, new PassThrough(), () => {});
-    },
-  };
+  return { size, open: () => readMember(path, member) };
 }
 
 export async function verifyBundle(bundle: Bundle, signal: AbortSignal): Promise<void> {
   for (const part of bundle.parts) {
     signal.throwIfAborted();
-    if ((await sha256Of(streamOf(bundle, part).open())) !== part.sha256)
+    if ((await orDamaged(bundle.path, sha256Of(streamOf(bundle, part).open()))) !== part.sha256)
       throw damaged(bundle.path, `the checksum of ${part.name} is wrong`);
   }
 }

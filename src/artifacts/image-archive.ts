@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { sha256Of } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
+import { writeTar } from "../tar.ts";
 import { ownArchitecture } from "./source.ts";
 
 export interface Image {
@@ -19,6 +20,7 @@ export async function writeImageArchive(machine: Host, image: Image, archive: st
   const work = `${archive}.work`;
   await mkdir(work);
   // With no times in it, an image whose program is unchanged has the same digest at every Kubernetes version.
+  // That takes GNU tar: the tar package leaves out access times only together with owners and the mode of /tmp.
   await run(machine, ["tar", "--sort=name", "--mtime=@0", "-C", image.root, "-cf", join(work, "layer.tar"), "."]);
   const digest = await sha256Of(createReadStream(join(work, "layer.tar")));
   const config = {
@@ -32,6 +34,6 @@ export async function writeImageArchive(machine: Host, image: Image, archive: st
     join(work, "manifest.json"),
     JSON.stringify([{ Config: "config.json", RepoTags: image.names, Layers: ["layer.tar"] }]),
   );
-  await run(machine, ["tar", "-C", work, "-cf", archive, "manifest.json", "config.json", "layer.tar"]);
+  await writeTar(archive, work, ["manifest.json", "config.json", "layer.tar"]);
   await rm(work, { recursive: true });
 }

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { link, mkdir, mkdtemp, open, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { link, mkdir, mkdtemp, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
 import { sha256 } from "../clients/host/files.ts";
-import { run } from "../clients/host/run.ts";
 import { KeeladmError } from "../errors.ts";
+import { writeTar } from "../tar.ts";
 import { downloadChecked, downloadsIn, downloadSmall, type Downloader } from "./download.ts";
 import { parseImageName, type ImageName } from "./image-name.ts";
 import { authorizedFor, usualAccess, type Authorized, type RegistryAccess } from "./registry-access.ts";
@@ -60,9 +60,7 @@ export async function pullImage(downloader: Downloader, text: string, options: P
     await writeFile(join(layout, "index.json"), JSON.stringify({ schemaVersion: 2, manifests }));
     await writeFile(join(layout, "oci-layout"), JSON.stringify({ imageLayoutVersion: "1.0.0" }));
     const draft = join(layout, "archive");
-    await run(downloader.machine, ["tar", "-C", layout, "-cf", draft, "oci-layout", "index.json", "blobs"]);
-    const written = await open(draft);
-    await written.sync().finally(() => written.close());
+    await writeTar(draft, layout, ["oci-layout", "index.json", "blobs"], { signal: downloader.signal });
     await rename(draft, archive);
     return archive;
   } finally {

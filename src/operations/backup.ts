@@ -1,7 +1,6 @@
 import { rename, rm, stat } from "node:fs/promises";
 import { download } from "../clients/host/files.ts";
 import { script } from "../clients/host/host.ts";
-import { thisMachine } from "../clients/host/this-machine.ts";
 import { look } from "../cluster/look.ts";
 import { needsMending } from "../cluster/planner/control-plane.ts";
 import { lostFiles } from "../cluster/planner/lost-files.ts";
@@ -95,7 +94,7 @@ export function backup(cluster: Cluster, path: string, options: RunOptions = {})
         encodeRecord(manifest, backupVersion),
         draft,
       );
-      await withBackup(thisMachine({ signal: session.signal }), draft, () => rename(draft, path));
+      await withBackup(session, draft, () => rename(draft, path));
     };
     await runSteps(session, [
       { action: { kind: "take-snapshot", node: node.name, reason: "a backup was asked for" }, run },

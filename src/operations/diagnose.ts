@@ -1,7 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
-import { run } from "../clients/host/run.ts";
-import { inTemporaryFolder, thisMachine } from "../clients/host/this-machine.ts";
+import { join } from "node:path";
+import { inTemporaryFolder } from "../clients/host/this-machine.ts";
 import { look } from "../cluster/look.ts";
 import { silence } from "../cluster/safety/creation.ts";
 import type { RunOptions } from "../engine/events.ts";
@@ -11,6 +10,7 @@ import { messageOf } from "../errors.ts";
 import { redact } from "../redact.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { Problem } from "../state/problem.ts";
+import { writeTar } from "../tar.ts";
 import { gatherEvidence } from "./evidence.ts";
 import { statusOf } from "./status.ts";
 
@@ -43,8 +43,7 @@ export function diagnose(cluster: Cluster, path: string, options: RunOptions = {
         },
       }));
       await runSteps(session, steps);
-      await writeFile(path, "", { mode: 0o600 });
-      await run(thisMachine(), ["tar", "-czf", resolve(path), "-C", work, cluster.name]);
+      await writeTar(path, work, [cluster.name], { gzip: true, mode: 0o600 });
     });
     return {
       path,

@@ -4,7 +4,6 @@ import { streamedFile, upload, writeFiles } from "../clients/host/files.ts";
 import { script } from "../clients/host/host.ts";
 import { exclusively } from "../clients/host/lock.ts";
 import { run } from "../clients/host/run.ts";
-import { thisMachine } from "../clients/host/this-machine.ts";
 import { publicAction, type Action } from "../cluster/action.ts";
 import { imageNeedsOf } from "../cluster/actions/context.ts";
 import { controlPlaneFiles, withKeyModes } from "../cluster/actions/kubeadm-files.ts";
@@ -88,7 +87,7 @@ export function restoreProblems(situation: Situation, backup: BackupManifest): P
 
 /** Makes the file's control planes the founders of the backup's cluster. From there it is an ordinary `apply`. */
 export function restore(cluster: Cluster, path: string, options: ChangeOptions = {}): Promise<ApplyResult> {
-  return withBackup(thisMachine({ signal: options.signal }), path, (backup) =>
+  return withBackup(options, path, (backup) =>
     inSession(cluster, options, (session) =>
       withClusterLock(session, async (lock) => {
         stopFor(wrongBackupProblems(cluster, backup.manifest));

@@ -36,6 +36,17 @@ test("a bundle gives back its parts, and can be checked by hand", async () => {
   expect(String(byHand).match(/: OK/g)).toHaveLength(3);
 });
 
+test("a bundle that GNU tar packed, as in the first release, is read", async () => {
+  const [folder, { path, parts }] = [temporaryFolder(), await openBundle(await newBundle(), signal)];
+  execFileSync("tar", ["-xf", path], { cwd: folder });
+  execFileSync("tar", ["-cf", path, "SHA256SUMS", "manifest.json", ...parts.map(({ member }) => member)], {
+    cwd: folder,
+  });
+  const bundle = await openBundle(path, signal);
+  await verifyBundle(bundle, signal);
+  expect(await text((await bundledSource(bundle).file("kubeadm")).open())).toBe("the program ".repeat(5000));
+});
+
 test("a part that is read late comes whole", async () => {
   const part = (await bundledSource(await openBundle(await newBundle(), signal)).file("kubeadm")).open();
   await sleep(300);

@@ -1,15 +1,16 @@
-import { createReadStream } from "node:fs";
-import { lstat, readFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { createReadStream, createWriteStream } from "node:fs";
+import { lstat, mkdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { sha256Of } from "../../clients/host/files.ts";
-import type { Host } from "../../clients/host/host.ts";
-import { run } from "../../clients/host/run.ts";
 import { inTemporaryFolder } from "../../clients/host/this-machine.ts";
 import { messageOf, RefusedError, UsageError } from "../../errors.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { keyNamesOf } from "../../kubeadm/encryption.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
 import { decodeRecord } from "../../stored.ts";
+import { readMember } from "../../tar.ts";
 import type { NamedFile } from "../pki/named-files.ts";
 
 export interface BackupManifest {
@@ -51,12 +52,17 @@ export interface OpenBackup {
 }
 
 /** Unpacks a backup into a private folder, checks every part, and removes the folder when `use` is done. */
-export async function withBackup<T>(machine: Host, path: string, use: (backup: OpenBackup) => Promise<T>): Promise<T> {
+export async function withBackup<T>(
+  { signal }: { readonly signal?: AbortSignal | undefined },
+  path: string,
+  use: (backup: OpenBackup) => Promise<T>,
+): Promise<T> {
   await lstat(path).catch((cause: unknown) => {
     throw new UsageError(`cannot read the backup: ${messageOf(cause)}`, { cause });
   });
   return inTemporaryFolder(async (folder) => {
-    const manifest = await unpack(machine, resolve(path), folder).catch((cause: unknown) => {
+    const manifest = await unpack(path, folder, signal).catch((cause: unknown) => {
+      signal?.throwIfAborted();
       if (cause instanceof RefusedError) throw cause;
       throw new RefusedError(`${path} is damaged, or is not a keeladm backup: ${messageOf(cause)}`, { cause });
     });
@@ -64,23 +70,16 @@ export async function withBackup<T>(machine: Host, path: string, use: (backup: O
   });
 }
 
-async function unpack(machine: Host, path: string, folder: string): Promise<BackupManifest> {
-  const extract = (...names: string[]): Promise<string> => run(machine, ["tar", "-xf", path, "-C", folder, ...names]);
-  const regularFile = async (name: string): Promise<string> => {
-    if (!(await lstat(join(folder, name))).isFile()) throw new Error(`${name} is not a file`);
-    return join(folder, name);
-  };
+async function unpack(path: string, folder: string, signal: AbortSignal | undefined): Promise<BackupManifest> {
+  const read = (name: string): Promise<string> => text(readMember(path, name));
   // First and alone, so that a newer format is reported as that, whatever else has changed in it.
-  await extract(backupLayout.manifest);
-  const manifest = decodeRecord<BackupManifest>(
-    await readFile(await regularFile(backupLayout.manifest), "utf8"),
-    "its manifest",
-    backupVersion,
-  );
-  await extract(backupLayout.checksums, ...backupMembers(manifest));
-  const checksums = (await readFile(await regularFile(backupLayout.checksums), "utf8")).split("\n");
+  const manifest = decodeRecord<BackupManifest>(await read(backupLayout.manifest), "its manifest", backupVersion);
+  const checksums = (await read(backupLayout.checksums)).split("\n");
   for (const name of backupMembers(manifest)) {
-    const hash = await sha256Of(createReadStream(await regularFile(name)));
+    const file = join(folder, name);
+    await mkdir(dirname(file), { recursive: true });
+    await pipeline(readMember(path, name), createWriteStream(file, { mode: 0o600 }), { signal });
+    const hash = await sha256Of(createReadStream(file));
     if (!checksums.includes(`${hash}  ${name}`)) throw new Error(`the checksum of ${name} is wrong`);
   }
   return manifest;

@@ -1,0 +1,102 @@
+import { createWriteStream } from "node:fs";
+import { open, type FileHandle } from "node:fs/promises";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { createGzip } from "node:zlib";
+import { Header } from "tar/header";
+import { Pack } from "tar/pack";
+import { Pax } from "tar/pax";
+import { KeeladmError } from "./errors.ts";
+
+const blockBytes = 512;
+const chunkBytes = 256 * 1024;
+
+export interface TarOptions {
+  readonly signal?: AbortSignal | undefined;
+  readonly gzip?: boolean;
+  /** Of the archive, if it is new. */
+  readonly mode?: number;
+}
+
+/** Archives `names`, which are files and folders in `folder`, in that order. A link of either kind is stored as its file. */
+export async function writeTar(
+  path: string,
+  folder: string,
+  names: readonly string[],
+  { signal, gzip, mode }: TarOptions = {},
+): Promise<void> {
+  const pack = new Pack({
+    cwd: folder,
+    follow: true,
+    portable: true,
+    strict: true,
+    maxReadSize: chunkBytes,
+    // The package has no option like --hard-dereference, and goes by this count.
+    filter: (_name, stat) => Boolean(Object.assign(stat, { nlink: 1 })),
+  });
+  for (const name of names) pack.add(name);
+  pack.end();
+  const file = createWriteStream(path, { mode, flush: true });
+  // The package's own gzip does not wait for a slow disk.
+  await (gzip ? pipeline(pack, createGzip(), file, { signal }) : pipeline(pack, file, { signal }));
+}
+
+/** Streams one regular file of an uncompressed archive. Of the other members, only the headers are read. */
+export function readMember(path: string, name: string): Readable {
+  async function* chunks(): AsyncGenerator<Buffer> {
+    const file = await open(path);
+    try {
+      const member = (await membersOf(file)).get(name);
+      if (!member) throw new KeeladmError(`it does not hold ${name}`);
+      if (!member.isFile) throw new KeeladmError(`${name} is not a file`);
+      const { start, size } = member;
+      if (size > 0)
+        yield* file.createReadStream({ start, end: start + size - 1, highWaterMark: chunkBytes, autoClose: false });
+    } finally {
+      await file.close();
+    }
+  }
+  return Readable.from(chunks(), { objectMode: false });
+}
+
+interface Member {
+  readonly isFile: boolean;
+  readonly start: number;
+  readonly size: number;
+}
+
+/** The package's parser cannot seek, so this steps from header to header. As in GNU tar, the last of one name counts. */
+async function membersOf(file: FileHandle): Promise<Map<string, Member>> {
+  const { size: fileSize } = await file.stat();
+  const read = async (position: number, bytes: number): Promise<Buffer> =>
+    (await file.read(Buffer.alloc(bytes), 0, bytes, position)).buffer;
+  const members = new Map<string, Member>();
+  /** What a header of GNU's or of pax says of the next member: a long name, or a size of 8 GiB or more. */
+  let extension: Pax | undefined;
+  for (let offset = 0; offset < fileSize;) {
+    const header = headerIn(await read(offset, blockBytes), extension);
+    if (header?.nullBlock) break;
+    if (!header?.cksumValid)
+      throw new KeeladmError(offset === 0 ? "it is not an uncompressed tar" : `it has no header at byte ${offset}`);
+    const { type, path = "", size = 0 } = header;
+    const start = offset + blockBytes;
+    if (start + size > fileSize) throw new KeeladmError(`it ends in the middle of ${path}`);
+    if (type === "ExtendedHeader" || type === "NextFileHasLongPath") {
+      const text = String(await read(start, Math.min(size, chunkBytes)));
+      extension = type === "ExtendedHeader" ? Pax.parse(text) : new Pax({ path: text.split("\0")[0] });
+    } else {
+      members.set(extension?.path ?? path, { isFile: type === "File", start, size });
+      extension = undefined;
+    }
+    offset = start + Math.ceil(size / blockBytes) * blockBytes;
+  }
+  return members;
+}
+
+function headerIn(block: Buffer, extension: Pax | undefined): Header | undefined {
+  try {
+    return new Header(block, 0, extension);
+  } catch {
+    return undefined;
+  }
+}
