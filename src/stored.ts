@@ -13,17 +13,20 @@ export const encodeRecordOnOneLine = (record: object): string => JSON.stringify(
  * to `newest` is read, so `T` must fit them all.
  */
 export function decodeRecord<T extends object>(text: string, origin: string, newest: number = 1): T {
-  const [, version] = /"formatVersion":\s*(\d+)/.exec(text) ?? [];
-  if (Number(version) > newest) {
-    throw new RefusedError(`${origin} has format version ${version}, from a newer keeladm`, {
+  const damaged = (cause: unknown): Error => new KeeladmError(`${origin} is damaged`, { cause });
+  let parsed: { formatVersion?: unknown } | null;
+  try {
+    parsed = JSON.parse(text) as typeof parsed;
+  } catch (cause) {
+    throw damaged(cause);
+  }
+  const { formatVersion, ...record } = parsed ?? {};
+  if (typeof formatVersion !== "number" || formatVersion < 1)
+    throw damaged(new Error("it has no known format version"));
+  if (formatVersion > newest) {
+    throw new RefusedError(`${origin} has format version ${formatVersion}, from a newer keeladm`, {
       hint: "Upgrade keeladm.",
     });
   }
-  try {
-    const { formatVersion: found, ...record } = JSON.parse(text) as T & { formatVersion?: unknown };
-    if (typeof found !== "number" || found < 1 || found > newest) throw new Error("it has no known format version");
-    return record as T;
-  } catch (cause) {
-    throw new KeeladmError(`${origin} is damaged`, { cause });
-  }
+  return record as T;
 }

@@ -8,6 +8,12 @@ test("a record is read back without its format version", () => {
   expect(decodeRecord(encodeRecord(record), "node.json")).toEqual(record);
 });
 
+test("only the record's own format version counts, wherever it stands", () => {
+  const read = (inner, own) => decodeRecord(JSON.stringify({ a: { formatVersion: inner }, formatVersion: own }), "x");
+  expect(read(9, 1)).toEqual({ a: { formatVersion: 9 } });
+  expect(() => read(1, 9)).toThrow("format version 9, from a newer keeladm");
+});
+
 test("a record from a newer keeladm is refused", () => {
   const decode = () => decodeRecord('{"formatVersion": 2}', "node.json");
   expect(decode).toThrow(RefusedError);

@@ -1,3 +1,4 @@
+import { stringify } from "smol-toml";
 import type { HostFile } from "../clients/host/files.ts";
 
 // What the projects' own packages would provide beside their programs.
@@ -22,15 +23,20 @@ privileged_without_host_devices = true
 `,
 };
 
-/** In version 2 of the format, which both containerd 1 and 2 read. */
+const line = (setting: Record<string, string>): string => stringify(setting).trimEnd();
+
+/**
+ * In version 2 of the format, which both containerd 1 and 2 read. It is a template, to keep its comments. The caches of
+ * local hosts are named by its bytes, so any change builds them all anew.
+ */
 export function containerdConfig({ sandboxImage, cniFolder, localHost }: ContainerdChoices): HostFile {
   const content = `# keeladm wrote this because the host had none, and does not change it again.
 version = 2
 
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = ${JSON.stringify(sandboxImage)}
-cni.bin_dir = "${cniFolder}"
-registry.config_path = "${registriesFolder}"
+${line({ sandbox_image: sandboxImage })}
+cni.${line({ bin_dir: cniFolder })}
+registry.${line({ config_path: registriesFolder })}
 ${localHost ? forLocalHosts.cri : ""}
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"

@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { stringify } from "smol-toml";
 import { proxyEnvironment, readProxy, type Proxy } from "../../artifacts/proxy.ts";
 import { readRegistries, type RegistryAccess } from "../../artifacts/registry-access.ts";
 import { registriesFolder } from "../../artifacts/runtime-files.ts";
@@ -73,7 +74,7 @@ function registryFiles(registries: readonly RegistryAccess[]): PlacedFile[] {
   const logins = { path: "/var/lib/kubelet/config.json", content: JSON.stringify({ auths }), mode: 0o600 };
   const places = registries.flatMap(({ host, url, ca }) => {
     const folder = `${registriesFolder}/${host}`;
-    const settings = `server = "${url}"\n${ca ? `ca = "${folder}/ca.crt"\n` : ""}\n[host]\n`;
+    const settings = stringify({ server: url, ca: ca && `${folder}/ca.crt`, host: {} });
     return [
       ...(ca ? [{ path: `${folder}/ca.crt`, content: ca.pem }] : []),
       { path: `${folder}/hosts.toml`, content: settings },
