@@ -11,7 +11,7 @@ export type Dial = () => Promise<Duplex>;
 export type Tls = ConnectionOptions | (() => Promise<ConnectionOptions>);
 
 /** What every request to one server carries. */
-export interface Envelope {
+export interface RequestDefaults {
   readonly pathPrefix: string;
   /** Asked for each request, for tokens that expire. */
   headers(): Promise<OutgoingHttpHeaders>;
@@ -26,14 +26,25 @@ export interface Request {
   readonly seconds?: number;
 }
 
+/** What a refusal says beyond its status. */
+interface Refusal {
+  readonly retryAfterSeconds?: number | undefined;
+  /** The `reason` of each cause in a Kubernetes Status. */
+  readonly causes?: readonly string[];
+}
+
 export class HttpError extends KeeladmError {
   override readonly name: string = "HttpError";
   /** `undefined` if no answer came. */
   readonly status: number | undefined;
+  readonly retryAfterSeconds: number | undefined;
+  readonly causes: readonly string[];
 
-  constructor(message: string, status?: number) {
+  constructor(message: string, status?: number, { retryAfterSeconds, causes = [] }: Refusal = {}) {
     super(message);
     this.status = status;
+    this.retryAfterSeconds = retryAfterSeconds;
+    this.causes = causes;
   }
 }
 
@@ -75,12 +86,12 @@ async function dialSecurely(dial: Dial, tls: Tls): Promise<Duplex> {
 export class HttpClient {
   readonly #agent: Agent;
   readonly #peer: string;
-  readonly #envelope: Envelope | undefined;
+  readonly #defaults: RequestDefaults | undefined;
 
   /** `peer` names the server in errors. */
-  constructor(peer: string, dial: Dial, tls?: Tls, envelope?: Envelope) {
+  constructor(peer: string, dial: Dial, tls?: Tls, defaults?: RequestDefaults) {
     this.#peer = peer;
-    this.#envelope = envelope;
+    this.#defaults = defaults;
     this.#agent = new DialingAgent(dial, tls);
   }
 
@@ -92,8 +103,8 @@ export class HttpClient {
     contentType = "application/json",
     seconds = method === "GET" ? 10 : 20,
   }: Request): Promise<IncomingMessage> {
-    // Before the clock starts, since a login may wait for a person.
-    const common = await this.#envelope?.headers();
+    // Before the clock starts, since a credential plugin may wait for a person.
+    const common = await this.#defaults?.headers();
     const signal = AbortSignal.timeout(seconds * 1000);
     const payload = body === undefined ? "" : JSON.stringify(body);
     const headers = {
@@ -102,7 +113,7 @@ export class HttpClient {
       "content-type": contentType,
       "content-length": Buffer.byteLength(payload),
     };
-    const target = `${this.#envelope?.pathPrefix ?? ""}${path}`;
+    const target = `${this.#defaults?.pathPrefix ?? ""}${path}`;
     const outgoing = request({ agent: this.#agent, method, path: target, headers, signal }).end(payload);
     const [response] = (await once(outgoing, "response", { signal }).catch((error: unknown) => {
       outgoing.on("error", () => {}).destroy();
@@ -112,10 +123,11 @@ export class HttpClient {
     })) as [IncomingMessage];
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
-    throw new HttpError(
-      `${this.#peer} answered ${status} to ${method} ${path.split("?")[0]}: ${reasonIn(await this.#read(response))}`,
-      status,
-    );
+    const { reason, causes } = refusalIn(await this.#read(response));
+    throw new HttpError(`${this.#peer} answered ${status} to ${method} ${path.split("?")[0]}: ${reason}`, status, {
+      retryAfterSeconds: secondsIn(response.headers["retry-after"]),
+      causes,
+    });
   }
 
   async text(options: Request): Promise<string> {
@@ -137,15 +149,28 @@ export class HttpClient {
   }
 }
 
+interface Status {
+  readonly message?: string;
+  readonly details?: { readonly causes?: readonly { readonly reason?: string; readonly message?: string }[] };
+}
+
 /** Kubernetes and etcd both put the cause in `message`. A health endpoint lists its checks, with `[-]` on failed ones. */
-function reasonIn(body: string): string {
+function refusalIn(body: string): { reason: string; causes: string[] } {
   try {
-    const status = JSON.parse(body) as { message?: string; details?: { causes?: { message?: string }[] } };
-    return [status.message, ...(status.details?.causes ?? []).map(({ message }) => message)].join(" ");
+    const status = JSON.parse(body) as Status;
+    const causes = status.details?.causes ?? [];
+    return {
+      reason: [status, ...causes].map(({ message }) => message).join(" "),
+      causes: causes.flatMap(({ reason }) => reason ?? []),
+    };
   } catch {
-    return (body.match(/^\[-\].*/gm)?.join("; ") ?? body).slice(0, 300);
+    return { reason: (body.match(/^\[-\].*/gm)?.join("; ") ?? body).slice(0, 300), causes: [] };
   }
 }
+
+/** Kubernetes sends a number. A date, as from a proxy, would be by another clock than this one. */
+const secondsIn = (retryAfter: string = ""): number | undefined =>
+  /^\d+$/.test(retryAfter) ? Number(retryAfter) : undefined;
 
 export async function using<T>(client: HttpClient, work: (client: HttpClient) => Promise<T>): Promise<T> {
   try {

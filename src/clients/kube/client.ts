@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
 import { hasStatus, HttpClient, HttpError, type Dial, type Request } from "../http.ts";
 import { pathOf, type KubeObject, type Manifest } from "./objects.ts";
+import { retrying, type RetryPolicy } from "./retry.ts";
 
 /** PEM texts. */
 export interface Credentials {
@@ -20,12 +20,6 @@ interface Page<T> {
   readonly items: T[];
 }
 
-export interface Patience {
-  /** How long a request is repeated while the server is absent or overloaded. All that this client sends is safe to repeat. */
-  readonly seconds: number;
-  readonly signal: AbortSignal;
-}
-
 /** In every API server's certificate, whatever address it is reached at. */
 export const apiServerName = "kubernetes";
 
@@ -35,26 +29,15 @@ export function apiConnection(dial: Dial, credentials: Credentials): HttpClient 
 
 export class KubeClient {
   readonly #http: HttpClient;
-  readonly #patience: Patience;
+  readonly #retryPolicy: RetryPolicy;
 
-  constructor(http: HttpClient, patience: Patience) {
+  constructor(http: HttpClient, retryPolicy: RetryPolicy) {
     this.#http = http;
-    this.#patience = patience;
+    this.#retryPolicy = retryPolicy;
   }
 
   async send<T>(request: Request): Promise<T> {
-    const deadline = performance.now() + this.#patience.seconds * 1000;
-    for (;;) {
-      try {
-        return await this.#http.json<T>(request);
-      } catch (error) {
-        const passing =
-          error instanceof HttpError &&
-          (error.status === undefined || error.status > 500 || error.message.includes("etcdserver:"));
-        if (!passing || performance.now() > deadline) throw error;
-        await sleep(250, undefined, { signal: this.#patience.signal });
-      }
-    }
+    return retrying(this.#retryPolicy, request, (each) => this.#http.json<T>(each));
   }
 
   async get<T>(path: string): Promise<T | undefined> {
@@ -90,7 +73,8 @@ export class KubeClient {
       allowWatchBookmarks: "true",
       timeoutSeconds: `${seconds}`,
     });
-    const response = await this.#http.open({ path: `${path}?${query.toString()}`, seconds: seconds + 15 });
+    const request = { path: `${path}?${query.toString()}`, seconds: seconds + 15 };
+    const response = await retrying(this.#retryPolicy, request, (each) => this.#http.open(each));
     try {
       for await (const line of createInterface({ input: response })) {
         const event = JSON.parse(line) as WatchEvent<T> | { type: "ERROR"; object: { message: string; code: number } };

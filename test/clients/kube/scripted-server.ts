@@ -7,13 +7,13 @@ import { dialFrom } from "../../../src/clients/host/tunnel.ts";
 import { HttpClient } from "../../../src/clients/http.ts";
 import { KubeClient } from "../../../src/clients/kube/client.ts";
 
-/** A client, through the same relay as a real one, of a server that gives these answers in turn. */
+/** A client, through the same relay as a real one, of a server that gives these answers in turn: each a status, a body and any headers. */
 export async function clientOf(...answers) {
   const requests = [];
   const server = createServer(async (request, response) => {
     requests.push(`${request.method} ${request.url} ${await text(request)}`.trim());
-    const [status, body] = answers.shift();
-    response.writeHead(status).end(JSON.stringify(body));
+    const [status, body, headers] = answers.shift();
+    response.writeHead(status, headers).end(JSON.stringify(body));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address();
