@@ -56,7 +56,9 @@ test.each([
 
 test("a wrong password, region or interface is named, and tried once", async () => {
   const { client, callsTo } = await start();
-  await expect(client({ password: "wrong" }).projectId()).rejects.toThrow("Keystone refuses the login of the cloud c");
+  await expect(client({ password: "wrong" }).projectId()).rejects.toThrow(
+    "Keystone refuses the credentials of the cloud c",
+  );
   expect(callsTo("tokens")).toBe(1);
   await expect(client({ region_name: "two" }).list("network", "ports")).rejects.toThrow(
     "no public endpoint for network in the region two",

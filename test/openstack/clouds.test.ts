@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { findCloud } from "../../src/providers/openstack/clouds.ts";
-import { loginRequest } from "../../src/providers/openstack/login.ts";
+import { tokenRequest } from "../../src/providers/openstack/token-request.ts";
 import { inFreshFolder } from "../cli/program.ts";
 
 const { at, put } = inFreshFolder();
@@ -72,8 +72,8 @@ describe("finding a cloud", () => {
   });
 });
 
-describe("a login", () => {
-  const request = (values) => loginRequest({ name: "c", values }).auth;
+describe("a request for a token", () => {
+  const request = (values) => tokenRequest({ name: "c", values }).auth;
   const ada = { username: "ada", password: "x", project_name: "p" };
 
   test("keeps the user's domain and the project's apart", () => {

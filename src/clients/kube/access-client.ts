@@ -30,6 +30,6 @@ export function httpClientFor(
 
 function bearer(token: string | undefined): { authorization?: string } {
   if (!token) return {};
-  if (/[^ -~]/.test(token)) throw new UsageError("the login's token holds a line break or a character outside ASCII");
+  if (/[^ -~]/.test(token)) throw new UsageError("the bearer token holds a line break or a character outside ASCII");
   return { authorization: `Bearer ${token}` };
 }

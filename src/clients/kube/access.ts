@@ -4,17 +4,17 @@ import { resolve } from "node:path";
 import { createSecureContext } from "node:tls";
 import * as z from "zod";
 import { UsageError } from "../../errors.ts";
-import { execSchema, proofFromPlugin, type Proof } from "./exec-plugin.ts";
+import { execSchema, credentialsFromPlugin, type UserCredentials } from "./exec-plugin.ts";
 import { fieldsOf, type Context, type Entry } from "./kubeconfig-files.ts";
 
-/** Where an API server is, how to trust it and how to sign in. */
+/** Where an API server is, how to trust it and how to authenticate. */
 export interface Access {
   readonly server: URL;
   readonly tlsServerName: string | undefined;
   /** PEM. Without it, the public authorities are trusted. */
   readonly ca: string | undefined;
   readonly insecure: boolean;
-  readonly proof: () => Promise<Proof>;
+  readonly proof: () => Promise<UserCredentials>;
 }
 
 const text = z.string().optional();
@@ -68,18 +68,18 @@ export async function accessTo(context: Context, env: NodeJS.ProcessEnv, signal:
     "certificate-authority-data": ca && Buffer.from(ca).toString("base64"),
     config: cluster.extensions.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension,
   };
-  const proof = context.user ? await proofOf(context.user, forPlugins, env, signal) : anonymous;
-  return { server, tlsServerName, ca, insecure, proof };
+  const credentials = context.user ? await credentialsOf(context.user, forPlugins, env, signal) : anonymous;
+  return { server, tlsServerName, ca, insecure, proof: credentials };
 }
 
-const anonymous = async (): Promise<Proof> => ({});
+const anonymous = async (): Promise<UserCredentials> => ({});
 
-async function proofOf(
+async function credentialsOf(
   entry: Entry,
   cluster: object,
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
-): Promise<() => Promise<Proof>> {
+): Promise<() => Promise<UserCredentials>> {
   const user = supportedFieldsOf(entry, userSchema);
   const { token, tokenFile, exec } = user;
   const cert = await pemOf(entry, user, "client-certificate");
@@ -91,7 +91,7 @@ async function proofOf(
     check(() => createSecureContext({ cert, key }), complaint);
   }
   if (exec && (cert ?? token ?? tokenFile) === undefined)
-    return proofFromPlugin({ exec, folder: entry.folder, cluster, env, signal });
+    return credentialsFromPlugin({ exec, folder: entry.folder, cluster, env, signal });
   // The file is read each time, since the kubelet replaces a pod's token while it runs.
   return async () => ({ cert, key, token: tokenFile ? await readNamed(entry, "tokenFile", tokenFile) : token });
 }

@@ -29,7 +29,7 @@ export interface Connection {
 }
 
 /** Long enough for a dropped connection, and short enough that a wrong address is soon reported. */
-const patienceSeconds = 3;
+const retrySeconds = 3;
 
 /** A client of anyone's cluster, found as kubectl finds it. Nothing is sent until the client is used. */
 export async function connect(options: ConnectOptions = {}, surroundings: Surroundings = {}): Promise<Connection> {
@@ -52,7 +52,7 @@ export async function connect(options: ConnectOptions = {}, surroundings: Surrou
   };
   signal.addEventListener("abort", close);
   return {
-    client: new KubeClient(http, { seconds: patienceSeconds, signal }),
+    client: new KubeClient(http, { seconds: retrySeconds, signal }),
     access,
     namespace: context.namespace,
     close,

@@ -28,7 +28,7 @@ const answerSchema = z.object({
 });
 
 /** What proves who the user is. The certificate and its key are PEM. */
-export interface Proof {
+export interface UserCredentials {
   readonly token?: string | undefined;
   readonly cert?: string | undefined;
   readonly key?: string | undefined;
@@ -44,12 +44,12 @@ export interface Plugin {
   readonly signal: AbortSignal;
 }
 
-interface Answer extends Proof {
+interface Answer extends UserCredentials {
   readonly expires: number;
 }
 
 /** Runs the plugin when first asked, and again only once its answer has expired or it has failed. */
-export function proofFromPlugin(plugin: Plugin): () => Promise<Proof> {
+export function credentialsFromPlugin(plugin: Plugin): () => Promise<UserCredentials> {
   let latest: Promise<Answer> | undefined;
   let expires = 0;
   return () => {
@@ -67,7 +67,7 @@ export function proofFromPlugin(plugin: Plugin): () => Promise<Proof> {
 
 async function runPlugin({ exec, folder, cluster, env, signal }: Plugin): Promise<Answer> {
   const { apiVersion, command, args, interactiveMode } = exec;
-  const name = `the login plugin ${command}`;
+  const name = `the credential plugin ${command}`;
   const interactive = interactiveMode !== "Never" && process.stdin.isTTY === true;
   if (interactiveMode === "Always" && !interactive) throw new KeeladmError(`${name} needs a terminal`);
   const spec = { interactive, cluster: exec.provideClusterInfo ? cluster : undefined };

@@ -16,7 +16,7 @@ import { KeeladmError, UsageError } from "../../errors.ts";
 import { toYaml } from "../../kubeadm/node-configuration.ts";
 import type { Credentials } from "./client.ts";
 
-export interface Login {
+export interface KubeconfigContents {
   /** Names the cluster and the context. */
   readonly name: string;
   readonly userName: string;
@@ -34,7 +34,7 @@ interface Kubeconfig {
 
 const encode = (text: string): string => Buffer.from(text).toString("base64");
 
-export function renderKubeconfig({ name, userName, server, tlsServerName, ca, user }: Login): string {
+export function renderKubeconfig({ name, userName, server, tlsServerName, ca, user }: KubeconfigContents): string {
   return toYaml({
     apiVersion: "v1",
     kind: "Config",

@@ -1,7 +1,7 @@
 import { KeeladmError } from "../../errors.ts";
 import type { CloudSettings } from "./clouds.ts";
 import { exchange, isCloudError, type Call } from "./exchange.ts";
-import { loginRequest } from "./login.ts";
+import { tokenRequest } from "./token-request.ts";
 
 const versions = { identity: "v3", compute: "v2.1", network: "v2.0", image: "v2" } as const;
 export type Service = keyof typeof versions;
@@ -20,7 +20,7 @@ interface Token {
   readonly catalog?: readonly { readonly type: string; readonly endpoints: readonly Endpoint[] }[];
 }
 
-interface Login extends Token {
+interface Credentials extends Token {
   readonly token: string;
   /** By this process's clock, since the cloud's may differ. */
   readonly renewAt: number;
@@ -41,7 +41,7 @@ const versioned = (url: string, service: Service): string =>
 export class Cloud {
   readonly #settings: CloudSettings;
   readonly #signal: AbortSignal;
-  #login: Promise<Login> | undefined;
+  #credentials: Promise<Credentials> | undefined;
 
   constructor(settings: CloudSettings, signal: AbortSignal) {
     this.#settings = settings;
@@ -53,15 +53,15 @@ export class Cloud {
   }
 
   async send<T>(service: Service, method: Call["method"], path: string, body?: object): Promise<T> {
-    const sendAs = async (login: Login): Promise<T> => {
-      const headers = { "x-auth-token": login.token, ...(service === "compute" && computeVersion) };
-      const url = new URL(`${this.#endpoint(login, service)}/${path}`);
+    const sendAs = async (credentials: Credentials): Promise<T> => {
+      const headers = { "x-auth-token": credentials.token, ...(service === "compute" && computeVersion) };
+      const url = new URL(`${this.#endpoint(credentials, service)}/${path}`);
       return (await exchange(this.#settings, { method, url, headers, body }, this.#signal)).body as T;
     };
-    const login = await this.#signedIn();
-    return sendAs(login).catch(async (error: unknown) => {
+    const credentials = await this.#signedIn();
+    return sendAs(credentials).catch(async (error: unknown) => {
       if (!isCloudError(error, 401)) throw error;
-      return sendAs(await this.#signedIn(login));
+      return sendAs(await this.#signedIn(credentials));
     });
   }
 
@@ -99,21 +99,21 @@ export class Cloud {
   }
 
   /** Of calls that find one token wanting at the same time, only the first signs in. */
-  async #signedIn(refused?: Login): Promise<Login> {
-    const pending = (this.#login ??= this.#signIn());
-    const login = await pending;
-    if (login !== refused && performance.now() < login.renewAt) return login;
-    if (this.#login === pending) this.#login = this.#signIn();
-    return this.#login;
+  async #signedIn(refused?: Credentials): Promise<Credentials> {
+    const pending = (this.#credentials ??= this.#signIn());
+    const credentials = await pending;
+    if (credentials !== refused && performance.now() < credentials.renewAt) return credentials;
+    if (this.#credentials === pending) this.#credentials = this.#signIn();
+    return this.#credentials;
   }
 
-  async #signIn(): Promise<Login> {
+  async #signIn(): Promise<Credentials> {
     const url = new URL(`${versioned(this.#settings.values.auth_url ?? "", "identity")}/auth/tokens`);
-    const call: Call = { method: "POST", url, body: loginRequest(this.#settings), repeatable: true };
+    const call: Call = { method: "POST", url, body: tokenRequest(this.#settings), repeatable: true };
     const { headers, body } = await exchange(this.#settings, call, this.#signal).catch((cause: unknown) => {
       if (!isCloudError(cause, 401)) throw cause;
       throw new KeeladmError(
-        `Keystone refuses the login of the cloud ${this.#settings.name}; check its user, secret, project and domains`,
+        `Keystone refuses the credentials of the cloud ${this.#settings.name}; check its user, secret, project and domains`,
       );
     });
     const { token } = (body ?? {}) as { token?: Token };

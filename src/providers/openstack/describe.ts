@@ -19,7 +19,10 @@ import {
 export const providerName = "openstack";
 
 /** cloud-init makes this user where the file names none, so no image's own need be known. */
-export const loginOf = (ssh: SshSettings): SshSettings & { user: string } => ({ ...ssh, user: ssh.user ?? "keeladm" });
+export const sshSettingsOf = (ssh: SshSettings): SshSettings & { user: string } => ({
+  ...ssh,
+  user: ssh.user ?? "keeladm",
+});
 
 export const faultOf = ({ fault }: Server): string =>
   `its server is in ERROR: ${withoutSecrets(fault?.message ?? "Nova gives no reason")}`;
@@ -76,7 +79,7 @@ export function describeMachines(cluster: Cluster, found: Survey): Machine[] {
       privateAddress,
       state,
       due: due ?? (pool && state === "running" ? driftOf(cluster, pool, found, own) : undefined),
-      ssh: { ...loginOf(ssh), hostKey: own.server?.metadata[metadataKeys.hostKey] },
+      ssh: { ...sshSettingsOf(ssh), hostKey: own.server?.metadata[metadataKeys.hostKey] },
       provider: providerName,
       providerID: own.server && `openstack:///${own.server.id}`,
       clusterUid: ((own.server ?? own.port ?? own.floatingIp)?.mark ?? marks[0])?.uid,

@@ -2,7 +2,7 @@ import { KeeladmError } from "../../errors.ts";
 import { waitUntilClear } from "../../wait.ts";
 import { awaitLogin, type Connect } from "../machine.ts";
 import type { Cloud } from "./cloud.ts";
-import { faultOf, loginOf } from "./describe.ts";
+import { faultOf, sshSettingsOf } from "./describe.ts";
 import { isCloudError } from "./exchange.ts";
 import { firstBoot, installNextHostKey, loginKey, makeNextHostKey } from "./host-keys.ts";
 import { markFor, type Work } from "./networking.ts";
@@ -56,7 +56,10 @@ async function createServer(
 ): Promise<Resource> {
   const { cloud, cluster, pool } = work;
   const { flavor, image } = await work.boot();
-  const { userData, hostKey } = await firstBoot(loginOf(pool.ssh).user, await loginKey(pool.ssh, cluster.directory));
+  const { userData, hostKey } = await firstBoot(
+    sshSettingsOf(pool.ssh).user,
+    await loginKey(pool.ssh, cluster.directory),
+  );
   return cloud.create<Resource>("compute", "servers", {
     server: {
       name,
@@ -84,7 +87,9 @@ export async function establishTrust(
 ): Promise<void> {
   const [known, injected] = [server.metadata[metadataKeys.hostKey], server.metadata[metadataKeys.injectedKey]];
   const targetsWith = (...keys: (string | undefined)[]) =>
-    keys.flatMap((hostKey) => (hostKey === undefined ? [] : [{ address, ssh: { ...loginOf(pool.ssh), hostKey } }]));
+    keys.flatMap((hostKey) =>
+      hostKey === undefined ? [] : [{ address, ssh: { ...sshSettingsOf(pool.ssh), hostKey } }],
+    );
   if ((known ?? injected) === undefined)
     throw new KeeladmError(`its server's metadata has lost ${metadataKeys.hostKey}`);
   const host = await awaitLogin(connect, targetsWith(known, injected), signal);

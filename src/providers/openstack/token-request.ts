@@ -2,7 +2,7 @@ import { UsageError } from "../../errors.ts";
 import type { CloudSettings } from "./clouds.ts";
 
 /** The body of Keystone's `POST /v3/auth/tokens`. */
-export function loginRequest({ name: cloud, values }: CloudSettings): object {
+export function tokenRequest({ name: cloud, values }: CloudSettings): object {
   const refuse = (why: string): never => {
     throw new UsageError(`the cloud ${cloud} ${why}`);
   };
