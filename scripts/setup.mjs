@@ -26,6 +26,8 @@ run(process.execPath, "scripts/build.mjs");
 
 // To install a git URL globally, npm prepares a temporary clone, and by mistake does that globally too: it installs no
 // dependencies, and puts a link to the clone where the package is about to be unpacked.
+// That would also lose the dependencies that npm is unpacking there meanwhile. It unpacks a package that bundles any before
+// all others, which is why package.json bundles one small one.
 const installed = join(process.env.npm_config_global_prefix ?? "", "lib/node_modules/keeladm");
 if (/git-clone\w+$/.test(process.cwd()) && existsSync(installed) && realpathSync(installed) === process.cwd()) {
   unlinkSync(installed);

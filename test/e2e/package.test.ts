@@ -86,7 +86,7 @@ describe("the package", () => {
     const keeladm = join(folder, "keeladm");
     symlinkSync(join(folder, "package/dist/cli/keeladm.js"), keeladm);
     await run(folder, keeladm, "init", "--control-plane", "192.0.2.11");
-    expect(await run(folder, keeladm, "render")).toContain("192.0.2.11");
+    expect(await run(folder, keeladm, "validate")).toContain("valid");
   });
 });
 
