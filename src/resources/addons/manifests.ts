@@ -16,7 +16,7 @@ import {
 } from "./objects.ts";
 import { withOrigin } from "./ownership.ts";
 
-const placed = (object: Manifest, { namespace }: Located): Manifest => ({
+export const placed = (object: Manifest, { namespace }: Located): Manifest => ({
   ...object,
   metadata: { ...object.metadata, namespace },
 });

@@ -1,6 +1,7 @@
 import { hasStatus } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { groupPath, type KubeObject, type Manifest } from "../../clients/kube/objects.ts";
+import type { ManagedFields } from "./managed-fields.ts";
 
 /** Enough to find an object again, at whatever version its kind is served by then. */
 export interface ObjectName {
@@ -20,7 +21,7 @@ export interface Owner {
 export interface LiveMetadata extends Omit<KubeObject["metadata"], "ownerReferences"> {
   readonly ownerReferences?: readonly Owner[];
   readonly finalizers?: readonly string[];
-  readonly managedFields?: readonly { readonly manager: string; readonly subresource?: string }[];
+  readonly managedFields?: readonly ManagedFields[];
 }
 
 /** An object as the cluster has it. It has a namespace only if its kind does. */
@@ -44,6 +45,8 @@ export interface Located {
 }
 
 export const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
+
+export const isCustomGroup = (group: string): boolean => group.includes(".") && !group.endsWith(".k8s.io");
 
 export function nameOf({ apiVersion, kind, metadata: { namespace, name } }: Manifest): ObjectName {
   return { group: groupOf(apiVersion), kind, namespace: namespace || undefined, name };
@@ -73,7 +76,12 @@ export const holdersFirst = <T extends { readonly kind: string }>(objects: reado
 };
 
 /** The group and the kind that a CustomResourceDefinition defines. */
-export function definedBy({ spec }: LiveObject): Pick<ObjectName, "group" | "kind"> {
+export function definedBy({
+  spec,
+}: {
+  readonly kind: string;
+  readonly spec?: unknown;
+}): Pick<ObjectName, "group" | "kind"> {
   const { group, names } = spec as { group: string; names: { kind: string } };
   return { group, kind: names.kind };
 }
@@ -105,9 +113,17 @@ function placeOf(apiVersion: string, resource: Resource, object: ObjectName): Lo
 }
 
 /** `undefined` if the cluster does not serve the kind at the manifest's version. */
-export async function locate(api: KubeClient, manifest: Manifest): Promise<Located | undefined> {
-  const resource = (await resourcesAt(api, manifest.apiVersion)).find(({ kind }) => kind === manifest.kind);
-  return resource && placeOf(manifest.apiVersion, resource, nameOf(manifest));
+export const locate = (api: KubeClient, manifest: Manifest): Promise<Located | undefined> => locator(api)(manifest);
+
+/** A `locate` that asks only once what each version of a group serves. */
+export function locator(api: KubeClient): (manifest: Manifest) => Promise<Located | undefined> {
+  const served = new Map<string, Promise<Resource[]>>();
+  return async (manifest) => {
+    const resources = served.get(manifest.apiVersion) ?? resourcesAt(api, manifest.apiVersion);
+    served.set(manifest.apiVersion, resources);
+    const resource = (await resources).find(({ kind }) => kind === manifest.kind);
+    return resource && placeOf(manifest.apiVersion, resource, nameOf(manifest));
+  };
 }
 
 /** Those of the objects that exist. What a Secret holds is not kept. */

@@ -1,9 +1,10 @@
 import { gunzipSync } from "node:zlib";
-import { parseAllDocuments } from "yaml";
+import { parseAllDocuments, type Tags } from "yaml";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import type { KubeObject, Manifest, TextMap } from "../../clients/kube/objects.ts";
 import { KeeladmError, RefusedError } from "../../errors.ts";
-import { nameOf, type ObjectName } from "./objects.ts";
+import { isDefinition, nameOf, type ObjectName } from "./objects.ts";
+import { withRelease } from "./ownership.ts";
 
 /** One of the Secrets in which Helm 3 and Helm 4 keep a release. */
 export interface Revision {
@@ -55,14 +56,26 @@ export const isInstalled = ({ revisions }: Release): boolean =>
   (revisions.at(-1)?.status ?? "uninstalled") !== "uninstalled";
 
 /** After `helm uninstall --keep-history`, the old revisions say nothing of who installs the next. */
-function isLabelled({ revisions }: Release): boolean {
+function hasLabel({ revisions }: Release, label: string): boolean {
   const since = revisions.slice(revisions.findLastIndex(({ status }) => status === "uninstalled") + 1);
-  return since.some(({ metadata }) => metadata.labels?.[addonLabel] !== undefined);
+  return since.some(({ metadata }) => metadata.labels?.[label] !== undefined);
 }
+
+const isOwn = ({ number, metadata }: Revision): boolean => metadata.labels?.[revisionLabel] === `${number}`;
+
+/** Whether someone has upgraded or rolled back after keeladm. Of a release with no labels, that cannot be known. */
+export function isChangedByHand(release: Release): boolean {
+  const last = release.revisions.at(-1);
+  return last !== undefined && hasLabel(release, revisionLabel) && !isOwn(last);
+}
+
+/** Whether a Helm is at work on the release, or was killed at it. */
+export const isUnsettled = (release: Release): boolean =>
+  pendingRevision(release) !== undefined || release.revisions.at(-1)?.status === "uninstalling";
 
 /** Whether a release is installed that is not keeladm's. A record of the first version vouches for one with no label. */
 export function isForeign(release: Release, record: { readonly labelled?: boolean | undefined } | undefined): boolean {
-  return isInstalled(release) && !isLabelled(release) && (!record || record.labelled === true);
+  return isInstalled(release) && !hasLabel(release, addonLabel) && (!record || record.labelled === true);
 }
 
 export function foreignRefusal(release: Release): RefusedError {
@@ -82,8 +95,7 @@ function pendingRevision({ revisions }: Release): Revision | undefined {
 /** What a Helm of keeladm's has left that was killed. The cluster's lock says that no other run is at work. */
 export function leftoverOf(release: Release): Revision | undefined {
   const pending = pendingRevision(release);
-  const isOwn = pending?.metadata.labels?.[revisionLabel] === `${pending?.number}`;
-  return isOwn && pending?.status !== "pending-rollback" ? pending : undefined;
+  return pending && isOwn(pending) && pending.status !== "pending-rollback" ? pending : undefined;
 }
 
 /** Set if someone else's Helm may be running. Nothing tells that from one that was killed. */
@@ -121,32 +133,68 @@ export async function labelRelease(api: KubeClient, release: Release): Promise<v
 export function objectsBefore(change: "upgrade" | "uninstall", release: Release): ChartObject[] {
   const deployed = change === "upgrade" ? release.revisions.findLast(({ status }) => status === "deployed") : undefined;
   const revision = deployed ?? release.revisions.at(-1);
-  return revision && isInstalled(release) ? chartObjects(manifestOf(revision), release.namespace) : [];
+  return revision && isInstalled(release) ? chartObjects(unpack(revision).manifest ?? "", release.namespace) : [];
 }
 
-function manifestOf({ content, metadata }: Revision): string {
+/** What Helm wrote to the cluster for a revision. */
+export interface Deployed {
+  readonly objects: readonly Manifest[];
+  readonly serverSide: boolean;
+  /** Those of the chart's `crds/` folder, which Helm makes at the first install and then leaves alone. */
+  readonly definitions: () => Manifest[];
+}
+
+/** `undefined` unless the last revision is deployed: after one that failed, the objects are partly of each. */
+export function deployedOf({ name, namespace, revisions }: Release): Deployed | undefined {
+  const last = revisions.at(-1);
+  if (last?.status !== "deployed") return undefined;
+  const { manifest = "", apply_method: method, chart } = unpack(last);
+  return {
+    objects: parseChart(manifest, namespace).map((object) => withRelease(object, name, namespace)),
+    serverSide: method === "ssa",
+    definitions: () =>
+      (chart?.files ?? [])
+        .filter((file) => /^crds\/.*\.(ya?ml|json)$/i.test(file.name))
+        .flatMap(({ data }) => parseChart(Buffer.from(data ?? "", "base64").toString(), namespace))
+        .filter(isDefinition),
+  };
+}
+
+interface HelmRecord {
+  readonly manifest?: string;
+  readonly apply_method?: string;
+  readonly chart?: { readonly files?: readonly { readonly name: string; readonly data: string | null }[] | null };
+}
+
+function unpack({ content, metadata }: Revision): HelmRecord {
   try {
     const packed = Buffer.from(Buffer.from(content, "base64").toString(), "base64");
-    return (JSON.parse(gunzipSync(packed).toString()) as { manifest?: string }).manifest ?? "";
+    return JSON.parse(gunzipSync(packed).toString()) as HelmRecord;
   } catch {
     // The cause may quote the release's values.
     throw new KeeladmError(`Helm's Secret ${metadata.namespace}/${metadata.name} cannot be read`);
   }
 }
 
+/** Helm reads YAML 1.1, in which `0644` is octal, but it leaves dates and `12:30` as text. */
+const likeKubectl = (tags: Tags): Tags =>
+  tags.filter((tag) => typeof tag === "string" || !(tag.format === "TIME" || tag.tag.endsWith(":timestamp")));
+
 /** As lenient as Helm, which takes repeated keys and documents that hold only comments. */
-export function chartObjects(manifest: string, releaseNamespace: string): ChartObject[] {
+function parseChart(manifest: string, releaseNamespace: string): Manifest[] {
   type Document = Partial<Manifest> | null;
-  return parseAllDocuments(manifest, { uniqueKeys: false, merge: true, logLevel: "silent" })
+  return parseAllDocuments(manifest, { version: "1.1", customTags: likeKubectl, uniqueKeys: false, logLevel: "silent" })
     .map((document) => document.toJS({ maxAliasCount: -1 }) as Document)
     .flatMap((value) => (Array.isArray(value?.items) && !value.metadata?.name ? (value.items as Document[]) : [value]))
     .filter((value): value is Manifest => Boolean(value?.apiVersion && value.kind && value.metadata?.name))
     .map((object) => ({
-      ...nameOf(object),
-      namespace: object.metadata.namespace || releaseNamespace,
-      kept: hasKeepPolicy(object),
+      ...object,
+      metadata: { ...object.metadata, namespace: object.metadata.namespace || releaseNamespace },
     }));
 }
+
+export const chartObjects = (manifest: string, releaseNamespace: string): ChartObject[] =>
+  parseChart(manifest, releaseNamespace).map((object) => ({ ...nameOf(object), kept: hasKeepPolicy(object) }));
 
 export const hasKeepPolicy = ({
   metadata,
