@@ -29,14 +29,17 @@ function textOf(value: unknown): string {
 }
 
 /** An edit in words that are safe to print. */
-export function differenceOf(manifest: Manifest, { path, live, wanted }: Edit): Difference {
+export function differenceOf(manifest: Manifest, stored: Manifest, { path, live, wanted }: Edit): Difference {
   const field = path.findLast((step) => typeof step === "string") ?? "";
-  const variable = field === "value" ? valueAt(manifest, [...path.slice(0, -1), "name"]) : undefined;
-  const show = (value: unknown, ifSecret: string): string | undefined => {
+  const show = (object: Manifest, value: unknown, ifSecret: string): string | undefined => {
     if (value === undefined || value === null) return undefined;
-    return isSecret(manifest) ? ifSecret : redactValue(typeof variable === "string" ? variable : field, textOf(value));
+    if (isSecret(object)) return ifSecret;
+    // A switch such as `automountServiceAccountToken` only has the name of a secret.
+    if (typeof value === "boolean") return `${value}`;
+    const variable = field === "value" ? valueAt(object, [...path.slice(0, -1), "name"]) : undefined;
+    return redactValue(typeof variable === "string" ? variable : field, textOf(value));
   };
-  const [from, to] = [show(live, "(another value)"), show(wanted, "(the add-on's value)")];
+  const [from, to] = [show(stored, live, "(another value)"), show(manifest, wanted, "(the add-on's value)")];
   // Long values are shown from shortly before the place where they part.
   let shared = 0;
   while (from && to && shared < from.length && from[shared] === to[shared]) shared++;

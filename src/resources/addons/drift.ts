@@ -11,7 +11,6 @@ import { confirmedEdits, likelyEdits, suspectedEdits } from "./drift-check.ts";
 import { expires, isIgnored, type Expected, type Stored } from "./drift-rules.ts";
 import { describeRefusal, differenceOf } from "./drift-text.ts";
 import { recreate, rehearse, restore } from "./drift-writes.ts";
-import type { Edit } from "./edits.ts";
 import {
   definedBy,
   describeObject,
@@ -25,7 +24,15 @@ import {
   readObjects,
   type Located,
 } from "./objects.ts";
-import { deployedOf, isChangedByHand, isForeign, isInstalled, isUnsettled, readRelease } from "./release.ts";
+import {
+  deployedOf,
+  isChangedByHand,
+  isForeign,
+  isInstalled,
+  isUnsettled,
+  readRelease,
+  type Deployed,
+} from "./release.ts";
 import type { WantedAddon } from "./wanted.ts";
 
 /** An object of an add-on that someone has edited or deleted. */
@@ -70,14 +77,19 @@ export async function findDrift(
   const { objects, serverSide } = deployed;
   const byHelm = (manifest: Manifest): Expected => ({ manifest, manager: "helm", serverSide });
   const drift = await driftOf(api, objects.map(byHelm));
-  // An upgrade makes nothing of `crds/`, so one of those is known to be lost only if the release had objects of it.
+  const lost = await lostDefinitions(api, deployed, drift);
+  return lost.length > 0 ? driftOf(api, [...lost, ...objects].map(byHelm)) : drift;
+}
+
+/** An upgrade makes nothing of `crds/`, so one of those is known to be lost only if the release had objects of it. */
+async function lostDefinitions(api: KubeClient, deployed: Deployed, drift: readonly Drift[]): Promise<Manifest[]> {
   const homeless = drift
     .filter(({ deleted, refusal }) => deleted && refusal)
     .map(({ expected }) => expected().manifest);
-  const lost =
-    homeless.length > 0 ? deployed.definitions().filter((crd) => homeless.some((each) => holds(crd, each))) : [];
-  if (lost.length === 0 || (await readObjects(api, lost.map(nameOf))).length > 0) return drift;
-  return driftOf(api, [...lost, ...objects].map(byHelm));
+  if (homeless.length === 0) return [];
+  const needed = deployed.definitions().filter((definition) => homeless.some((each) => holds(definition, each)));
+  const present = await readObjects(api, needed.map(nameOf));
+  return needed.filter((definition) => !present.some(({ name }) => name === definition.metadata.name));
 }
 
 async function hasFakeTime(api: KubeClient): Promise<boolean> {
@@ -99,7 +111,7 @@ function refusalIn(error: unknown, { manifest }: Expected): string {
 const notServed = ({ kind, apiVersion }: Manifest): string => `the cluster has no ${kind} in ${apiVersion}`;
 
 type Finding = Pick<Drift, "deleted" | "refusal"> & {
-  readonly edits?: readonly Edit[];
+  readonly values?: readonly Difference[];
   readonly lacksHolder?: boolean;
 };
 
@@ -123,10 +135,10 @@ async function driftOf(api: KubeClient, all: readonly Expected[]): Promise<Drift
   const returning = findings
     .filter(({ deleted, refusal }) => deleted && !refusal)
     .map(({ expected }) => expected.manifest);
-  return findings.map(({ name, deleted, edits = [], refusal, lacksHolder, expected }) => ({
+  return findings.map(({ name, deleted, values = [], refusal, lacksHolder, expected }) => ({
     object: name,
     deleted,
-    values: edits.map((edit) => differenceOf(expected.manifest, edit)),
+    values,
     ...(refusal && !(lacksHolder && returning.some((holder) => holds(holder, expected.manifest))) && { refusal }),
     expected: () => expected,
   }));
@@ -153,11 +165,12 @@ async function examine(
   }
   const suspected = await suspectedEdits(api, expected, located, live);
   if (!suspected) return undefined;
-  const finding = await rehearse(api, located, live, suspected.restored).then(
+  const { edits, ...outcome } = await rehearse(api, located, live, suspected.restored).then(
     (rehearsed) => ({ edits: confirmedEdits(suspected.edits, live, rehearsed) }),
     (error: unknown) => ({ edits: likelyEdits(suspected.edits), refusal: refusalIn(error, expected) }),
   );
-  return finding.edits.length > 0 ? { deleted: false, ...finding } : undefined;
+  const values = edits.map((edit) => differenceOf(manifest, live, edit));
+  return values.length > 0 ? { deleted: false, values, ...outcome } : undefined;
 }
 
 /** Deletes nothing. An object that has come or gone since `findDrift` is left to the next plan. */
