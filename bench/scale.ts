@@ -1,14 +1,12 @@
 // How `plan` grows with the number of hosts, behind one jump host with sshd's default limits; and the planner alone.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { planCluster } from "../src/cluster/planner/plan-cluster.ts";
 import { assess } from "../src/state/cluster-state.ts";
-import { agentSource } from "../test/cluster/model-actions.ts";
-import { runningCluster } from "../test/cluster/model-apply.ts";
-import { addressOf, clusterOf, freshHost } from "../test/cluster/model.ts";
 import { keeladmWith } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
 import { installPackages } from "../test/faketime/support/debian.ts";
+import { plan, runningCluster } from "../test/model/runs.ts";
+import { addressOf, clusterOf, freshHost } from "../test/model/world.ts";
 import { seconds } from "./measure.ts";
 
 /** Each is an sshd with its own network, host name and machine id, inside one local host. */
@@ -24,18 +22,18 @@ done`;
 
 /** Three control planes run. The workers are first new, and then copies of one that has joined. */
 async function plannerSeconds(count) {
-  const world = runningCluster(3, 1, { network: { podCIDRs: ["10.128.0.0/10"] } });
+  const world = await runningCluster(3, 1, { network: { podCIDRs: ["10.128.0.0/10"] } });
   const added = Array.from({ length: count - 4 }, (_, index) => ({
     name: `w${index}`,
     address: `192.0.${3 + (index >> 7)}.${(index & 127) + 1}`,
   }));
   const cluster = clusterOf({ ...world.file, workers: ["worker-1", ...added] });
   async function timed(isExpected) {
-    const observed = world.look(cluster);
-    let plan;
-    const time = await seconds(() => (plan = planCluster(assess(cluster, observed), { agentSource, prune: false })));
-    if (plan.problems.length > 0 || !isExpected(plan.stages.flat()))
-      throw new Error(`the plan is wrong: ${JSON.stringify(plan).slice(0, 500)}`);
+    const observed = world.observe(cluster);
+    let planned;
+    const time = await seconds(() => (planned = plan(world, { state: assess(cluster, observed) })));
+    if (planned.problems.length > 0 || !isExpected(planned.stages.flat()))
+      throw new Error(`the plan is wrong: ${JSON.stringify(planned).slice(0, 500)}`);
     return Number(time.toFixed(3));
   }
   for (const { name, address } of added) world.hosts.set(address, freshHost(name, address, name));

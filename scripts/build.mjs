@@ -12,6 +12,7 @@ const common = {
   format: "esm",
   platform: "node",
   target: "node20",
+  loader: { ".sh": "text" },
 };
 const inChunks = { splitting: true, chunkNames: "chunks/[name]-[hash]" };
 
@@ -33,7 +34,6 @@ const options = {
   minifyWhitespace: true,
   metafile: true,
   mainFields: ["module", "main"],
-  loader: { ".sh": "text" },
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url), __filename = import.meta.filename;',
   },
@@ -56,7 +56,10 @@ const bundled = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^
 const notices = [...bundled]
   .sort((a, b) => a.localeCompare(b))
   .map((folder) => {
-    const licence = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
-    return `${folder.replace(/.*node_modules\//, "")}\n\n${readFileSync(join(folder, licence), "utf8")}`;
+    const read = (name) => readFileSync(join(folder, name), "utf8");
+    const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+    // A package with no such file has its notice at the end of its README.
+    const licence = file ? read(file) : /^## License\n+([^]*)/m.exec(read("README.md"))[1];
+    return `${folder.replace(/.*node_modules\//, "")}\n\n${licence}`;
   });
 writeFileSync("dist/THIRD-PARTY-LICENSES.txt", notices.join(`\n${"-".repeat(80)}\n\n`));

@@ -4,8 +4,11 @@ export { ClusterFileError } from "./spec/file-error.ts";
 export { loadCluster, parseCluster, type ParseOptions } from "./spec/load.ts";
 export { clusterSchema } from "./spec/json-schema.ts";
 export type { Argv } from "./clients/host/host.ts";
-export type { Action } from "./cluster/action.ts";
-export { apply, type ApplyOptions, type ApplyResult, type ChangeOptions } from "./operations/apply.ts";
+export type { Action } from "./engine/action.ts";
+export type { Plan } from "./engine/plan.ts";
+export type { ChangedValue } from "./kubeadm/differences.ts";
+export type { ApplyResult, ChangeOptions, ConfirmOptions, DrainChoices } from "./operations/results.ts";
+export { apply, type ApplyOptions } from "./operations/apply.ts";
 export { backup, type BackupResult } from "./operations/backup.ts";
 export { bundle, type BundleOptions, type BundleResult } from "./operations/bundle.ts";
 export { checkCertificates, renewCertificates, type CertificateReport } from "./operations/certificates.ts";
@@ -13,7 +16,7 @@ export { destroy, type DestroyOptions, type DestroyResult } from "./operations/d
 export type { ProgressEvent, RunOptions } from "./engine/events.ts";
 export { exec, type ExecOptions, type ExecResult } from "./operations/exec.ts";
 export { kubeconfig, type KubeconfigOptions } from "./operations/kubeconfig.ts";
-export { plan, type ConfirmOptions, type DrainChoices, type Plan, type PlanOptions } from "./operations/plan.ts";
+export { plan, type PlanOptions } from "./operations/plan.ts";
 export { ProblemsError, type Problem } from "./state/problem.ts";
 export { status, type AgentStatus, type EtcdStatus, type NodeStatus, type Status } from "./operations/status.ts";
 export { adopt, type AdoptOptions } from "./operations/adopt.ts";
@@ -27,7 +30,22 @@ export { parseJoinInfo, type JoinInfo } from "./kubeadm/join-info.ts";
 export { bootstrapKubelet, type BootstrapResult } from "./agent/bootstrap.ts";
 export { replace } from "./operations/replace.ts";
 export { restore } from "./operations/restore.ts";
-export * from "./resources/exposure/routes/index.ts";
+export type {
+  ExposeResult,
+  Exposure,
+  GatewayApiExposure,
+  IstioExposure,
+  Withdrawal,
+} from "./resources/exposure/routes/exposure.ts";
+export { exposureObjects } from "./resources/exposure/routes/objects.ts";
+export {
+  expose,
+  exposer,
+  unexpose,
+  type ExposeOptions,
+  type Exposer,
+  type UnexposeOptions,
+} from "./operations/expose.ts";
 export * from "./faketime/index.ts";
 export { userData, type UserDataOptions } from "./operations/user-data.ts";
 export { machineAddress, machineKubeconfig, type MachineKubeconfigOptions } from "./operations/machine.ts";

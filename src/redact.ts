@@ -20,6 +20,8 @@ const patterns: readonly (readonly [RegExp, string])[] = [
   // kubeadm prints its certificate key on a line of its own.
   [/(certificate key:\s{1,4})[0-9a-f]{64}/g, `$1${removed}`],
   [new RegExp(String.raw`((?<![\w-])--${secretName} )(?!-)(?:${quotedValue}|\S+)`, "gi"), `$1${removed}`],
+  // The same in a list of words.
+  [new RegExp(String.raw`("--${secretName}",\s{0,40})(?!"-)(?:${quotedValue})`, "gi"), `$1"${removed}"`],
   [/\b(Bearer|Basic) [\w.+/=~-]{8}[\w.+/=~-]*/g, `$1 ${removed}`],
   [
     new RegExp(String.raw`(\bname"?:\s*"?${secretName}"?,?\s*"?value"?:\s*)(?:${quotedValue}|.+)`, "gi"),

@@ -1,11 +1,12 @@
-import { createWriteStream } from "node:fs";
+import { createReadStream, createWriteStream } from "node:fs";
 import { open, type FileHandle } from "node:fs/promises";
-import { Readable } from "node:stream";
+import { Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { Header } from "tar/header";
 import { Pack } from "tar/pack";
 import { Pax } from "tar/pax";
+import { Unpack } from "tar/unpack";
 import { KeeladmError } from "./errors.ts";
 
 const blockBytes = 512;
@@ -39,6 +40,25 @@ export async function writeTar(
   const file = createWriteStream(path, { mode, flush: true });
   // The package's own gzip does not wait for a slow disk.
   await (gzip ? pipeline(pack, createGzip(), file, { signal }) : pipeline(pack, file, { signal }));
+}
+
+/** Unpacks these regular files, and nothing else, from an archive that may be compressed. It fails if one is missing. */
+export async function extractFiles(
+  path: string,
+  folder: string,
+  names: readonly string[],
+  signal?: AbortSignal,
+): Promise<void> {
+  const missing = new Set(names);
+  const unpack = new Unpack({
+    cwd: folder,
+    strict: true,
+    preserveOwner: false,
+    filter: (name, entry) => names.includes(name) && "type" in entry && entry.type === "File",
+    onReadEntry: (entry) => missing.delete(entry.path),
+  });
+  await pipeline(createReadStream(path, { highWaterMark: chunkBytes }), unpack as unknown as Writable, { signal });
+  if (missing.size > 0) throw new KeeladmError(`it does not hold ${[...missing].join(", ")} as a file`);
 }
 
 /** Streams one regular file of an uncompressed archive. Of the other members, only the headers are read. */

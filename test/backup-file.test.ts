@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { clusterConfiguration } from "../src/kubeadm/cluster-configuration.ts";
@@ -32,7 +32,7 @@ function backupAfter(change) {
 test("a backup's own members are unpacked in a private folder, for as long as it is used", async () => {
   const used = await withBackup({}, backupAfter("true"), async ({ folder }) => {
     expect(statSync(folder).mode & 0o777).toBe(0o700);
-    expect(readdirSync(folder).sort()).toEqual(["files", "manifest.json", "pki", "snapshot.db"]);
+    expect(readdirSync(folder).sort()).toEqual(["SHA256SUMS", "files", "manifest.json", "pki", "snapshot.db"]);
     expect(readFileSync(join(folder, "pki/etcd/ca.key"), "utf8")).toBe("pki/etcd/ca.key");
     return folder;
   });
@@ -42,13 +42,26 @@ test("a backup's own members are unpacked in a private folder, for as long as it
 test.each([
   ["echo more >>files/0", "the checksum of files/0 is wrong"],
   ["rm pki/sa.key", "does not hold pki/sa.key"],
-  ["mv snapshot.db real && ln -s real snapshot.db", "snapshot.db is not a file"],
+  ["mv snapshot.db real && ln -s real snapshot.db", "does not hold snapshot.db as a file"],
   [`rm SHA256SUMS && echo '{"formatVersion": 3}' >manifest.json`, "from a newer keeladm"],
 ])("it is refused after `%s`", async (change, message) => {
   await expect(withBackup({}, backupAfter(change), async () => {})).rejects.toMatchObject({
     exitStatus: 4,
     message: expect.stringContaining(message),
   });
+});
+
+test("one that its owner has compressed opens too", async () => {
+  const path = backupAfter("true");
+  execFileSync("gzip", [path]);
+  const read = async ({ folder }) => readFileSync(join(folder, "snapshot.db"), "utf8");
+  expect(await withBackup({}, `${path}.gz`, read)).toBe("snapshot.db");
+});
+
+test.each([[0], [300], [5000]])("one that is cut off after %i bytes is refused", async (bytes) => {
+  const path = backupAfter("true");
+  truncateSync(path, bytes);
+  await expect(withBackup({}, path, async () => {})).rejects.toMatchObject({ exitStatus: 4 });
 });
 
 test("an interruption is not taken for damage", async () => {

@@ -28,7 +28,7 @@ function toPeer(node: Node): Peer {
 }
 
 /** Who the agent is to the API server. `undefined` until the node has joined. */
-export async function ownLogin(): Promise<{ name: string; credentials: Credentials } | undefined> {
+export async function ownClientCertificate(): Promise<{ name: string; credentials: Credentials } | undefined> {
   // Read anew each time, because the kubelet replaces its certificate before that expires.
   const pem = await unlessMissing(readFile(kubeadmPaths.kubeletCertificate, "utf8"));
   if (!pem) return undefined;
@@ -66,8 +66,8 @@ export async function followNodes(
   for (let waiting = false; ; waiting = false) {
     try {
       await network.followRedirect();
-      const login = await ownLogin();
-      if (login) await followAs(login.name, login.credentials);
+      const certificate = await ownClientCertificate();
+      if (certificate) await followAs(certificate.name, certificate.credentials);
       waiting = true;
       complain("waiting for the node to join");
     } catch (error) {

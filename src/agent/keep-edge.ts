@@ -16,7 +16,7 @@ import {
   requestToken,
   slicePath,
   tokenRenewalSeconds,
-} from "../resources/exposure/edge-login.ts";
+} from "../resources/exposure/edge-token.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import { decodeRecord } from "../stored.ts";
 import { withoutRepeats, type Log } from "./log.ts";
@@ -53,7 +53,13 @@ async function readyServers(): Promise<string[]> {
   const ca = await readFile(nodePaths.ca, "utf8");
   const isReady = (address: string): Promise<boolean> => {
     const server = new URL(`https://${joinHostPort(address, ports.api)}`);
-    const http = httpClientFor({ server, tlsServerName: apiServerName, ca, insecure: false, proof: async () => ({}) });
+    const http = httpClientFor({
+      server,
+      tlsServerName: apiServerName,
+      ca,
+      insecure: false,
+      credentials: async () => ({}),
+    });
     return using(http, () => http.text({ path: "/readyz", seconds: 3 })).then(Boolean, () => false);
   };
   const addresses = backendsIn(await readFile(nodePaths.balancerConfig, "utf8"));

@@ -10,7 +10,7 @@ import type { Log } from "./log.ts";
 import { joinsByItself } from "./report.ts";
 
 const checkSeconds = 20;
-const patienceSeconds = 60;
+const graceSeconds = 60;
 
 /** containerd comes first, since a kubelet cannot be healthy without it. */
 async function unhealthyUnit(host: Host): Promise<string | undefined> {
@@ -29,7 +29,7 @@ export async function keepHealthy(host: Host, signal: AbortSignal, log: Log): Pr
       const isSettled = existsSync(nodePaths.record) && !existsSync(nodePaths.previous);
       const unit = isSettled ? await unhealthyUnit(host) : undefined;
       if (unit !== failing?.unit) failing = unit === undefined ? undefined : { unit, since: performance.now() };
-      if (!failing || performance.now() - failing.since < patienceSeconds * 1000) continue;
+      if (!failing || performance.now() - failing.since < graceSeconds * 1000) continue;
       const verb = joinsByItself() ? "restart" : "try-restart";
       log(`${failing.unit} has been unhealthy for a minute: systemctl ${verb}`);
       await run(host, ["flock", "--close", "--nonblock", changeLockPath, "systemctl", verb, failing.unit]);

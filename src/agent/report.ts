@@ -13,12 +13,12 @@ import {
   heartbeatSeconds,
   nodeLeasesPath,
   reportAnnotation,
-  turnAnnotation,
+  rolloutAnnotation,
   type AgentReport,
 } from "../node/agent-report.ts";
 import { nodePaths, poolUnit } from "../node/paths.ts";
 import { decodeRecord } from "../stored.ts";
-import { ownLogin, throughBalancer } from "./follow-nodes.ts";
+import { ownClientCertificate, throughBalancer } from "./follow-nodes.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 
 const tickMs = 1000;
@@ -27,10 +27,12 @@ const poolCheckSeconds = 300;
 
 export const joinsByItself = (): boolean => existsSync(nodePaths.poolAgent);
 
-export async function readProgress(): Promise<AgentReport> {
-  const text = await unlessMissing(readFile(nodePaths.poolProgress, "utf8"));
-  return text === undefined ? {} : decodeRecord<AgentReport>(text, nodePaths.poolProgress);
+async function readReport(path: string): Promise<AgentReport> {
+  const text = await unlessMissing(readFile(path, "utf8"));
+  return text === undefined ? {} : decodeRecord<AgentReport>(text, path);
 }
+
+export const readProgress = (): Promise<AgentReport> => readReport(nodePaths.poolProgress);
 
 /** Shows in the cluster that the agent is alive and what it has applied, and starts the pool agent when that is due. */
 export async function keepReporting(
@@ -49,9 +51,11 @@ export async function keepReporting(
     const { name, annotations = {} } = ownNode()?.metadata ?? {};
     if (name === undefined) continue;
     try {
-      const report: AgentReport = joinsByItself() ? await readProgress() : installed;
-      const hasTurn = (annotations[turnAnnotation] ?? report.turn) !== report.turn || report.working;
-      if (joinsByItself() && since(checkedAt) > (hasTurn ? 2 : poolCheckSeconds)) {
+      const report: AgentReport = joinsByItself()
+        ? { ...(await readProgress()), ...(await readReport(nodePaths.poolDrift)) }
+        : installed;
+      const hasRollout = (annotations[rolloutAnnotation] ?? report.turn) !== report.turn || report.working;
+      if (joinsByItself() && since(checkedAt) > (hasRollout ? 2 : poolCheckSeconds)) {
         checkedAt = performance.now();
         await run(host, ["systemctl", "start", poolUnit]);
       }
@@ -67,9 +71,9 @@ export async function keepReporting(
 }
 
 async function annotate(path: string, annotations: TextMap, signal: AbortSignal): Promise<void> {
-  const login = await ownLogin();
-  if (!login) return;
-  await using(throughBalancer(login.credentials), (http) =>
+  const certificate = await ownClientCertificate();
+  if (!certificate) return;
+  await using(throughBalancer(certificate.credentials), (http) =>
     new KubeClient(http, { seconds: 0, signal }).patch(path, { metadata: { annotations } }),
   );
 }

@@ -4,7 +4,6 @@ import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import * as z from "zod";
 import { sha256, sha256Of, type Streamed } from "../clients/host/files.ts";
-import type { Host } from "../clients/host/host.ts";
 import { KeeladmError, messageOf, RefusedError } from "../errors.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
 import { readMember, writeTar } from "../tar.ts";
@@ -43,15 +42,16 @@ export interface Content extends Pick<BundlePart, "kind" | "name"> {
 
 /** `folder` is an empty one to work in. The bundle takes its name only when it is whole. */
 export async function writeBundle(
-  _machine: Host,
   path: string,
   folder: string,
   header: Omit<BundleManifest, "parts">,
   contents: readonly Content[],
+  signal: AbortSignal,
 ): Promise<Bundle> {
   await mkdir(join(folder, "parts"));
   const parts: BundlePart[] = [];
   for (const [index, { kind, name, path: source }] of contents.entries()) {
+    signal.throwIfAborted();
     const member = `parts/${index}-${name.replace(/[^\w.-]+/g, "_").slice(0, 80)}`;
     await symlink(source, join(folder, member));
     const { size } = await stat(source);
@@ -64,7 +64,7 @@ export async function writeBundle(
   const draft = resolve(`${path}.${process.pid}.part`);
   const members = [checksumsName, ...checksums.map(({ member }) => member)];
   try {
-    await writeTar(draft, folder, members);
+    await writeTar(draft, folder, members, { signal });
     await rename(draft, path);
   } finally {
     await rm(draft, { force: true });

@@ -4,6 +4,7 @@ import { parseEnv } from "node:util";
 import { script, type Host } from "../clients/host/host.ts";
 import { attempt, run } from "../clients/host/run.ts";
 import { unlessMissing, UsageError } from "../errors.ts";
+import { writeTar } from "../tar.ts";
 import debianScript from "./scripts/make-apt-repository.sh";
 import type { Architecture } from "./source.ts";
 
@@ -120,6 +121,6 @@ export async function writePackageRepository(
     const forced = `--forcearch=${architecture === "amd64" ? "x86_64" : "aarch64"}`;
     await run(machine, script(rhelScript, repository, forced, ...packages));
   } else throw new UsageError(`the packages of ${system} can be fetched only on a machine that runs it`);
-  await run(machine, ["tar", "-C", repository, "-cf", `${repository}.tar`, "."]);
+  await writeTar(`${repository}.tar`, repository, ["."]);
   return `${repository}.tar`;
 }

@@ -38,10 +38,10 @@ export function addExposeCommands(program: Command, signal: AbortSignal): void {
 
   const unexpose = command("unexpose", "remove all that expose wrote for a Service")
     .addOption(viaFlag("only this way's objects"))
+    .addOption(flag.dryRunFlag())
     .action(async (flags) => (await commands()).unexpose({ ...flags, signal }));
-  // The line that exposed a Service also withdraws it. To pass over --dry-run, though, would delete for real.
+  // The line that exposed a Service also withdraws it.
   for (const { flags, long } of expose.options) {
-    if (long !== "--dry-run" && !unexpose.options.some((own) => own.long === long))
-      unexpose.addOption(new Option(flags).hideHelp());
+    if (!unexpose.options.some((own) => own.long === long)) unexpose.addOption(new Option(flags).hideHelp());
   }
 }

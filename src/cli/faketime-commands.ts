@@ -13,7 +13,7 @@ export function addFaketimeCommands(program: Command, signal: AbortSignal): void
     faketime
       .command(name)
       .description(description)
-      .option("--kubeconfig <file>", "(default: $KUBECONFIG, ~/.kube/config, or the pod's own login)")
+      .option("--kubeconfig <file>", "(default: $KUBECONFIG, ~/.kube/config, or the pod's service account)")
       .option("--context <name>", "(default: the current one)")
       .option("--verbose", "show stack traces");
   const withResult = (name: string, description: string) => onCluster(name, description).addOption(flag.outputFlag());

@@ -57,3 +57,5 @@ export const concurrencyFlag = () =>
 export const traceFlag = () => new Option("--trace <file>", "write a Chrome trace of every step on every host");
 export const unmanagedPodsFlag = () =>
   new Option("--delete-unmanaged-pods", "let a drain end pods that no controller would bring back");
+
+export const dryRunFlag = () => new Option("--dry-run", "print the plan, and change nothing");

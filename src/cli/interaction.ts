@@ -1,29 +1,34 @@
 import type { RunOptions } from "../engine/events.ts";
+import { detailsOf, type Plan } from "../engine/plan.ts";
 import { RefusedError } from "../errors.ts";
-import type { Plan } from "../operations/plan.ts";
 import type { Invocation } from "./invocation.ts";
 import { say, table } from "./output.ts";
 import { Progress } from "./progress.ts";
 import { ask, canAsk } from "./prompt.ts";
 
-export interface Consent {
+export interface ConsentFlags {
+  readonly dryRun?: boolean | undefined;
   readonly yes?: boolean | undefined;
   readonly confirm?: string | undefined;
 }
 
 export interface Interaction extends RunOptions {
   /** Shows a plan, and gets the user's consent from the flags or from the terminal. */
-  readonly confirmFor: (cluster: string, consent: Consent) => (plan: Plan) => Promise<boolean>;
+  readonly confirmFor: (cluster: string, consent: ConsentFlags) => (plan: Plan) => Promise<boolean>;
 }
 
+/** A line for each action, and below it one for each value that it changes, and for what it restarts and destroys. */
 export function formatPlan({ actions }: Pick<Plan, "actions">): string {
-  const rows = actions.map(({ impact, node = "", kind, reason }) => [
+  const rows = actions.map(({ impact, node = "", kind, summary }) => [
     impact === "remove" ? "-" : impact === "restart" ? "~" : "+",
     node,
     kind,
-    reason,
+    summary.replaceAll("\n", " "),
   ]);
-  return table(rows);
+  const headings = table(rows).split("\n");
+  return actions
+    .flatMap((action, index) => [headings[index], ...detailsOf(action).map((line) => `    ${line}`)])
+    .join("\n");
 }
 
 /** Runs an operation with its progress on standard error and its questions on the terminal. */
@@ -62,7 +67,7 @@ export async function interactively<T>(
 async function getConsent(
   { largeRemoval }: Plan,
   cluster: string,
-  { yes, confirm }: Consent,
+  { yes, confirm }: ConsentFlags,
   signal: AbortSignal,
 ): Promise<boolean> {
   if (largeRemoval && confirm === undefined) {

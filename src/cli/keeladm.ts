@@ -1,11 +1,12 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { inspect } from "node:util";
+import { inspect, parseArgs } from "node:util";
 import { CommanderError } from "@commander-js/extra-typings";
 import { exitStatus, hasCode, KeeladmError, messageOf } from "../errors.ts";
 import { redact } from "../redact.ts";
 import { ClusterFileError } from "../spec/file-error.ts";
-import { say, styled } from "./output.ts";
+import { ProblemsError, type Problem } from "../state/problem.ts";
+import { printFailure, say, styled } from "./output.ts";
 import { createProgram } from "./program.ts";
 
 /** Returns the exit status. */
@@ -17,6 +18,18 @@ function report(error: unknown, verbose: boolean): number {
   if (error instanceof KeeladmError && error.hint) say(error.hint);
   if (verbose) say(redact(inspect(error, { depth: 3 })));
   return error instanceof KeeladmError ? error.exitStatus : exitStatus.failed;
+}
+
+function problemsIn(error: unknown): readonly Problem[] {
+  if (error instanceof ProblemsError || error instanceof ClusterFileError) return error.problems;
+  const message = messageOf(error).replace(/^error: /, "");
+  return [{ message, hint: error instanceof KeeladmError ? error.hint : undefined }];
+}
+
+/** A command line that is wrong has no parsed flags, and must fail in the format that it asks for too. */
+function asksForJson(args: readonly string[]): boolean {
+  const options = { output: { type: "string", short: "o" } } as const;
+  return parseArgs({ args: [...args], options, strict: false }).values.output === "json";
 }
 
 const interruption = new AbortController();
@@ -33,8 +46,10 @@ const { version } = createRequire(import.meta.url)("#package") as { version: str
 try {
   await createProgram(version, interruption.signal).parseAsync();
 } catch (error) {
-  if (interruption.signal.aborted) say("Interrupted. Running the command again carries on from here.");
-  process.exitCode = interruption.signal.aborted
-    ? exitStatus.interrupted
-    : report(error, process.argv.includes("--verbose"));
+  const { aborted } = interruption.signal;
+  const interrupted = "Interrupted. Running the command again carries on from here.";
+  if (aborted) say(interrupted);
+  process.exitCode = aborted ? exitStatus.interrupted : report(error, process.argv.includes("--verbose"));
+  if (process.exitCode !== 0 && asksForJson(process.argv.slice(2)))
+    printFailure(aborted ? [{ message: interrupted }] : problemsIn(error));
 }

@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import type { Problem } from "../state/problem.ts";
 
 export type Format = "text" | "json";
 type Style = Parameters<typeof styleText>[0];
@@ -13,7 +14,10 @@ export function styled(style: Style, text: string): string {
   return isLive() && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
 }
 
+let hasPrinted = false;
+
 export function print(text: string): void {
+  hasPrinted = true;
   process.stdout.write(`${printable(text)}\n`);
 }
 
@@ -28,14 +32,23 @@ export function warn(text: string): void {
 }
 
 export function printResult(format: Format, result: unknown, text: () => string): void {
-  if (format === "json")
-    print(
-      JSON.stringify(result, null, 2).replace(
-        /[\u007f-\u009f]/g,
-        (control) => `\\u00${control.charCodeAt(0).toString(16)}`,
-      ),
-    );
-  else print(text());
+  print(format === "json" ? asJson(result) : text());
+}
+
+/** With `-o json`, standard output is one JSON value whatever the exit status. */
+export function printFailure(problems: readonly Problem[]): void {
+  if (!hasPrinted) print(asJson({ problems }));
+}
+
+function asJson(result: unknown): string {
+  const withNode = (problem: Partial<Problem>): object =>
+    problem.host === undefined ? problem : { node: problem.host, ...problem };
+  const replacer = (key: string, value: unknown): unknown =>
+    ["problems", "unreachable"].includes(key) && Array.isArray(value) ? value.map(withNode) : value;
+  return JSON.stringify(result, replacer, 2).replace(
+    /[\u007f-\u009f]/g,
+    (control) => `\\u00${control.charCodeAt(0).toString(16)}`,
+  );
 }
 
 export function table(rows: readonly (readonly string[])[]): string {

@@ -72,6 +72,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.drainTimeoutFlag())
     .addOption(flag.unmanagedPodsFlag())
     .addOption(flag.traceFlag())
+    .addOption(flag.dryRunFlag())
     .action(async (flags) => (await local()).up({ ...flags, signal }));
   command("down", "remove such a cluster, and all that it holds")
     .addOption(flag.localNameFlag())
@@ -118,8 +119,10 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.concurrencyFlag())
     .addOption(flag.unmanagedPodsFlag())
     .option("--check", "exit with status 3 if there is anything to do")
+    .option("--out <file>", "save the plan, for `apply --plan`", flag.parsed(parsePath))
     .action(async (flags) => (await converge()).plan({ ...flags, signal }));
   onCluster("apply", "create, grow, repair, reconfigure or upgrade")
+    .option("--plan <file>", "run this saved plan, and nothing else", flag.parsed(parsePath))
     .addOption(flag.pruneFlag())
     .addOption(flag.yesFlag())
     .addOption(flag.confirmFlag())
@@ -127,16 +130,19 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.unmanagedPodsFlag())
     .addOption(flag.concurrencyFlag())
     .addOption(flag.traceFlag())
+    .addOption(flag.dryRunFlag())
     .action(async (flags) => (await converge()).apply({ ...flags, signal }));
   onCluster("replace", "take a reinstalled host back in, with its new host key")
     .argument("<node>")
     .addOption(flag.yesFlag())
     .addOption(flag.drainTimeoutFlag())
     .addOption(flag.unmanagedPodsFlag())
+    .addOption(flag.dryRunFlag())
     .action(async (node, flags) => (await dayTwo()).replace({ ...flags, signal }, node));
   onCluster("destroy", "reset the hosts, and delete the machines that keeladm made")
     .option("--confirm <name>", "the cluster's name (required)")
     .addOption(flag.yesFlag().hideHelp())
+    .addOption(flag.dryRunFlag())
     .action(async (flags) => (await converge()).destroy({ ...flags, signal }));
   overSsh("adopt", "print a cluster file for a cluster that plain kubeadm made")
     .argument("<host>", "[user@]host[:port] of one of its control planes")
@@ -144,14 +150,14 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .action(async (host, flags) => (await dayTwo()).adopt({ ...flags, ssh: sshIn(flags), signal }, host));
 
   program.commandsGroup("Using a cluster:");
-  onCluster("status", "show nodes, etcd and certificates").action(async (flags) =>
-    (await import("./commands/status.ts")).status({ ...flags, signal }),
-  );
+  onCluster("status", "show nodes, etcd and certificates")
+    .option("--check", "exit with status 3 unless the cluster is healthy")
+    .action(async (flags) => (await import("./commands/status.ts")).status({ ...flags, signal }));
   onCluster("kubeconfig", "print a kubeconfig, or merge it into your own")
     .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
-    .option("--user <name>", "issue a login for this user, in place of the administrator's")
+    .option("--user <name>", "issue a client certificate for this user, in place of the administrator's")
     .option("--group <name>", "a group of that user; may be repeated", flag.repeated)
-    .option("--ttl <duration>", "how long that login lasts (default: 24h)", flag.parsed(parseDuration))
+    .option("--ttl <duration>", "how long that certificate lasts (default: 24h)", flag.parsed(parseDuration))
     .option("--server <host:port>", "the address to dial, such as that of `keeladm proxy`", flag.parsed(parseEndpoint))
     .action(async (flags) => (await import("./commands/kubeconfig.ts")).kubeconfig({ ...flags, signal }));
   onCluster("proxy", "serve the API on a local port, through SSH")
@@ -201,11 +207,13 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.drainTimeoutFlag())
     .addOption(flag.unmanagedPodsFlag())
     .addOption(flag.confirmFlag().hideHelp())
+    .addOption(flag.dryRunFlag())
     .action(async (path, flags) => (await dayTwo()).restore({ ...flags, signal }, path));
   onCluster("recover", "rebuild etcd from one control plane, after losing its quorum")
     .requiredOption("--from <node>", "the control plane that is left")
     .addOption(flag.yesFlag())
     .addOption(flag.confirmFlag())
+    .addOption(flag.dryRunFlag())
     .action(async (flags) => (await dayTwo()).recover({ ...flags, signal }));
   const certs = program.command("certs").description("check or renew the certificates");
   onCluster("check", "show when each certificate expires", certs).action(async (flags) =>
@@ -213,6 +221,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   );
   onCluster("renew", "renew them, one control plane at a time", certs)
     .addOption(flag.yesFlag())
+    .addOption(flag.dryRunFlag())
     .action(async (flags) => (await dayTwo()).certsRenew({ ...flags, signal }));
 
   addExposeCommands(program, signal);

@@ -1,5 +1,5 @@
 import type { createLogUpdate } from "log-update";
-import type { Action } from "../cluster/action.ts";
+import type { Action } from "../engine/action.ts";
 import type { ProgressEvent } from "../engine/events.ts";
 import { isLive, printable, styled, warningLine } from "./output.ts";
 

@@ -1,5 +1,5 @@
-import type { Action } from "../cluster/action.ts";
 import type { Providers } from "../providers/custom.ts";
+import type { Action } from "./action.ts";
 
 /** What a run reports as it goes. Later releases may add types. */
 export type ProgressEvent =

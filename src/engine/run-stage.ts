@@ -1,60 +1,64 @@
 import pLimit from "p-limit";
-import { publicAction, type Action, type Stage } from "../cluster/action.ts";
-import type { ActionContext } from "../cluster/actions/context.ts";
-import { perform } from "../cluster/actions/perform.ts";
-import { KeeladmError, RefusedError } from "../errors.ts";
-import type { Situation } from "../state/cluster-state.ts";
-import { ProblemsError, type Problem } from "../state/problem.ts";
+import { KeeladmError } from "../errors.ts";
+import { problemOf, ProblemsError } from "../state/problem.ts";
 import { tracedStep } from "../trace.ts";
-import type { Session } from "./session.ts";
+import { StaleChangeError } from "./change.ts";
+import type { Driver } from "./driver.ts";
+import { actionOf } from "./plan.ts";
+import type { Outcome, ScheduledChange, Stage } from "./stage.ts";
 
-export interface Step {
-  readonly action: Action;
-  readonly run: () => Promise<void>;
-}
-
-/** Runs steps at the same time. All of them end before any failure is reported, and then all failures are. */
-export async function runSteps(session: Session, steps: readonly Step[]): Promise<void> {
-  // Where control planes share a stage, none has a healthy etcd until the others run.
-  const needEachOther = steps.some(({ action }) =>
-    ["start-etcd", "start-control-plane", "update-control-plane"].includes(action.kind),
-  );
-  const limit = pLimit(needEachOther ? steps.length : session.hostsAtOnce);
-  const failures: { action: Action; error: unknown }[] = [];
-  await limit.map(steps, async ({ action, run }) => {
-    if (session.signal.aborted) return;
-    session.emit({ type: "action-started", action });
+/** Runs changes at the same time. All of them end before any failure is reported, and then all failures are. */
+export async function runStage(
+  stage: Stage,
+  driver: Pick<Driver, "signal" | "concurrency" | "emit">,
+  run: (change: ScheduledChange) => Promise<void>,
+): Promise<Outcome[]> {
+  // None of these has a healthy etcd until the others run.
+  const needEachOther = stage.some(({ etcd }) => etcd === "founds" || etcd === "revives");
+  const ended = await pLimit(needEachOther ? stage.length : driver.concurrency).map(stage, async (change) => {
+    if (driver.signal.aborted) return { change };
+    const action = actionOf(change);
+    driver.emit({ type: "action-started", action });
     try {
-      await tracedStep(action.node, action.kind, run);
-      session.emit({ type: "action-finished", action });
+      await tracedStep(change.node, change.kind, () => run(change));
+      driver.emit({ type: "action-finished", action });
+      return { change };
     } catch (error) {
-      failures.push({ action, error });
-      session.emit({ type: "action-failed", action });
+      driver.emit({ type: "action-failed", action });
+      return { change, error };
     }
   });
-  session.signal.throwIfAborted();
-  const problems = failures.map(({ action, error }): Problem => {
-    if (!(error instanceof KeeladmError)) throw error;
-    return {
-      host: action.node,
-      message: error.message,
-      hint: error.hint ?? "Mend the cause and run the command again: it carries on from here.",
-      ...(error instanceof RefusedError && { unsafe: true }),
-    };
+  driver.signal.throwIfAborted();
+
+  const outcomes = ended.map(({ change, error }): Outcome => {
+    if (error === undefined || error instanceof KeeladmError) return { change, error };
+    throw error;
   });
-  if (problems.length > 0)
-    throw new ProblemsError(`${[...new Set(failures.map(({ action }) => action.kind))].join(", ")} failed:`, problems);
-}
-
-/** For actions that use nothing of the file but its settings. */
-export function runPlainStage(stage: Stage, session: Session, situation: Situation): Promise<void> {
-  const drain = { ...session.timeout, deleteUnmanagedPods: false };
-  return runStage(stage, { session, situation, agentSource: "", contents: new Map(), addons: [], drain });
-}
-
-export function runStage(stage: Stage, context: Omit<ActionContext, "action">): Promise<void> {
-  return runSteps(
-    context.session,
-    stage.map((action) => ({ action: publicAction(action), run: () => perform[action.kind]({ ...context, action }) })),
+  const fatal = outcomes.flatMap(({ change, error }) =>
+    error && !(error instanceof StaleChangeError) && !change.passable ? [{ change, error }] : [],
   );
+  if (fatal.length > 0) {
+    const kinds = [...new Set(fatal.map(({ change }) => change.kind))].join(", ");
+    throw new ProblemsError(
+      `${kinds} failed:`,
+      fatal.map(({ change, error }) => problemOf(change.node, error)),
+    );
+  }
+  for (const { change, error } of outcomes) {
+    const next = error instanceof StaleChangeError ? "waits for a new plan" : "is passed over";
+    if (error)
+      driver.emit({ type: "note", text: `${change.node ?? change.subject ?? change.kind} ${next}: ${error.message}` });
+  }
+  return outcomes;
+}
+
+/** Shows work that changes nothing in the cluster, such as a backup, as progress. */
+export async function runTasks(
+  driver: Pick<Driver, "signal" | "concurrency" | "emit">,
+  tasks: readonly (Pick<ScheduledChange, "kind" | "resource" | "node" | "reason"> & { run(): Promise<void> })[],
+): Promise<void> {
+  const runs = new Map<ScheduledChange, () => Promise<void>>(
+    tasks.map((task) => [{ ...task, input: undefined }, () => task.run()]),
+  );
+  await runStage([...runs.keys()], driver, async (change) => runs.get(change)?.());
 }

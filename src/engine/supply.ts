@@ -10,21 +10,19 @@ import { streamedFrom, type Architecture, type Origin, type Source } from "../ar
 import { upstream } from "../artifacts/upstream.ts";
 import type { Streamed } from "../clients/host/files.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
-import { bundleFor, bundlesInUse, usesPackages } from "../cluster/planner/software.ts";
 import { KeeladmError, RefusedError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";
 import { memoized } from "../memoized.ts";
-import type { Facts } from "../node/facts.ts";
 import type { HostImage } from "../providers/local/disk.ts";
 import type { GuestImage } from "../providers/local/guest-disk.ts";
 import { requireLocalHostTools } from "../providers/local/requirements.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
-import type { ReachedNode, Situation } from "../state/cluster-state.ts";
 import type { Problem } from "../state/problem.ts";
+import type { ArtifactSupply, OsPackagesRequest, SourceRequest } from "./context.ts";
 
 /** Where one run's programs and images come from. Each is fetched or checked once, however many hosts need it. */
-export class Supply {
+export class Supply implements ArtifactSupply {
   readonly #cluster: Cluster;
   readonly #signal: AbortSignal;
   readonly #report: (text: string) => void;
@@ -52,21 +50,11 @@ export class Supply {
     return bundle;
   });
 
-  /** Reads every bundle that the hosts will need, so that a damaged one is refused before any of them changes. */
-  async verify(situation: Situation): Promise<void> {
-    for (const bundle of bundlesInUse(situation)) await this.verified(bundle);
-  }
-
-  async sourceFor(situation: Situation, facts: Facts): Promise<Source> {
-    if (this.#cluster.artifacts.bundles.length > 0) {
-      const bundle = bundleFor(situation, facts);
-      if (!bundle)
-        throw new KeeladmError(`no bundle is for ${this.#cluster.kubernetes.version} on ${facts.architecture}`);
-      return bundledSource(await this.verified(bundle));
-    }
-    return streamedFrom(
-      await (usesPackages(situation) ? this.packages() : this.#upstream(facts.architecture as Architecture)),
-    );
+  async source({ architecture, bundle, usesPackages }: SourceRequest): Promise<Source> {
+    if (bundle) return bundledSource(await this.verified(bundle));
+    if (this.#cluster.artifacts.bundles.length > 0)
+      throw new KeeladmError(`no bundle is for ${this.#cluster.kubernetes.version} on ${architecture}`);
+    return streamedFrom(await (usesPackages ? this.packages() : this.#upstream(architecture as Architecture)));
   }
 
   readonly #upstream = memoized((architecture: Architecture): Promise<Origin> => this.upstream(architecture, false));
@@ -82,12 +70,10 @@ export class Supply {
     packagedOrigin(await this.downloader(), await this.#packaged()),
   );
 
-  /** A repository to use in place of the host's own package sources. A local virtual machine can reach none. */
-  async osPackages(situation: Situation, { facts, pool }: ReachedNode): Promise<Streamed | undefined> {
-    const bundle = bundleFor(situation, facts);
-    const part = bundle && partOf(bundle, "os-packages", facts.os.name);
+  async osPackages({ bundle, os, isGuest }: OsPackagesRequest): Promise<Streamed | undefined> {
+    const part = bundle && partOf(bundle, "os-packages", os);
     if (part) return streamOf(bundle, part);
-    return pool.local?.vm ? this.#guestPackages() : undefined;
+    return isGuest ? this.#guestPackages() : undefined;
   }
 
   readonly #guestPackages = memoized<void, Promise<Streamed>>(async () => guestPackages(await this.downloader()));
@@ -98,7 +84,6 @@ export class Supply {
     return rootImage(await this.downloader(), nodeRecipe);
   }
 
-  /** For a program on this machine that downloads. */
   async environment(): Promise<Record<string, string>> {
     return proxyEnvironment(await readProxy(this.#cluster));
   }

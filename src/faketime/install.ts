@@ -81,7 +81,7 @@ function awaitNamespaceEnd(client: KubeClient, signal: AbortSignal): Promise<voi
   return waitUntilClear(stillEnding, { ...patience, what: `namespace ${appName} to go`, signal });
 }
 
-/** Installs, upgrades or mends the webhook, and waits until a pod comes back from it. It is safe to run twice. */
+/** Installs, upgrades or repairs the webhook, and waits until a pod comes back from it. It is safe to run twice. */
 export async function installWebhook(
   client: KubeClient,
   options: InstallFakeTimeOptions,

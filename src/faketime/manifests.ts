@@ -1,6 +1,6 @@
 import { sha256 } from "../clients/host/files.ts";
 import type { Manifest } from "../clients/kube/objects.ts";
-import { rights } from "../clients/kube/rbac.ts";
+import { rbac } from "../clients/kube/rbac.ts";
 import { encodeRecord } from "../stored.ts";
 import { restrictedContext } from "./added-containers.ts";
 import type { BuiltFile } from "./built-files.ts";
@@ -54,7 +54,7 @@ export const namespaceManifest = (borrowsNode: boolean): Manifest => ({
 /** The objects that are the same in every installation. */
 export const fixedManifests: readonly Manifest[] = [
   { apiVersion: "v1", kind: "ServiceAccount", metadata },
-  ...rights(
+  ...rbac(
     { name: appName, labels },
     [
       { apiGroups: [""], resources: ["namespaces"], verbs: ["get"] },
@@ -62,7 +62,7 @@ export const fixedManifests: readonly Manifest[] = [
     ],
     [account],
   ),
-  ...rights(
+  ...rbac(
     metadata,
     [
       mayKeep("", "secrets", certificatesSecret.metadata.name),

@@ -115,7 +115,7 @@ async function finish(
 const admissionMs = 1000;
 const mostRounds = 10;
 
-/** This is done with the user's rights, so that the webhook needs no right to change pods. */
+/** This is done with the user's permissions, so that the webhook needs none to change pods. */
 async function bringPodsInStep(
   client: KubeClient,
   name: string,

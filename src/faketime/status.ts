@@ -27,7 +27,7 @@ export interface NamespaceClock {
 }
 
 export interface FakeTimeStatus {
-  /** Whether the webhook is registered. Null, like the next, if the login may not see that. */
+  /** Whether the webhook is registered. Null, like the next, if the user may not see that. */
   readonly installed: boolean | null;
   readonly readyReplicas: number | null;
   readonly namespaces: readonly NamespaceClock[];
@@ -40,7 +40,7 @@ export async function readNamespace(client: KubeClient, name: string): Promise<K
   return namespace;
 }
 
-/** Someone with rights in one namespace can still use its clock. */
+/** Someone with permissions in one namespace can still use its clock. */
 function nullIfForbidden(error: unknown): null {
   if (hasStatus(error, 403)) return null;
   throw error;

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { ClusterConfiguration } from "./cluster-configuration.ts";
 import type { Argument } from "./dialect.ts";
-import { kubeadmPaths, sharedKeyNames } from "./paths.ts";
+import { components, kubeadmPaths, sharedKeyNames, type ComponentName } from "./paths.ts";
 import { parseLeniently, type Flag } from "./static-pod.ts";
 
 const { root, pki } = kubeadmPaths;
@@ -25,10 +25,18 @@ export const sharedKeyPaths: readonly string[] = sharedKeyNames.map((name) => `$
 export const isKubeadmsOwn = (path: string): boolean =>
   sharedKeyPaths.includes(path) || [...derivedFiles.values()].some((paths) => paths.includes(path));
 
-/** The `extraArgs` of all four components. */
-export function configuredFlags({ apiServer, controllerManager, scheduler, etcd }: ClusterConfiguration): Flag[] {
-  const sections = [apiServer, controllerManager, scheduler, (etcd as { local?: unknown } | undefined)?.local];
-  return (sections as ({ extraArgs?: unknown } | undefined)[])
+/** The `extraArgs` of these components. */
+export function configuredFlags(
+  { apiServer, controllerManager, scheduler, etcd }: ClusterConfiguration,
+  names: readonly ComponentName[] = components,
+): Flag[] {
+  const byName = {
+    etcd: etcd?.local,
+    "kube-apiserver": apiServer,
+    "kube-controller-manager": controllerManager,
+    "kube-scheduler": scheduler,
+  };
+  return (names.map((name) => byName[name]) as ({ extraArgs?: unknown } | undefined)[])
     .flatMap((section) => (Array.isArray(section?.extraArgs) ? (section.extraArgs as Argument[]) : []))
     .map(({ name, value }) => [name, String(value)]);
 }

@@ -79,12 +79,26 @@ export function differences(from: object, to: object): Difference[] {
     .filter((difference) => difference.from !== difference.to);
 }
 
-export function describeDifferences(list: readonly Difference[]): string {
-  const show = (path: string, value: string | undefined): string =>
-    value === undefined
-      ? (kubeadmDefaults[path] ?? "(unset)")
-      : redactValue(path.slice(path.lastIndexOf(".") + 1), value);
-  return list.map(({ path, from, to }) => `${path}: ${show(path, from)} → ${show(path, to)}`).join("; ");
+/** `null` is a value that is not set. One that looks like a secret is `[removed]`. */
+export interface ChangedValue {
+  readonly path: string;
+  readonly from: string | null;
+  readonly to: string | null;
+}
+
+/** With kubeadm's default for a value that is not set, and without what looks like a secret. */
+export function printableDifference({ path, from, to }: Difference): ChangedValue {
+  const show = (value: string | undefined): string | null =>
+    value === undefined ? (kubeadmDefaults[path] ?? null) : redactValue(path.slice(path.lastIndexOf(".") + 1), value);
+  return { path, from: show(from), to: show(to) };
+}
+
+export const describeDifference = (difference: Difference): string =>
+  describePrintable(printableDifference(difference));
+
+export function describePrintable({ path, from, to }: ChangedValue): string {
+  const show = (value: string | null): string => (value === null ? "(unset)" : value || '""');
+  return `${path}: ${show(from)} → ${show(to)}`;
 }
 
 /** Changing one of these in a ClusterConfiguration would cut running nodes or pods off. */

@@ -74,7 +74,7 @@ function linesOf(output: string): Line[] {
     .replace(/\\[\\nrt"]|#01[15]/g, (escape) => escapes[escape] ?? " ")
     .split(/\r*\n|\r/)
     .map((line): Line => line.match(/\\|[^\s\\"',=]+/g) ?? []);
-  mendBrokenWords(lines);
+  rejoinBrokenWords(lines);
   return lines;
 }
 
@@ -82,7 +82,7 @@ const isWhole = (word: string): boolean =>
   knownFlags.has(word) || Object.values(valueFlags).some(({ shape }) => shape.test(word));
 
 /** A terminal wraps a long line in the middle of a word. The halves are joined only if they make a flag or a value. */
-function mendBrokenWords(lines: readonly Line[]): void {
+function rejoinBrokenWords(lines: readonly Line[]): void {
   for (const [index, line] of lines.entries()) {
     const next = lines[index + 1] ?? [];
     const joined = `${line.at(-1)}${next[0]}`;

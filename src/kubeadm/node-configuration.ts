@@ -1,14 +1,12 @@
-import { parseEnv } from "node:util";
 import { apply as mergePatch } from "tiny-merge-patch";
 import { stringify } from "yaml";
 import { joinHostPort } from "../spec/addresses.ts";
-import type { Cluster, Flags, Kubelet, Role, Taint } from "../spec/cluster.ts";
+import type { Cluster, Kubelet, Role, Taint } from "../spec/cluster.ts";
 import { controlPlaneRole } from "../spec/resolve.ts";
 import type { ClusterConfiguration } from "./cluster-configuration.ts";
-import { dialectOf, toArguments, type Dialect } from "./dialect.ts";
+import { dialectOf, type Dialect } from "./dialect.ts";
 import type { JoinInfo } from "./join-info.ts";
 import { ports } from "./paths.ts";
-import { isRemovedKubeletFlag } from "./removed-flags.ts";
 
 export interface NodeRegistration {
   /** kubeadm finds the name and the address by itself where they are not known. */
@@ -145,9 +143,11 @@ export function kubeletPatch({ kubelet, localHost, lacksResolved = localHost }: 
 /** The size of the connection table is the real machine's to set. */
 export const localHostProxy = { oomScoreAdj: 0, conntrack: { maxPerCore: 0 } };
 
+export type InitSettings = Pick<Cluster, "kubernetes" | "pools" | "kubeadm">;
+
 /** The file for `kubeadm init` and its phases. It holds no secret, and stays on the host. */
 export function initConfiguration(
-  cluster: Cluster,
+  cluster: InitSettings,
   configuration: ClusterConfiguration,
   node: NodeRegistration,
   tokenTtl: string,
@@ -213,22 +213,4 @@ export const establishedFlags: readonly string[] = ["--initial-cluster-state=exi
 /** A patch, and not the ClusterConfiguration: that is uploaded, and a later join would use the founders' list. */
 export function etcdFlagsPatch(flags: readonly string[]): string {
   return JSON.stringify(flags.map((value) => ({ op: "add", path: "/spec/containers/0/command/-", value })));
-}
-
-/**
- * Swaps the pool's flags in kubeadm's environment file for the kubelet. It keeps the others, kubeadm's own and an
- * adopted node's, unless `version` has removed them.
- */
-export function replaceKubeletFlags(file: string, previous: Flags, wanted: Flags, version: string): string {
-  const { KUBELET_KUBEADM_ARGS: line = "" } = parseEnv(file) as Record<string, string | undefined>;
-  // A value may follow its flag as a word of its own.
-  const kept = line
-    .trim()
-    .split(/\s+(?=-)/)
-    .filter((flag) => {
-      const [, name = ""] = /^--([^=\s]+)/.exec(flag) ?? [];
-      const isReplaced = Object.hasOwn(previous, name) || Object.hasOwn(wanted, name);
-      return flag !== "" && !isReplaced && !isRemovedKubeletFlag(name, version);
-    });
-  return `KUBELET_KUBEADM_ARGS="${[...kept, ...toArguments(wanted).map(({ name, value }) => `--${name}=${value}`)].join(" ")}"\n`;
 }

@@ -4,14 +4,17 @@ import type { Credentials } from "../clients/kube/client.ts";
 import { credentialsIn } from "../clients/kube/kubeconfig.ts";
 import { nodePaths } from "./paths.ts";
 
-export interface LoginRequest {
+export interface CertificateRequest {
   readonly user: string;
   readonly groups: readonly string[];
   readonly seconds: number;
 }
 
 /** Has a control plane sign a client certificate. It needs no API. */
-export async function issueLogin(controlPlane: Host, { user, groups, seconds }: LoginRequest): Promise<Credentials> {
+export async function issueCertificate(
+  controlPlane: Host,
+  { user, groups, seconds }: CertificateRequest,
+): Promise<Credentials> {
   // kubeadm reads each --org as a line of CSV.
   const organisations = groups.map((group) => `--org="${group.replaceAll('"', '""')}"`);
   const flags = [

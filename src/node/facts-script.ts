@@ -2,14 +2,13 @@ import { osPrograms } from "../artifacts/os-packages.ts";
 import { packagedImagesPath } from "../artifacts/packaged-images.ts";
 import { script, type Argv } from "../clients/host/host.ts";
 import { changeLockPath } from "../clients/host/lock.ts";
+import { resolvedConfPath } from "../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
-import { listPlacedScript } from "../resources/files/placed-files.ts";
-import { osProbes } from "../resources/os/facts.ts";
-import { managedPaths } from "../resources/services/managed-files.ts";
-import { runtimeProbes } from "../resources/software/facts.ts";
+import { memoized } from "../memoized.ts";
+import { printDriftedFiles } from "./baseline.ts";
 import { listCertificatesScript } from "./certificate-files.ts";
 import { nodePaths, units } from "./paths.ts";
-import { printFile } from "./probes.ts";
+import { printFile, type Probe } from "./probes.ts";
 
 /** Those of which keeladm asks whether a host has them. */
 export const watchedPrograms = ["kubeadm", "kubelet", "containerd", "ctr", "runc", "node", ...Object.keys(osPrograms)];
@@ -19,15 +18,12 @@ const files = {
   hostName: "/proc/sys/kernel/hostname",
   kernel: "/proc/sys/kernel/osrelease",
   machineId: "/etc/machine-id",
-  osRelease: "/etc/os-release",
   container: "/run/systemd/container",
   memory: "/proc/meminfo",
   identity: nodePaths.identity,
   founding: nodePaths.founding,
   record: nodePaths.record,
   images: packagedImagesPath,
-  balancer: nodePaths.balancerConfig,
-  edgeLink: nodePaths.edgeLink,
   generation: nodePaths.generation,
   interrupted: `${nodePaths.previous}/subject`,
 };
@@ -37,12 +33,11 @@ const existing = {
   kubeletConfig: kubeadmPaths.kubeletConfig,
   joinPending: nodePaths.pendingRecord,
   fenced: nodePaths.fenced,
+  runsResolved: resolvedConfPath,
   etcdData: `${kubeadmPaths.etcdData}/member/wal`,
-  restartDue: nodePaths.restartDue,
 };
 
 // A run reads each host many times, and starting a process is most of what that costs.
-const listing = (folder: string): string => `for path in ${folder}/*; do [[ -e $path ]] && echo "\${path##*/}"; done`;
 
 const commands = {
   // First, since all that follows may be out of date by the time that a change which was under way has ended.
@@ -57,18 +52,9 @@ const commands = {
   listening: "ss -Hltn",
   programs: `for name in ${watchedPrograms.join(" ")}; do hash $name && echo $name; done`,
   units: `systemctl is-active ${watchedUnits.join(" ")}`,
-  ...osProbes,
-  ...runtimeProbes,
-  placed: listPlacedScript,
-  loadedImages: listing(nodePaths.loadedImages),
   manifests: `for path in ${kubeadmPaths.manifests}/*; do [[ -s $path ]] && echo "\${path##*/}"; done`,
   kubernetesFiles: `[[ -e ${kubeadmPaths.root} ]] && find -L ${kubeadmPaths.root} -type f -size +0c`,
-  staged: listing(nodePaths.versions),
-  snapshots: `[[ -d ${nodePaths.snapshots} ]] && stat -c '%Y %n' ${nodePaths.snapshots}/*.db`,
-  edgeTokenTime: `[[ -e ${nodePaths.edgeToken} ]] && stat -c %Y000 ${nodePaths.edgeToken}`,
-  // Early versions of the Rust coreutils stop at a file that is missing.
-  hashes: `found=(); for path in ${managedPaths.join(" ")}; do [[ -e $path ]] && found+=("$path"); done
-    ((\${#found[@]})) && sha256sum "\${found[@]}"`,
+  driftedFiles: printDriftedFiles,
   certificates: `(${listCertificatesScript})`,
   otherAuthority: `body() { sed -n '/END CERT/q; /BEGIN CERT/,$p' $1 | tr -d '\\r\\n'; }
     [[ -s ${nodePaths.ca} && -s ${kubeadmPaths.ca} && $(<${nodePaths.ca}) != "$(<${kubeadmPaths.ca})" &&
@@ -87,14 +73,22 @@ const sections = [
   ...Object.entries(existing).map(([name, path]) => [name, `[[ -e ${path} ]] && echo yes`]),
 ];
 
-const factsScript = [
-  `set +e; exec 2>/dev/null; PATH=${nodePaths.nodeRuntime}/bin:$PATH`,
-  ...sections.map(([name, command]) => `printf '\\0${name}\\0'; ${command}`),
-  "printf '\\0end'",
-].join("\n");
+const scriptWith = memoized((probes: readonly Probe[]): string =>
+  [
+    `set +e; exec 2>/dev/null; PATH=${nodePaths.nodeRuntime}/bin:$PATH`,
+    ...[...sections, ...probes.flatMap((probe) => Object.entries(probe.commands))].map(
+      ([name, command]) => `printf '\\0${name}\\0'; ${command}`,
+    ),
+    "printf '\\0end'",
+  ].join("\n"),
+);
 
 /**
  * Prints all that keeladm needs to know of a host, as sections between NUL bytes. It changes nothing and reads no key
  * out. `knownPrograms` is the `programFiles` section of an earlier run of it.
  */
-export const factsCommand = (knownPrograms: string): Argv => ["timeout", "60", ...script(factsScript, knownPrograms)];
+export const factsCommand = (probes: readonly Probe[], knownPrograms: string): Argv => [
+  "timeout",
+  "60",
+  ...script(scriptWith(probes), knownPrograms),
+];

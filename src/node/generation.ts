@@ -35,6 +35,6 @@ export function noticeIn(text: string): GenerationNotice | undefined {
 }
 
 /** The time in seconds, so that it also outranks a recovery that came after the backup, and of which no host is left to tell. */
-export function nextGeneration(known: readonly number[], now: number = Date.now()): number {
+export function nextGeneration(known: readonly number[], now: number): number {
   return known.reduce((next, generation) => Math.max(next, generation + 1), Math.floor(now / 1000));
 }

@@ -5,6 +5,7 @@ import { shell } from "../clients/host/shell.ts";
 import { KeeladmError } from "../errors.ts";
 import { redact } from "../redact.ts";
 import { tracedMoments } from "../trace.ts";
+import { baselineFiles, saveBaselineFunction } from "./baseline.ts";
 import { nodePaths } from "./paths.ts";
 import kubeadmText from "./scripts/run-kubeadm.sh";
 
@@ -15,15 +16,20 @@ export interface KubeadmOptions {
 }
 
 const pidFile = `${nodePaths.runtime}/kubeadm.pid`;
-export const pendingRecordPath: string = nodePaths.pendingRecord;
 
-const kubeadmScript = shell(kubeadmText, {
-  runtime_dir: nodePaths.runtime,
-  pid_file: pidFile,
-  pending_record: pendingRecordPath,
-  node_record: nodePaths.record,
-  founding_record: nodePaths.founding,
-});
+const kubeadmScript = shell(
+  kubeadmText,
+  {
+    runtime_dir: nodePaths.runtime,
+    pid_file: pidFile,
+    pending_record: nodePaths.pendingRecord,
+    node_record: nodePaths.record,
+    founding_record: nodePaths.founding,
+    baseline_dir: nodePaths.baseline,
+    baseline_files: baselineFiles,
+  },
+  saveBaselineFunction,
+);
 
 async function execute(
   host: Host,

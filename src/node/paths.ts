@@ -14,6 +14,10 @@ export const nodePaths = {
   previous: `${state}/previous`,
   /** The manifests and kubelet files that each change has replaced, by its time. */
   replaced: `${state}/replaced`,
+  /** Copies of the manifests and the kubelet's files as kubeadm wrote them. */
+  baseline: `${state}/baseline`,
+  /** The version of the kubelet's program, after its inode, time and size. */
+  kubeletVersion: `${state}/baseline/kubelet-version`,
   /** Exists on a control plane that was left behind, and holds its manifests. */
   fenced: `${state}/fenced`,
   /** Under /var/log, which the kubelet serves to the cluster's administrators. */
@@ -28,12 +32,13 @@ export const nodePaths = {
   displaced: `${state}/displaced`,
   /** An empty file for each extra image that the host has been sent, named by its SHA-256. */
   loadedImages: `${state}/loaded-images`,
-  // These five are only on a node that joins by itself.
+  // These six are only on a node that joins by itself.
   bootstrapToken: `${state}/credentials/bootstrap-token`,
   pinnedCa: `${state}/credentials/ca.crt`,
   poolKey: `${state}/credentials/pool-key`,
   /** The last document of its pool that it has applied. */
   poolDocument: `${state}/pool.json`,
+  poolDrift: `${state}/drift.json`,
   poolProgress: `${state}/progress.json`,
   snapshots: `${state}/snapshots`,
   settings: "/etc/keeladm",
@@ -45,6 +50,8 @@ export const nodePaths = {
   edgeToken: "/etc/keeladm/edge-token",
   virtualIpConfig: "/etc/keeladm/keepalived.conf",
   agent: "/opt/keeladm/agent.mjs",
+  /** Exists until a new agent has stayed up. */
+  previousAgent: `${state}/agent-previous.mjs`,
   poolAgent: "/opt/keeladm/pool-agent.mjs",
   /** The agent's own Node, on a host that has none or an old one. */
   nodeRuntime: "/opt/keeladm/node",

@@ -3,7 +3,7 @@ import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { nodePaths } from "./paths.ts";
 import setAsideText from "./scripts/set-aside.sh";
 
-// Shell for safety rule 7: what may be the last copy is set aside, and not deleted.
+// Shell for safety rule 8: what may be the last copy is set aside, and not deleted.
 
 type Occasion = "rejoin" | "restore" | "recovery" | "creation";
 
@@ -22,5 +22,3 @@ export const setAsideFunctions: string = shell(setAsideText, {
 export const copyEtcdAside = (occasion: Occasion): string => `${setAsideFunctions}copy_etcd_aside ${occasion}`;
 
 export const setSnapshotsAside = (occasion: Occasion): string => `${setAsideFunctions}set_snapshots_aside ${occasion}`;
-
-export const copyKeysAside = (occasion: Occasion): string => `${setAsideFunctions}copy_keys_aside ${occasion}`;

@@ -16,6 +16,7 @@ import stageText from "./scripts/stage-manifests.sh";
 import writeManifestsFunction from "./scripts/write-manifests.sh";
 
 export const stagedManifests = `${nodePaths.runtime}/manifests`;
+export const stagedManifestPath = (name: ComponentName): string => `${stagedManifests}/${name}.yaml`;
 
 const stageScript = shell(
   stageText,

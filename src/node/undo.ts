@@ -29,7 +29,7 @@ const putBackScript = shell(putBackText, { previous_dir: nodePaths.previous, kep
 
 export type ChangeSubject = "control-plane" | "kubelet" | "recovery";
 
-export interface Change {
+export interface UndoableChange {
   readonly subject: ChangeSubject;
   readonly make: () => Promise<void>;
   /** Makes the old files take effect, once they have been put back. */
@@ -54,7 +54,11 @@ export async function endChange(host: Host): Promise<void> {
 }
 
 /** Changes a node's kubelet or static pods, and goes back to the old ones if the new do not come up healthy. */
-export async function changeOrUndo(host: Host, signal: AbortSignal, { subject, make, revert }: Change): Promise<void> {
+export async function changeOrUndo(
+  host: Host,
+  signal: AbortSignal,
+  { subject, make, revert }: UndoableChange,
+): Promise<void> {
   await beginChange(host, subject);
   try {
     await make();

@@ -4,8 +4,8 @@ import { ConnectionError } from "../clients/ssh/errors.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
 import { explainCrashes, isCrashLooping, readCrashes, type Crashes } from "./failure-causes.ts";
 
-const firstLookMs = 12_000;
-const lookIntervalMs = 4000;
+const firstCheckMs = 12_000;
+const checkIntervalMs = 4000;
 
 /**
  * Runs work that waits for the kubelet or a static pod. A crash loop ends it early, minutes before its own timeout, and
@@ -20,10 +20,10 @@ export async function watchingForCrashes(
   const watching = AbortSignal.any([signal, finished.signal]);
   const watch = async (): Promise<never> => {
     const before: Crashes = await readCrashes(host);
-    await sleep(firstLookMs, undefined, { signal: watching });
+    await sleep(firstCheckMs, undefined, { signal: watching });
     for (let asked = performance.now(); !isCrashLooping(before, await readCrashes(host)); asked = performance.now()) {
       // On a slow host, looking must not take the time that what is watched needs to start.
-      await sleep(Math.max(lookIntervalMs, 8 * (performance.now() - asked)), undefined, { signal: watching });
+      await sleep(Math.max(checkIntervalMs, 8 * (performance.now() - asked)), undefined, { signal: watching });
     }
     throw new KeeladmError("it is not coming up");
   };

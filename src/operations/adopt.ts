@@ -2,8 +2,7 @@ import { readTextFile } from "../clients/host/files.ts";
 import { caCertHash } from "../clients/kube/certificates.ts";
 import { nodesPath, summariseNode, systemPath, type ConfigMap, type KubeObject } from "../clients/kube/objects.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { observeHosts, readUploadedConfiguration } from "../engine/observe.ts";
-import { inSession } from "../engine/session.ts";
+import { observeHosts } from "../engine/observe.ts";
 import { KeeladmError, RefusedError, UsageError } from "../errors.ts";
 import { manifestPath } from "../kubeadm/paths.ts";
 import { BadValue, parseDestination } from "../spec/addresses.ts";
@@ -12,7 +11,9 @@ import { defaultCluster } from "../spec/load.ts";
 import { defaultKubernetesVersion } from "../spec/values.ts";
 import { authorityOf } from "../state/observed.ts";
 import { stopFor } from "../state/problem.ts";
-import { type Adoption, describeCluster } from "./describe-cluster.ts";
+import { readUploadedConfiguration } from "../state/read-api.ts";
+import { describeCluster, type Adoption } from "./describe-cluster.ts";
+import { inSession } from "./session.ts";
 
 export interface AdoptOptions extends RunOptions {
   /** By default, kubeadm's `clusterName`. */
@@ -26,7 +27,7 @@ export async function adopt(host: string, options: AdoptOptions = {}): Promise<A
   const { address, ...login } = destination(host);
   const ssh = { ...options.ssh, ...login };
   return inSession(clusterOfOne(address, ssh), options, async (session) => {
-    const [node] = await observeHosts(session);
+    const [node] = (await observeHosts(session)).nodes;
     if (!node?.facts)
       stopFor([{ host, message: node?.failure?.message ?? "it does not answer", hint: node?.failure?.hint }]);
     const authority = node && authorityOf(node);
@@ -35,7 +36,7 @@ export async function adopt(host: string, options: AdoptOptions = {}): Promise<A
     if (node.facts.identity)
       throw new RefusedError(`${host} is already managed by keeladm, as part of ${node.facts.identity.clusterName}`);
 
-    const api = await session.gateways.api(node, 10);
+    const api = await session.controlPlane.apiThrough(node, 10);
     const daemonSets = await api.list("/apis/apps/v1/daemonsets", ({ metadata }: KubeObject) => metadata.name);
     return describeCluster({
       name: options.name,

@@ -1,19 +1,19 @@
 import { rename, rm, stat } from "node:fs/promises";
 import { download } from "../clients/host/files.ts";
 import { script } from "../clients/host/host.ts";
-import { look } from "../cluster/look.ts";
-import { needsMending } from "../cluster/planner/control-plane.ts";
-import { lostFiles } from "../cluster/planner/lost-files.ts";
-import { identityProblems } from "../cluster/safety/identity.ts";
+import { shell } from "../clients/host/shell.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { runSteps } from "../engine/run-stage.ts";
-import { inSession } from "../engine/session.ts";
+import { observe } from "../engine/observe.ts";
+import { runTasks } from "../engine/run-stage.ts";
 import { KeeladmError } from "../errors.ts";
 import { keyServicesIn } from "../kubeadm/encryption.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { nodePaths } from "../node/paths.ts";
 import { readManifests } from "../node/static-pods.ts";
-import { readNamedFiles } from "../resources/pki/named-files.ts";
+import { needsRepair } from "../resources/control-plane/update.ts";
+import { identityProblems } from "../resources/machine/identity.ts";
+import { lostFiles } from "../resources/pki/lost-files.ts";
+import { readNamedFiles } from "../node/named-files.ts";
 import {
   backupLayout,
   backupMembers,
@@ -25,6 +25,8 @@ import type { Cluster } from "../spec/cluster.ts";
 import { memberOf } from "../state/observed.ts";
 import { stopFor } from "../state/problem.ts";
 import { encodeRecord } from "../stored.ts";
+import packText from "./pack-backup.sh";
+import { inSession } from "./session.ts";
 
 export interface BackupResult {
   readonly path: string;
@@ -37,33 +39,25 @@ export interface BackupResult {
   readonly dependsOn: readonly string[];
 }
 
-// Its arguments are the number of named files, their paths, and then the members of the tar.
-const packScript = `
-umask 077
-folder=$(mktemp -d ${nodePaths.state}/backup.XXXXXX)
-trap 'rm -rf "$folder"' EXIT
-cd "$folder"
-cat >${backupLayout.manifest}
-ln -s ${kubeadmPaths.pki} ${backupLayout.keys}
-mkdir ${backupLayout.files}
-for ((index = 0, count = $1; index < count; index++)); do shift && ln -s "$1" ${backupLayout.files}/$index; done
-shift
-mv "$(${nodePaths.snapshotScript} backup 2)" ${backupLayout.snapshot}
-sha256sum "$@" >${backupLayout.checksums}
-tar -c --dereference --hard-dereference ${backupLayout.checksums} "$@"`;
+const packScript = shell(packText, {
+  state_dir: nodePaths.state,
+  pki_dir: kubeadmPaths.pki,
+  snapshot_program: nodePaths.snapshotScript,
+  ...backupLayout,
+});
 
 /** Writes etcd's data and the cluster's keys to one file, mode 0600. It takes its name only once it has been read back and checked. */
 export function backup(cluster: Cluster, path: string, options: RunOptions = {}): Promise<BackupResult> {
   return inSession(cluster, options, async (session) => {
-    const situation = await look(session);
-    stopFor(identityProblems(situation));
-    const { etcd = [], uid = "" } = situation;
-    const candidates = situation.controlPlanes.filter(
-      (each) => each.state === "member" && memberOf(each, etcd)?.healthy,
+    const state = await observe(session);
+    stopFor(identityProblems(state));
+    const { etcd = [], uid = "" } = state;
+    const candidates = state.controlPlanes.filter(
+      (each) => each.membership === "member" && memberOf(each, etcd)?.healthy,
     );
     // A member with no space left still has all the data. One that lags or is corrupt does not.
     const sound = candidates.filter((each) => (memberOf(each, etcd)?.fault ?? "NOSPACE") === "NOSPACE");
-    const node = sound.find((each) => !needsMending(each) && lostFiles(each, situation).length === 0) ?? sound[0];
+    const node = sound.find((each) => !needsRepair(each) && lostFiles(each, state).length === 0) ?? sound[0];
     if (!node?.record?.controlPlane)
       throw new KeeladmError(`no control plane of ${cluster.name} has a healthy etcd to back up`, {
         hint: "See `keeladm status`.",
@@ -82,7 +76,7 @@ export function backup(cluster: Cluster, path: string, options: RunOptions = {})
       createdAt: new Date().toISOString(),
       configuration: node.record.controlPlane,
       members,
-      etcdGeneration: situation.generation,
+      etcdGeneration: state.generation,
       files: named.map(({ content: _content, ...file }) => file),
       dependsOn,
     };
@@ -96,8 +90,8 @@ export function backup(cluster: Cluster, path: string, options: RunOptions = {})
       );
       await withBackup(session, draft, () => rename(draft, path));
     };
-    await runSteps(session, [
-      { action: { kind: "take-snapshot", node: node.name, reason: "a backup was asked for" }, run },
+    await runTasks(session, [
+      { resource: "etcd", kind: "take-snapshot", node: node.name, reason: "a backup was asked for", run },
     ]).finally(() => rm(draft, { force: true }));
     for (const service of dependsOn)
       session.emit({ type: "warning", text: `the backup's Secrets can be read only with ${service}, and its key` });

@@ -96,7 +96,7 @@ export async function bundle(cluster: Cluster, path: string, options: BundleOpti
     }
     const imageRepository = imageRepositoryOf(configuration);
     const header = { kubernetesVersion, architecture, imageRepository, packagedImages: origin.packagedImages };
-    const { parts } = await writeBundle(machine, path, folder, header, contents);
+    const { parts } = await writeBundle(path, folder, header, contents, signal);
     const { size: bytes } = await stat(path);
     return { path, bytes, kubernetesVersion, architecture, parts: parts.map(({ member: _member, ...part }) => part) };
   });

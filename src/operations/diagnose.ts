@@ -1,17 +1,17 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { inTemporaryFolder } from "../clients/host/this-machine.ts";
-import { look } from "../cluster/look.ts";
-import { silence } from "../cluster/safety/creation.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { runSteps } from "../engine/run-stage.ts";
-import { inSession } from "../engine/session.ts";
+import { observe } from "../engine/observe.ts";
+import { runTasks } from "../engine/run-stage.ts";
 import { messageOf } from "../errors.ts";
 import { redact } from "../redact.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import { silence } from "../state/observed.ts";
 import type { Problem } from "../state/problem.ts";
 import { writeTar } from "../tar.ts";
 import { gatherEvidence } from "./evidence.ts";
+import { inSession } from "./session.ts";
 import { statusOf } from "./status.ts";
 
 export interface Diagnosis {
@@ -24,16 +24,19 @@ export interface Diagnosis {
 /** Writes a .tar.gz of logs and state. It reads no key, Secret, ConfigMap or user's pod, and removes what looks like a secret from the rest. */
 export function diagnose(cluster: Cluster, path: string, options: RunOptions = {}): Promise<Diagnosis> {
   return inSession(cluster, options, async (session) => {
-    const situation = await look(session);
-    const reached = situation.listed.filter(({ facts, state }) => facts && state !== "foreign");
+    const state = await observe(session);
+    const reached = state.listed.filter(({ facts, membership }) => facts && membership !== "foreign");
     await inTemporaryFolder(async (work) => {
       const save = async (folder: string, name: string, text: string): Promise<void> => {
         await mkdir(join(work, cluster.name, folder), { recursive: true });
         await writeFile(join(work, cluster.name, folder, name), redact(text));
       };
-      await save(".", "status.json", JSON.stringify(statusOf(situation), null, 2));
+      await save(".", "status.json", JSON.stringify(statusOf(state), null, 2));
       const steps = reached.map((node) => ({
-        action: { kind: "gather-logs", node: node.name, reason: "a diagnosis was asked for" },
+        resource: "node",
+        kind: "gather-logs",
+        node: node.name,
+        reason: "a diagnosis was asked for",
         run: async (): Promise<void> => {
           const evidence = await gatherEvidence(await session.host(node)).catch(
             (error: unknown) => new Map([["error.txt", messageOf(error)]]),
@@ -42,13 +45,13 @@ export function diagnose(cluster: Cluster, path: string, options: RunOptions = {
             await save(encodeURIComponent(node.name).replace(/^\./, "_"), name, text);
         },
       }));
-      await runSteps(session, steps);
+      await runTasks(session, steps);
       await writeTar(path, work, [cluster.name], { gzip: true, mode: 0o600 });
     });
     return {
       path,
       nodes: reached.map(({ name }) => name),
-      unreachable: situation.listed.filter(({ state }) => state === "unknown").map(silence),
+      unreachable: state.listed.filter(({ membership }) => membership === "unknown").map(silence),
     };
   });
 }

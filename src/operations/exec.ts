@@ -1,13 +1,12 @@
 import pLimit from "p-limit";
 import type { Argv } from "../clients/host/host.ts";
 import { attempt } from "../clients/host/run.ts";
-import { lookAtHosts } from "../cluster/look.ts";
-import { silence } from "../cluster/safety/creation.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { inSession } from "../engine/session.ts";
 import { KeeladmError, UsageError } from "../errors.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { findNode } from "../state/cluster-state.ts";
+import { silence } from "../state/observed.ts";
+import { inSession, observeOwnHosts } from "./session.ts";
 
 export interface ExecOptions extends RunOptions {
   /** With neither these nor `nodes`, the command runs on every host. */
@@ -34,12 +33,12 @@ export async function exec(cluster: Cluster, argv: Argv, options: ExecOptions = 
       `the file has no pool ${JSON.stringify(unknown)}; it has ${cluster.pools.map(({ name }) => name).join(", ")}`,
     );
   return inSession(cluster, options, async (session) => {
-    const situation = await lookAtHosts(session);
-    const named = nodes.map((name) => findNode(situation, name));
-    const chosen = situation.listed.filter(
+    const state = await observeOwnHosts(session);
+    const named = nodes.map((name) => findNode(state, name));
+    const chosen = state.listed.filter(
       (node) => pools.length + nodes.length === 0 || pools.includes(node.pool.name) || named.includes(node),
     );
-    return pLimit(session.hostsAtOnce).map(chosen, async (node): Promise<ExecResult> => {
+    return pLimit(session.concurrency).map(chosen, async (node): Promise<ExecResult> => {
       const notRun = (stderr: string): ExecResult => ({ node: node.name, status: null, stdout: "", stderr });
       if (!node.facts) return notRun(silence(node).message);
       try {

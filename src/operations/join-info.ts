@@ -2,9 +2,7 @@ import type { Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
 import { bootstrapToken } from "../clients/kube/bootstrap-token.ts";
 import { caCertHash } from "../clients/kube/certificates.ts";
-import { healthyControlPlane, lookAtHosts } from "../cluster/look.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { inSession } from "../engine/session.ts";
 import { KeeladmError } from "../errors.ts";
 import { parseCertificateKey, type JoinInfo } from "../kubeadm/join-info.ts";
 import { ports } from "../kubeadm/paths.ts";
@@ -12,6 +10,7 @@ import { nodePaths } from "../node/paths.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { authorityOf } from "../state/observed.ts";
+import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
 
 export interface JoinInfoOptions extends RunOptions {
   /** Also uploads the cluster's keys, encrypted, for two hours. That ends any earlier upload. */
@@ -20,20 +19,20 @@ export interface JoinInfoOptions extends RunOptions {
   readonly ttlSeconds?: number | undefined;
 }
 
-const apiPatienceSeconds = 10;
+const apiRetrySeconds = 10;
 
 /** Fresh credentials for a plain `kubeadm join`. */
 export function createJoinInfo(cluster: Cluster, options: JoinInfoOptions = {}): Promise<JoinInfo> {
   const { controlPlane = false, ttlSeconds = 3600 } = options;
   return inSession(cluster, options, async (session) => {
-    const node = await healthyControlPlane(session, await lookAtHosts(session));
+    const node = await healthyControlPlane(session, await observeOwnHosts(session));
     const certificateKey = controlPlane ? await uploadKeys(await session.host(node)) : undefined;
     const { token, manifest } = bootstrapToken({
       description: "Made by keeladm join-info create",
       expires: (node.facts?.time ?? Date.now()) + ttlSeconds * 1000,
       signs: true,
     });
-    await (await session.gateways.api(node, apiPatienceSeconds)).apply(manifest);
+    await (await session.controlPlane.apiThrough(node, apiRetrySeconds)).apply(manifest);
     return {
       endpoint: joinHostPort(node.address ?? node.machine.address, ports.api),
       token,

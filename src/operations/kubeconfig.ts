@@ -1,18 +1,18 @@
 import { readTextFile } from "../clients/host/files.ts";
 import { apiServerName } from "../clients/kube/client.ts";
 import { credentialsIn, renderKubeconfig } from "../clients/kube/kubeconfig.ts";
-import { healthyControlPlane, lookAtHosts } from "../cluster/look.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { inSession, type Session } from "../engine/session.ts";
+import type { Session } from "../engine/session.ts";
 import { UsageError } from "../errors.ts";
 import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
-import { issueLogin } from "../node/client-certificate.ts";
+import { issueCertificate } from "../node/client-certificate.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster, Endpoint } from "../spec/cluster.ts";
 import type { KnownNode } from "../state/cluster-state.ts";
+import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
 
 export interface KubeconfigOptions extends RunOptions {
-  /** Issues a certificate for this user, with no rights but those that RBAC gives it. Without it, the login is the administrator's. */
+  /** Issues a certificate for this user, who may do only what RBAC allows. Without it, the certificate is the administrator's. */
   readonly user?: string | undefined;
   readonly groups?: readonly string[] | undefined;
   /** How long the user's certificate lasts. The default is a day. It cannot be revoked. */
@@ -30,12 +30,12 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
     throw new UsageError("a group or a time to live needs a user");
   if ([user, ...groups].includes("")) throw new UsageError("a user or a group cannot be empty");
   return inSession(cluster, options, async (session) => {
-    const node = await healthyControlPlane(session, await lookAtHosts(session));
+    const node = await healthyControlPlane(session, await observeOwnHosts(session));
     const host = await session.host(node);
-    const { ca, ...login } =
+    const { ca, ...certificate } =
       user === undefined
         ? credentialsIn(await readTextFile(host, kubeadmPaths.adminConfig), kubeadmPaths.adminConfig)
-        : await issueLogin(host, { user, groups, seconds: ttlSeconds ?? defaultTtlSeconds });
+        : await issueCertificate(host, { user, groups, seconds: ttlSeconds ?? defaultTtlSeconds });
     const endpoint = options.server ??
       cluster.api.endpoint ?? { host: await dialledAt(session, node), port: ports.api };
     const name = `keeladm-${cluster.name}${user === undefined ? "" : `-user-${user}`}`;
@@ -46,7 +46,7 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
       server,
       tlsServerName: serverNameFor(cluster, node, endpoint.host),
       ca,
-      user: login,
+      user: certificate,
     });
   });
 }

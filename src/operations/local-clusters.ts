@@ -5,7 +5,7 @@ import { guestImage } from "../artifacts/guest-image.ts";
 import { ownArchitecture } from "../artifacts/source.ts";
 import { reachesUpstream } from "../artifacts/upstream.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
-import { lockLocalCluster } from "../engine/locks.ts";
+import { lockLocalCluster } from "../engine/hosts/locks.ts";
 import { UsageError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";
 import { toYaml } from "../kubeadm/node-configuration.ts";

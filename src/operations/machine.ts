@@ -39,12 +39,12 @@ export async function machineKubeconfig(machine: unknown, options: MachineKubeco
   const connections = new Connections({ directory, signal, askSudoPassword });
   try {
     const host = await connections.host({ address, ssh: { ...ssh, user, identityFile } });
-    const { ca, ...login } = credentialsIn(
+    const { ca, ...certificate } = credentialsIn(
       await readTextFile(host, kubeadmPaths.adminConfig),
       kubeadmPaths.adminConfig,
     );
     const [name, server] = [`machine-${address}`, `https://${joinHostPort(address, ports.api)}`];
-    return renderKubeconfig({ name, userName: name, server, tlsServerName: apiServerName, ca, user: login });
+    return renderKubeconfig({ name, userName: name, server, tlsServerName: apiServerName, ca, user: certificate });
   } catch (cause) {
     return failingAs(`${user}@${address}`)(cause);
   } finally {

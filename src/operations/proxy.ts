@@ -2,13 +2,13 @@ import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { dialFrom } from "../clients/host/tunnel.ts";
-import { healthyControlPlane, lookAtHosts } from "../cluster/look.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { inSession, type Session } from "../engine/session.ts";
+import type { Session } from "../engine/session.ts";
 import { hasCode, KeeladmError } from "../errors.ts";
 import { ports } from "../kubeadm/paths.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { KnownNode } from "../state/cluster-state.ts";
+import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
 
 export interface ProxyOptions extends RunOptions {
   /** On 127.0.0.1. With 0, any free one is taken. */
@@ -19,11 +19,11 @@ export interface ProxyOptions extends RunOptions {
 /** Passes connections on a local port to the API, through SSH, until `signal` ends it. TLS stays between the client and the API. */
 export function proxy(cluster: Cluster, options: ProxyOptions): Promise<void> {
   return inSession(cluster, options, async (session) => {
-    const situation = await lookAtHosts(session);
-    await healthyControlPlane(session, situation);
+    const state = await observeOwnHosts(session);
+    await healthyControlPlane(session, state);
     // Any node's balancer will do, and each SSH connection carries only a few streams, so all nodes share the load.
     const load = new Map<KnownNode, number>(
-      situation.listed.filter(({ state }) => state === "member").map((node) => [node, 0]),
+      state.listed.filter(({ membership }) => membership === "member").map((node) => [node, 0]),
     );
     const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => void relay(session, socket, load));
     try {

@@ -1,17 +1,18 @@
 import { failuresTolerated, isDependable } from "../clients/etcd/quorum.ts";
 import type { KubeObject, NodeSummary } from "../clients/kube/objects.ts";
-import { look } from "../cluster/look.ts";
-import { silence } from "../cluster/safety/creation.ts";
-import { identityProblems } from "../cluster/safety/identity.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { inSession, type Session } from "../engine/session.ts";
+import { observe } from "../engine/observe.ts";
+import type { Session } from "../engine/session.ts";
 import { heartbeatAnnotation, heartbeatSeconds, nodeLeasesPath, reportIn } from "../node/agent-report.ts";
 import { firstExpiry } from "../node/certificate-files.ts";
+import { identityProblems } from "../resources/machine/identity.ts";
 import type { Cluster, Role } from "../spec/cluster.ts";
-import type { KnownNode, Situation } from "../state/cluster-state.ts";
+import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
 import { etcdFaults } from "../state/etcd-faults.ts";
+import { isReady, silence } from "../state/observed.ts";
 import { stopFor, type Problem } from "../state/problem.ts";
 import { selfJoinedNodes } from "../state/self-joined.ts";
+import { inSession } from "./session.ts";
 
 export interface Status {
   readonly name: string;
@@ -70,7 +71,7 @@ function agentStatus(kube: NodeSummary | undefined, alive: ReadonlySet<string>):
 }
 
 function nodeStatus(
-  { name, role, pool, address, kube, facts, state }: KnownNode,
+  { name, role, pool, address, kube, facts, membership }: KnownNode,
   alive: ReadonlySet<string>,
 ): NodeStatus {
   const expiry = firstExpiry(facts?.certificates ?? [], "control-plane");
@@ -79,7 +80,7 @@ function nodeStatus(
     role,
     pool: pool?.name ?? null,
     address: address ?? kube?.address ?? null,
-    ready: kube !== undefined && kube.notReady === undefined && state !== "empty",
+    ready: isReady(kube) && membership !== "empty",
     version: kube?.version ?? null,
     certificateDaysLeft: facts && Number.isFinite(expiry) ? daysBetween(facts.time, expiry) : null,
     agent: agentStatus(kube, alive),
@@ -87,13 +88,13 @@ function nodeStatus(
 }
 
 /** `alive` are the nodes whose agents are. */
-export function statusOf(situation: Situation, alive: ReadonlySet<string> = new Set()): Status {
-  const { api, etcd, apiFailure, unfounded } = situation;
-  const managed = new Set(situation.nodes.map(({ name }) => name));
+export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new Set()): Status {
+  const { api, etcd, apiFailure, unfounded } = state;
+  const managed = new Set(state.nodes.map(({ name }) => name));
   const others = (api?.nodes ?? []).filter(({ name }) => !managed.has(name));
-  const pools = new Map(selfJoinedNodes(situation).map(({ kube, pool }) => [kube.name, pool.name]));
+  const pools = new Map(selfJoinedNodes(state).map(({ kube, pool }) => [kube.name, pool.name]));
   const nodes = [
-    ...situation.nodes.map((node) => nodeStatus(node, alive)),
+    ...state.nodes.map((node) => nodeStatus(node, alive)),
     ...others.map((kube): NodeStatus => {
       const { name, controlPlane, address = null, notReady, version = null } = kube;
       return {
@@ -108,7 +109,7 @@ export function statusOf(situation: Situation, alive: ReadonlySet<string> = new 
       };
     }),
   ];
-  const silent = situation.listed.filter(({ state }) => state === "unknown");
+  const silent = state.listed.filter(({ membership }) => membership === "unknown");
   const noApi =
     unfounded && silent.length === 0
       ? "the cluster does not exist yet"
@@ -137,7 +138,7 @@ export function statusOf(situation: Situation, alive: ReadonlySet<string> = new 
     })
     .sort((a, b) => a.name.localeCompare(b.name));
   return {
-    name: situation.cluster.name,
+    name: state.cluster.name,
     healthy: problems.length === 0,
     problems,
     apiAnswers: api !== undefined,
@@ -148,19 +149,19 @@ export function statusOf(situation: Situation, alive: ReadonlySet<string> = new 
 
 export function status(cluster: Cluster, options: RunOptions = {}): Promise<Status> {
   return inSession(cluster, options, async (session) => {
-    const situation = await look(session);
-    stopFor(identityProblems(situation));
-    return statusOf(situation, await livingAgents(session, situation));
+    const state = await observe(session);
+    stopFor(identityProblems(state));
+    return statusOf(state, await livingAgents(session, state));
   });
 }
 
-async function livingAgents(session: Session, { api, nodes }: Situation): Promise<Set<string>> {
-  const gateway = nodes.find(({ name }) => name === api?.via);
-  if (!api || !gateway) return new Set();
-  const since = (gateway.facts?.time ?? Date.now()) - 3 * heartbeatSeconds * 1000;
+async function livingAgents(session: Session, { api, nodes }: ClusterState): Promise<Set<string>> {
+  const via = nodes.find(({ name }) => name === api?.via);
+  if (!api || !via) return new Set();
+  const since = (via.facts?.time ?? Date.now()) - 3 * heartbeatSeconds * 1000;
   const isRecent = (time: string | undefined): boolean => Date.parse(time ?? "") > since;
   const { items } = await (
-    await session.gateways.api(gateway, 0)
+    await session.controlPlane.apiThrough(via, 0)
   ).list(nodeLeasesPath, ({ metadata }: KubeObject) =>
     isRecent(metadata.annotations?.[heartbeatAnnotation]) ? [metadata.name] : [],
   );

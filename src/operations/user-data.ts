@@ -1,17 +1,16 @@
 import { architectures } from "../artifacts/source.ts";
 import { publishedChecksum, releaseFile } from "../artifacts/upstream.ts";
 import { bootstrapToken } from "../clients/kube/bootstrap-token.ts";
-import { healthyControlPlane, lookAtHosts } from "../cluster/look.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { inSession, type Session } from "../engine/session.ts";
+import type { Session } from "../engine/session.ts";
 import { KeeladmError, UsageError } from "../errors.ts";
 import { tokenGroupOf } from "../resources/self-join/pool-document.ts";
 import { selfJoinUserData, type SelfJoinSettings } from "../resources/self-join/user-data.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { quoted } from "../spec/file-error.ts";
-import { backendAddresses } from "../state/cluster-state.ts";
 import { readInventory } from "../state/inventory.ts";
 import { authorityOf } from "../state/observed.ts";
+import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
 
 export interface UserDataOptions extends RunOptions {
   /** For how long machines can join with it. The default is an hour. */
@@ -20,7 +19,7 @@ export interface UserDataOptions extends RunOptions {
 
 /** What the strictest clouds allow. */
 const mostBytes = 16_000;
-const apiPatienceSeconds = 10;
+const apiRetrySeconds = 10;
 
 /** cloud-init data with which any number of machines join a `selfJoin` pool. It holds a bootstrap token. */
 export async function userData(cluster: Cluster, pool: string, options: UserDataOptions = {}): Promise<string> {
@@ -32,9 +31,9 @@ export async function userData(cluster: Cluster, pool: string, options: UserData
     );
   if (!(ttlSeconds > 0)) throw new UsageError("the token must last for some time");
   return inSession(cluster, options, async (session) => {
-    const situation = await lookAtHosts(session);
-    const node = await healthyControlPlane(session, situation);
-    const api = await session.gateways.api(node, apiPatienceSeconds);
+    const state = await observeOwnHosts(session);
+    const node = await healthyControlPlane(session, state);
+    const api = await session.controlPlane.apiThrough(node, apiRetrySeconds);
     const record = (await readInventory(api)).pools?.find(({ name }) => name === pool);
     if (!record?.digest)
       throw new KeeladmError(`the cluster does not know the pool ${pool} yet`, { hint: "Run `keeladm apply` first." });
@@ -52,7 +51,7 @@ export async function userData(cluster: Cluster, pool: string, options: UserData
       token,
       expires: new Date(expires).toISOString(),
       ca: authorityOf(node) ?? "",
-      controlPlanes: backendAddresses(situation),
+      controlPlanes: state.backends,
       agentSha256: record.agentSha256,
       runtimes: await runtimesFor(session),
       proxy: await session.supply.environment(),

@@ -29,11 +29,11 @@ export interface Machine extends SshTarget {
 /** Where some of one cluster's machines come from. It knows nothing of Kubernetes. */
 export interface Machines {
   list(): Promise<Machine[]>;
-  /** Makes, boots or mends the machine, and returns once its sshd answers. */
+  /** Makes, boots or repairs the machine, and returns once its sshd answers. */
   start(machine: Machine, clusterUid: string): Promise<void>;
   /** Does nothing for a machine that it did not make. */
   delete(name: string): Promise<void>;
-  /** Removes all that it made in a cloud. */
+  /** Removes all that it made. */
   deleteAll?(): Promise<void>;
 }
 

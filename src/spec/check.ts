@@ -64,6 +64,12 @@ function* checkPools({ pools }: Spec): Generator<Finding> {
     if (pool.local && pool.local.routeOut !== firstLocal?.routeOut) {
       yield { path: [...path, "local"], message: "local pools share one network, so routeOut must be the same in all" };
     }
+    if (pool.maxUnavailable && isControlPlane(pool)) {
+      yield {
+        path: [...path, "maxUnavailable"],
+        message: "control planes always go one at a time; maxUnavailable is for workers",
+      };
+    }
     if (pool.schedulable === false && !isControlPlane(pool)) {
       yield { path: [...path, "schedulable"], message: "schedulable is for control planes; give workers a taint" };
     }

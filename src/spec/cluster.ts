@@ -147,6 +147,7 @@ export interface Pool {
   /** Includes the control-plane taint, unless the pool is schedulable. */
   readonly taints: readonly Taint[];
   readonly nodeInterface?: string | undefined;
+  readonly maxUnavailable?: MaxUnavailable | undefined;
   readonly kubelet: Kubelet;
   readonly files: readonly PoolFile[];
   readonly hooks: { readonly beforeJoin: readonly string[] };
@@ -158,6 +159,9 @@ export interface Pool {
     { readonly name: string; readonly count: number; readonly settings: Readonly<Record<string, unknown>> } | undefined;
   readonly selfJoin?: object | undefined;
 }
+
+/** How many of a pool's workers may be out of service at once. */
+export type MaxUnavailable = { readonly count: number } | { readonly percent: number };
 
 export interface OpenStackPool {
   readonly cloud?: string | undefined;

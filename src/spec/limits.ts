@@ -11,6 +11,7 @@ export const limits = {
   problemsShown: 50,
   /** Each of a pool's files and hooks. */
   poolFileBytes: 16 * 1024 * 1024,
+  planBytes: 64 * 1024 * 1024,
   manifestBytes: 16 * 1024 * 1024,
   kubeadmOutputBytes: 16 * 1024 * 1024,
 } as const;

@@ -48,6 +48,9 @@ const pool = mapping({
   ),
   taints: z.array(scalar(values.parseTaint)).default([]).describe("KEY[=VALUE]:EFFECT"),
   nodeInterface: scalar(values.parseInterfaceName).optional().describe("The link on which nodes reach each other"),
+  maxUnavailable: scalar(values.parseMaxUnavailable)
+    .optional()
+    .describe("How many of its workers may be out of service at once: a number, or a percentage"),
   files: z.array(poolFileSchema).default([]).describe("Kept on each host"),
   hooks: mapping({
     beforeJoin: z.array(path).default([]).describe("Scripts that run as root on a host before it joins"),

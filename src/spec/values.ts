@@ -1,5 +1,5 @@
 import { BadValue, isDnsName } from "./addresses.ts";
-import type { Taint } from "./cluster.ts";
+import type { MaxUnavailable, Taint } from "./cluster.ts";
 import { quoted } from "./file-error.ts";
 
 export const defaultKubernetesVersion = "1.34.3";
@@ -87,6 +87,13 @@ export function parsePath(text: string): string {
 export function parseCount(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new BadValue(`${quoted(text)} is not a count; write a whole number, 0 or more`);
   return Number(text);
+}
+
+export function parseMaxUnavailable(text: string): MaxUnavailable {
+  const [, digits, percent] = /^(\d{1,9}) ?(%)?$/.exec(text) ?? [];
+  const number = Number(digits);
+  if (number >= 1 && !(percent && number > 100)) return percent ? { percent: number } : { count: number };
+  throw new BadValue(`${quoted(text)} is neither a whole number from 1, nor a percentage from 1% to 100%`);
 }
 
 export function parseBoolean(text: string): boolean {

@@ -1,15 +1,22 @@
-import { UsageError } from "../errors.ts";
+import { KeeladmError, UsageError } from "../errors.ts";
 import { clusterConfiguration, type ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
 import type { Facts } from "../node/facts.ts";
-import type { KubeletSettings, NodeRecord } from "../node/records.ts";
+import type { NodeRecord } from "../node/records.ts";
 import type { Cluster, Pool } from "../spec/cluster.ts";
-import { hasRunEtcd, newestGeneration, stateOf, type NodeState } from "./node-state.ts";
-import { isControlPlane, isListed, readableBundles, type Observed, type ObservedNode } from "./observed.ts";
+import { hasRunEtcd, membershipOf, newestGeneration, type Membership } from "./membership.ts";
+import {
+  authorityOf,
+  isControlPlane,
+  isListed,
+  readableBundles,
+  type Observed,
+  type ObservedNode,
+} from "./observed.ts";
 
 export interface KnownNode extends ObservedNode {
-  readonly state: NodeState;
+  readonly membership: Membership;
   /** What it runs with. For an adoptable node, or one that has lost its record, this is what it will be recorded with. */
   readonly record: NodeRecord | undefined;
 }
@@ -22,8 +29,8 @@ export interface ReachedNode extends ListedNode {
   readonly facts: Facts;
 }
 
-/** The file beside what was observed, with the conclusions that the planner and the actions both draw from them. */
-export interface Situation extends Observed {
+/** The file beside what was observed, with the conclusions that every resource draws from them. One that observes more adds its fields. */
+export interface ClusterState extends Observed {
   readonly cluster: Cluster;
   readonly nodes: readonly KnownNode[];
   readonly listed: readonly ListedNode[];
@@ -36,11 +43,15 @@ export interface Situation extends Observed {
   /** From the record of a creation that is under way, and else the file's control planes. */
   readonly founders: readonly Member[];
   readonly generation: number;
+  /** Where a balancer should send requests. */
+  readonly backends: readonly string[];
+  /** The certificate of the cluster's CA, once it has one. */
+  readonly authority: string | undefined;
   /** What the control planes should run. */
   readonly configuration: ClusterConfiguration;
 }
 
-export function assess(cluster: Cluster, observed: Observed): Situation {
+export function assess(cluster: Cluster, observed: Observed): ClusterState {
   const uid = clusterUid(cluster, observed);
   // The address of a node that has left the file may have passed to any other, whose facts say nothing of this cluster.
   const isStranger = ({ name, facts }: ObservedNode): boolean => {
@@ -50,14 +61,17 @@ export function assess(cluster: Cluster, observed: Observed): Situation {
   };
   const generation = newestGeneration(observed.nodes.filter((node) => !isStranger(node)));
   const nodes = observed.nodes.map((node): KnownNode => {
-    const state = isStranger(node) ? "foreign" : stateOf(node, cluster, observed.etcd, generation);
-    const implied = hasJoined({ state }) ? impliedRecord(node, observed, generation) : undefined;
-    return { ...node, state, record: node.facts?.record ?? implied };
+    const membership = isStranger(node) ? "foreign" : membershipOf(node, cluster, observed.etcd, generation);
+    const implied = hasJoined({ membership }) ? impliedRecord(node, observed, generation) : undefined;
+    return { ...node, membership, record: node.facts?.record ?? implied };
   });
   const listed = nodes.filter((node): node is ListedNode => isListed(node));
   const controlPlanes = listed.filter(isControlPlane);
-  const ours = controlPlanes.filter(({ state }) => state !== "foreign");
-  const recordedFounders = ours.find(({ state }) => state === "founder")?.facts?.founding?.founders;
+  const ours = controlPlanes.filter(({ membership }) => membership !== "foreign");
+  const recordedFounders = ours.find(({ membership }) => membership === "founder")?.facts?.founding?.founders;
+  const unfounded = !ours.some(hasRunEtcd);
+  const founders = recordedFounders ?? controlPlanes.map(({ name, address = "" }) => ({ name, address }));
+  const serving = servingControlPlanes({ nodes });
   return {
     ...observed,
     cluster,
@@ -67,8 +81,11 @@ export function assess(cluster: Cluster, observed: Observed): Situation {
     controlPlanes,
     workers: listed.filter((node) => !isControlPlane(node)),
     uid,
-    unfounded: !ours.some(hasRunEtcd),
-    founders: recordedFounders ?? controlPlanes.map(({ name, address = "" }) => ({ name, address })),
+    unfounded,
+    founders,
+    // Before the first etcd starts, not every founder has the keys yet.
+    backends: (unfounded ? founders : serving).flatMap(({ address }) => address ?? []),
+    authority: serving.map(authorityOf).find(Boolean),
     generation,
     configuration: clusterConfiguration(cluster, packagedImagesOf(cluster, observed, ours)),
   };
@@ -103,32 +120,17 @@ function impliedRecord(node: ObservedNode, { api }: Observed, generation: number
   return { address, kubelet, controlPlane, etcdGeneration: Math.max(generation, api?.notice?.generation ?? 0) };
 }
 
-export function wantedKubelet({ cluster }: Situation, { pool }: ListedNode): KubeletSettings {
-  return { version: cluster.kubernetes.version, ...pool.kubelet };
-}
-
-export const hasJoined = ({ state }: Pick<KnownNode, "state">): boolean => state === "member" || state === "adoptable";
-export const mustJoin = ({ state }: KnownNode): boolean => state === "empty" || state === "broken";
+export const hasJoined = ({ membership }: Pick<KnownNode, "membership">): boolean =>
+  membership === "member" || membership === "adoptable";
+export const mustJoin = ({ membership }: KnownNode): boolean => membership === "empty" || membership === "broken";
 
 /** The file's nodes that answer, and are this cluster's or free to be. */
-export function reachedNodes({ listed }: Situation): ReachedNode[] {
-  return listed.filter((node): node is ReachedNode => node.facts !== undefined && node.state !== "foreign");
-}
-
-/** The control planes that serve the API, or are about to as founders. */
-export function servingControlPlanes({ nodes }: Situation): KnownNode[] {
-  return nodes.filter((node) => isControlPlane(node) && (hasJoined(node) || node.state === "founder"));
-}
-
-/** Where a balancer should send requests. Before the first etcd starts, not every founder has the keys yet. */
-export function backendAddresses(situation: Situation): string[] {
-  return (situation.unfounded ? situation.founders : servingControlPlanes(situation)).flatMap(
-    ({ address }) => address ?? [],
-  );
+export function reachedNodes({ listed }: ClusterState): ReachedNode[] {
+  return listed.filter(isReached);
 }
 
 /** By its name, or by its address in the file. */
-export function findNode({ listed }: Situation, name: string): ListedNode {
+export function findNode({ listed }: ClusterState, name: string): ListedNode {
   const node =
     listed.find((candidate) => candidate.name === name.toLowerCase()) ??
     listed.find(({ machine }) => machine.address === name);
@@ -137,3 +139,32 @@ export function findNode({ listed }: Situation, name: string): ListedNode {
     `the file has no node ${JSON.stringify(name)}; it has ${listed.map((each) => each.name).join(", ")}`,
   );
 }
+
+/** The control planes that serve the API, or are about to as founders. */
+export function servingControlPlanes({ nodes }: Pick<ClusterState, "nodes">): KnownNode[] {
+  return nodes.filter((node) => isControlPlane(node) && (hasJoined(node) || node.membership === "founder"));
+}
+
+/** A control plane that has the cluster's keys: the one that answered for the API, if any did. */
+export function findKeyHolder(state: ClusterState): KnownNode | undefined {
+  const serving = servingControlPlanes(state);
+  return serving.find(({ name }) => name === state.api?.via) ?? serving[0];
+}
+
+export function keyHolder(state: ClusterState): KnownNode {
+  const holder = findKeyHolder(state);
+  if (holder) return holder;
+  throw new KeeladmError(`no control plane of ${state.cluster.name} can be reached, or the cluster does not exist yet`);
+}
+
+/** A machine that is yet to be made, or a bare host, shows only part of what it will need. */
+export const isUnseen = ({ membership, facts }: KnownNode): boolean =>
+  membership === "empty" && (!facts || facts.missingPrograms.includes("ip"));
+
+export const isAdopted = ({ membership, facts }: KnownNode): boolean =>
+  membership === "adoptable" || facts?.identity?.adopted === true;
+
+export const isMember = ({ membership }: KnownNode): boolean => membership === "member";
+
+export const isReached = (node: ListedNode): node is ReachedNode =>
+  node.facts !== undefined && node.membership !== "foreign";

@@ -1,10 +1,9 @@
 import type { KubeClient } from "../clients/kube/client.ts";
-import { systemPath, type ConfigMap, type Manifest } from "../clients/kube/objects.ts";
+import { systemPath, type ConfigMap, type Manifest, type ObjectName } from "../clients/kube/objects.ts";
 import type { SshTarget } from "../clients/ssh/arguments.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { noticeObject, type GenerationNotice } from "../node/generation.ts";
-import type { ObjectName } from "../resources/addons/objects.ts";
 import { joinHostPort, parseDestination } from "../spec/addresses.ts";
 import type { Cluster, Cni, EdgePlace, Kubernetes, Role } from "../spec/cluster.ts";
 import { parseHostKey, parseNodeName, parsePath } from "../spec/values.ts";

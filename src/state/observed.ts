@@ -3,7 +3,6 @@ import type { EtcdMember } from "../clients/etcd/client.ts";
 import type { NodeSummary } from "../clients/kube/objects.ts";
 import { labelOf } from "../clients/ssh/connections.ts";
 import type { ConnectionFailure } from "../clients/ssh/errors.ts";
-import type { ObservedEdge } from "../cluster/edge.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { Facts } from "../node/facts.ts";
 import type { Machine } from "../providers/machine.ts";
@@ -21,8 +20,6 @@ export interface Observed {
   readonly etcd: readonly EtcdMember[] | undefined;
   /** The file's bundles, by their manifests. One that cannot be read matters only once a host needs something. */
   readonly bundles?: readonly (Bundle | Problem)[];
-  /** Only `plan` and `apply` look at it. */
-  readonly edge?: ObservedEdge;
 }
 
 export interface ObservedApi extends Inventory {
@@ -72,4 +69,17 @@ export function authorityOf({ facts }: ObservedNode): string | undefined {
   return facts?.certificates.find(({ name }) => name === "ca")?.pem;
 }
 
-export const readableBundles = ({ bundles = [] }: Observed): Bundle[] => bundles.filter((bundle) => "parts" in bundle);
+export const readableBundles = ({ bundles = [] }: Pick<Observed, "bundles">): Bundle[] =>
+  bundles.filter((bundle) => "parts" in bundle);
+
+/** Why a host gave no answer. */
+export function silence({ name, machine, failure }: ObservedNode): Problem {
+  return {
+    host: name,
+    message: failure?.message ?? machine.due ?? "its machine is stopped",
+    hint: failure?.hint,
+    unsafe: failure?.kind === "host-key",
+  };
+}
+
+export const isReady = (kube: NodeSummary | undefined): boolean => kube !== undefined && kube.notReady === undefined;

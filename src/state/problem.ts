@@ -1,4 +1,5 @@
-import { exitStatus, KeeladmError } from "../errors.ts";
+import { exitStatus, KeeladmError, RefusedError } from "../errors.ts";
+import type { Cluster } from "../spec/cluster.ts";
 
 export interface Problem {
   /** The node's name, or the host's address where that is not known. */
@@ -39,3 +40,15 @@ export function stopFor(problems: readonly Problem[]): void {
       problems,
     );
 }
+
+export const problemOf = (host: string | undefined, error: KeeladmError): Problem => ({
+  host,
+  message: error.message,
+  hint: error.hint ?? "Fix the cause and run the command again: it carries on from here.",
+  ...(error instanceof RefusedError && { unsafe: true }),
+});
+
+export const notCreated = ({ name }: Cluster): Problem => ({
+  message: `the cluster ${name} does not exist yet`,
+  hint: "`keeladm apply` creates it.",
+});

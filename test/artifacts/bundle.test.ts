@@ -6,7 +6,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { bundledSource, openBundle, verifyBundle, writeBundle } from "../../src/artifacts/bundle-file.ts";
 import { parseOsRelease } from "../../src/artifacts/os-packages.ts";
-import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { inFreshFolder } from "../cli/program.ts";
 import { temporaryFolder } from "./server.ts";
 
@@ -21,7 +20,7 @@ async function newBundle() {
     { kind: "file", name: "kubeadm", path: source },
     { kind: "image", name: "registry.k8s.io/pause:3.10", path: source },
   ];
-  return (await writeBundle(thisMachine(), join(folder, "a: bundle"), temporaryFolder(), header, contents)).path;
+  return (await writeBundle(join(folder, "a: bundle"), temporaryFolder(), header, contents, signal)).path;
 }
 
 test("a bundle gives back its parts, and can be checked by hand", async () => {

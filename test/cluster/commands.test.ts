@@ -1,27 +1,30 @@
 // The pure decisions behind `restore`, `status` and `destroy`.
 
 import { describe, expect, test } from "vitest";
-import { hostsToReset } from "../../src/operations/destroy.ts";
-import { restoreProblems } from "../../src/operations/restore.ts";
 import { statusOf } from "../../src/operations/status.ts";
+import { hostsToReset } from "../../src/resources/membership/teardown.ts";
+import { wrongBackupProblems } from "../../src/resources/recovery/restore.ts";
+import { restoreWorkflow } from "../../src/resources/workflows.ts";
 import { describeProblem } from "../../src/state/problem.ts";
-import { runningCluster } from "./model-apply.ts";
-import { World } from "./model.ts";
+import { newHistoryIn, plan, runningCluster } from "../model/runs.ts";
+import { clusterOf, World } from "../model/world.ts";
 
 describe("restore", () => {
-  function refusalsAfter(change) {
-    const world = runningCluster(2, 1);
-    const backup = { clusterName: "prod", clusterUid: world.record.uid, configuration: world.record.configuration };
+  async function refusalsAfter(change) {
+    const world = await runningCluster(2, 1);
+    const backup = world.backup();
     world.wipe("cp-1");
     const survivor = world.host("cp-2");
     world.wipe("cp-2");
-    change({ world, backup, survivor });
-    return restoreProblems(world.look(), backup).map(describeProblem);
+    change({ world, backup: backup.manifest, survivor });
+    const wrong = wrongBackupProblems(clusterOf(world.file), backup.manifest);
+    const workflow = restoreWorkflow(backup, "", newHistoryIn(world));
+    return (wrong.length > 0 ? wrong : plan(world, { workflow }).problems).map(describeProblem);
   }
 
-  test("goes onto wiped control planes, on new addresses too", () => {
-    expect(refusalsAfter(() => {})).toEqual([]);
-    expect(refusalsAfter(({ world }) => (world.file.controlPlanes = ["cp-7"]))).toEqual([]);
+  test("goes onto wiped control planes, on new addresses too", async () => {
+    expect(await refusalsAfter(() => {})).toEqual([]);
+    expect(await refusalsAfter(({ world }) => (world.file.controlPlanes = ["cp-7"]))).toEqual([]);
   });
 
   test.each([
@@ -35,14 +38,14 @@ describe("restore", () => {
     ["cp-2 still holds an etcd member", ({ world, survivor }) => Object.assign(world.host("cp-2"), survivor)],
     ["no route to host", ({ world }) => (world.host("cp-2").up = false)],
     ["cp-1 (192.0.2.11): it has 1 CPU", ({ world }) => (world.host("cp-1").cpus = 1)],
-  ])("refuses with: %s", (message, change) => {
-    expect(refusalsAfter(change)).toEqual([expect.stringContaining(message)]);
+  ])("refuses with: %s", async (message, change) => {
+    expect(await refusalsAfter(change)).toEqual([expect.stringContaining(message)]);
   });
 });
 
 describe("status", () => {
-  test("of a healthy cluster", () => {
-    expect(statusOf(runningCluster(3, 1).look())).toMatchObject({
+  test("of a healthy cluster", async () => {
+    expect(statusOf((await runningCluster(3, 1)).observe())).toMatchObject({
       healthy: true,
       etcd: { failuresTolerated: 1 },
       nodes: [
@@ -54,10 +57,10 @@ describe("status", () => {
     });
   });
 
-  test("with the first control plane dead, it comes through another", () => {
-    const world = runningCluster(3, 0);
+  test("with the first control plane dead, it comes through another", async () => {
+    const world = await runningCluster(3, 0);
     world.host("cp-1").up = false;
-    expect(statusOf(world.look())).toMatchObject({
+    expect(statusOf(world.observe())).toMatchObject({
       healthy: false,
       apiAnswers: true,
       problems: ["no route to host", "it is not Ready", "its etcd member is not healthy"].map((message) => ({
@@ -68,26 +71,26 @@ describe("status", () => {
     });
   });
 
-  test("shows a node that keeladm does not manage", () => {
-    const world = runningCluster(1, 2);
+  test("shows a node that keeladm does not manage", async () => {
+    const world = await runningCluster(1, 2);
     world.entries.delete("worker-2");
     world.unlist("worker-2");
-    expect(statusOf(world.look()).nodes.at(-1)).toMatchObject({ name: "worker-2", pool: null, ready: true });
+    expect(statusOf(world.observe()).nodes.at(-1)).toMatchObject({ name: "worker-2", pool: null, ready: true });
   });
 
   test("tells a cluster that does not exist from one that does not answer", () => {
     const world = new World(1, 0);
-    expect(statusOf(world.look()).problems).toEqual([{ message: "the cluster does not exist yet" }]);
+    expect(statusOf(world.observe()).problems).toEqual([{ message: "the cluster does not exist yet" }]);
     world.host("cp-1").up = false;
-    expect(statusOf(world.look()).problems).toContainEqual({ message: "the API does not answer" });
+    expect(statusOf(world.observe()).problems).toContainEqual({ message: "the API does not answer" });
   });
 });
 
-test("destroy resets stamped hosts, and those that have left the file if they are the machines on record", () => {
-  const world = runningCluster(1, 5);
+test("destroy resets stamped hosts, and those that have left the file if they are the machines on record", async () => {
+  const world = await runningCluster(1, 5);
   world.unlist("worker-3", "worker-4", "worker-5");
   world.wipe("worker-2");
   world.giveAway("worker-4");
   world.host("worker-5").machineId = "a clone";
-  expect(hostsToReset(world.look()).map(({ name }) => name)).toEqual(["cp-1", "worker-1", "worker-3"]);
+  expect(hostsToReset(world.observe()).map(({ name }) => name)).toEqual(["cp-1", "worker-1", "worker-3"]);
 });

@@ -1,50 +1,31 @@
 // What must never be lost, against the model. test/e2e/data-loss*.test.ts tries the same on real hosts.
 
 import { describe, expect, test } from "vitest";
-import { generationAfter } from "../../src/cluster/safety/generations.ts";
-import { hostsToReset } from "../../src/operations/destroy.ts";
-import { planRecovery } from "../../src/operations/recover.ts";
-import { restoreProblems } from "../../src/operations/restore.ts";
 import { statusOf } from "../../src/operations/status.ts";
-import { findNode } from "../../src/state/cluster-state.ts";
+import { hostsToReset } from "../../src/resources/membership/teardown.ts";
+import { restoreProblems } from "../../src/resources/recovery/restore.ts";
 import { describeProblem } from "../../src/state/problem.ts";
-import { apply, plan, runningCluster } from "./model-apply.ts";
-import { addressOf, loseFile } from "./model.ts";
+import { apply, plan, recover, restore, runningCluster } from "../model/runs.ts";
+import { addressOf, loseFile } from "../model/world.ts";
 
 const refusal = (text) => [expect.stringContaining(text)];
-const reasons = (world, wishes) => plan(world, wishes).actions.map(({ reason }) => reason);
+const reasons = (world, options) => plan(world, options).actions.map(({ reason }) => reason);
 
 describe("after a restore onto a new host", () => {
-  /** The old control plane answers, with its etcd stopped. It had been recovered once since the backup. */
-  function restored() {
-    const world = runningCluster(1, 2);
-    const old = world.host("cp-1");
-    Object.assign(old, {
-      activeUnits: [],
-      record: { ...old.record, etcdGeneration: 1 },
-      snapshots: [{ name: "new.db" }],
-    });
-    const member = { id: "restored", name: "", address: addressOf("cp-7"), learner: false };
-    const founders = [{ name: "cp-7", address: member.address }];
-    world.members = [member];
+  /** The old control plane has newer snapshots than the backup. */
+  async function aboutToRestore() {
+    const world = await runningCluster(1, 2);
+    const backup = world.backup();
+    world.host("cp-1").snapshots = [{ name: "new.db" }];
     world.file.controlPlanes = ["cp-7"];
-    Object.assign(world.host("cp-7"), {
-      identity: { ...old.identity, nodeName: "cp-7" },
-      founding: { founders, etcdGeneration: generationAfter(world.look()) },
-      keys: old.keys,
-      kubernetesFiles: old.kubernetesFiles.filter((path) => path.includes("/pki/")),
-      hasEtcdData: true,
-      memberId: member.id,
-    });
-    return world;
+    return { world, backup };
   }
-  const forget = { forget: ["cp-1"] };
 
-  test("the old one loses its Node and its entry, keeps its disk, and cannot serve again", () => {
-    const world = restored();
-    // As when the new host has the address of another old control plane.
-    world.host("cp-1").backends = [addressOf("cp-7")];
-    const { outcome, done } = apply(world, forget);
+  test("the old one loses its Node and its entry, keeps its disk, and cannot serve again", async () => {
+    const { world, backup } = await aboutToRestore();
+    // Its etcd is stopped. And its balancer knows the new host, as when that has another old control plane's address.
+    Object.assign(world.host("cp-1"), { activeUnits: [], backends: [addressOf("cp-7")] });
+    const { outcome, done } = await restore(world, backup);
     expect(outcome).toBe("converged");
     expect(done.filter((step) => step.endsWith("cp-1"))).toEqual(["fence-node cp-1", "forget-node cp-1"]);
     expect(world.host("cp-1")).toMatchObject({ hasEtcdData: true, snapshots: [{ name: "new.db" }], manifests: [] });
@@ -52,20 +33,26 @@ describe("after a restore onto a new host", () => {
     expect(world.host("worker-1").announcedGeneration).toBe(world.host("cp-7").record.etcdGeneration);
   });
 
-  test("a rehearsal touches no host of the cluster that is in service, and nor do its prune and destroy", () => {
-    const world = restored();
-    world.host("cp-1").listeningPorts = [2380];
+  test("it is refused while the old one's etcd answers", async () => {
+    const { world, backup } = await aboutToRestore();
+    expect(await restore(world, backup)).toEqual({ outcome: "refused", done: [], refusals: refusal("still answers") });
+  });
+
+  test("a rehearsal touches no host of the cluster that is in service, and nor do its prune and destroy", async () => {
+    const { world, backup } = await aboutToRestore();
+    // The operator reaches it, and the new host does not.
+    Object.assign(world.host("cp-1"), { listeningPorts: [2380], activeUnits: [] });
     world.file.workers = [];
     const onHosts = ({ done }) => done.filter((step) => /^(fence|reset|clear|redirect).* (cp-1|worker)/.test(step));
-    expect(onHosts(apply(world, forget))).toEqual([]);
-    expect(hostsToReset(world.look()).map(({ name }) => name)).toEqual(["cp-7"]);
-    expect(onHosts(apply(world, { prune: true }))).toEqual([]);
+    expect(onHosts(await restore(world, backup))).toEqual([]);
+    expect(hostsToReset(world.observe()).map(({ name }) => name)).toEqual(["cp-7"]);
+    expect(onHosts(await apply(world, { prune: true }))).toEqual([]);
     expect(world.host("worker-1").record).toBeDefined();
   });
 });
 
-test("a backup of encrypted Secrets is not restored under an API server that could not read them", () => {
-  const world = runningCluster(1, 0);
+test("a backup of encrypted Secrets is not restored under an API server that could not read them", async () => {
+  const world = await runningCluster(1, 0);
   const { uid: clusterUid, configuration } = world.record;
   const backup = {
     clusterName: "prod",
@@ -74,58 +61,58 @@ test("a backup of encrypted Secrets is not restored under an API server that cou
     files: [{ path: "/etc/key", encryptsSecrets: true }],
   };
   world.wipe("cp-1");
-  expect(restoreProblems(world.look(), backup).map(describeProblem)).toEqual(refusal("encryption-provider-config"));
+  expect(restoreProblems(world.observe(), backup).map(describeProblem)).toEqual(refusal("encryption-provider-config"));
   world.file.kubernetes.apiServer = { extraArgs: { "encryption-provider-config": "/etc/key" } };
-  expect(restoreProblems(world.look(), backup)).toEqual([]);
+  expect(restoreProblems(world.observe(), backup)).toEqual([]);
 });
 
-describe("a lost file", () => {
+describe("a lost file", async () => {
   const file = { kubernetes: { version: "1.33.4", encryptSecrets: true } };
-  const paths = runningCluster(1, 0, file).host("cp-1").kubernetesFiles;
+  const paths = (await runningCluster(1, 0, file)).host("cp-1").kubernetesFiles;
   const isOnlyCopy = (path) => /(ca\.key|[-/](etcd\/|proxy-)ca\.crt|sa\.key|encryption\.yaml)$/.test(path);
 
-  test.each(paths)("%s on two of three control planes is written again, and nothing else happens", (path) => {
-    const world = runningCluster(3, 0, file);
+  test.each(paths)("%s on two of three control planes is written again, and nothing else happens", async (path) => {
+    const world = await runningCluster(3, 0, file);
     for (const name of ["cp-1", "cp-2"]) loseFile(world.host(name), path);
-    expect(apply(world)).toEqual({ outcome: "converged", done: ["restore-files cp-1", "restore-files cp-2"] });
+    expect(await apply(world)).toEqual({ outcome: "converged", done: ["restore-files cp-1", "restore-files cp-2"] });
   });
 
-  test.each(paths.filter((path) => !isOnlyCopy(path)))("so is %s on the only one", (path) => {
-    const world = runningCluster(1, 0, file);
+  test.each(paths.filter((path) => !isOnlyCopy(path)))("so is %s on the only one", async (path) => {
+    const world = await runningCluster(1, 0, file);
     loseFile(world.host("cp-1"), path);
-    expect(apply(world)).toEqual({ outcome: "converged", done: ["restore-files cp-1"] });
+    expect(await apply(world)).toEqual({ outcome: "converged", done: ["restore-files cp-1"] });
   });
 
-  test.each(paths.filter(isOnlyCopy))("the last copy of %s is asked for, or is an external CA's", (path) => {
-    const world = runningCluster(1, 0, file);
+  test.each(paths.filter(isOnlyCopy))("the last copy of %s is asked for, or is an external CA's", async (path) => {
+    const world = await runningCluster(1, 0, file);
     loseFile(world.host("cp-1"), path);
     expect(plan(world)).toMatchObject({ stages: [], refusals: path.endsWith("ca.key") ? [] : refusal(path) });
   });
 
-  test("a worker's login is no reason to join again", () => {
-    const world = runningCluster(1, 1);
+  test("a worker's login is no reason to join again", async () => {
+    const world = await runningCluster(1, 1);
     loseFile(world.host("worker-1"), "/etc/kubernetes/kubelet.conf");
-    expect(apply(world).done).toEqual(["restore-files worker-1"]);
+    expect((await apply(world)).done).toEqual(["restore-files worker-1"]);
   });
 
-  test("nor is a worker's record", () => {
-    const world = runningCluster(1, 1);
+  test("nor is a worker's record", async () => {
+    const world = await runningCluster(1, 1);
     world.host("worker-1").record = undefined;
-    expect(apply(world).done).toEqual(["restore-files worker-1"]);
+    expect((await apply(world)).done).toEqual(["restore-files worker-1"]);
   });
 
-  test("a record comes back with the generation that the cluster has announced", () => {
-    const world = runningCluster(1, 1);
+  test("a record comes back with the generation that the cluster has announced", async () => {
+    const world = await runningCluster(1, 1);
     world.host("cp-1").record.etcdGeneration = 7;
-    apply(world);
+    await apply(world);
     world.host("cp-1").record = undefined;
-    expect(apply(world).done).toEqual(["restore-files cp-1"]);
+    expect((await apply(world)).done).toEqual(["restore-files cp-1"]);
     expect(world.host("cp-1").record.etcdGeneration).toBe(7);
   });
 
-  test("one that a flag names comes back, unless the flag is leaving the file", () => {
+  test("one that a flag names comes back, unless the flag is leaving the file", async () => {
     const path = "/etc/kubernetes/tokens.csv";
-    const world = runningCluster(2, 0, {
+    const world = await runningCluster(2, 0, {
       kubernetes: { version: "1.33.4", apiServer: { extraArgs: { "token-auth-file": path } } },
     });
     world.host("cp-2").kubernetesFiles.push(path);
@@ -134,11 +121,11 @@ describe("a lost file", () => {
     expect(plan(world).outline).not.toContain("restore-files cp-1");
   });
 
-  test.each([[1], [3]])("nor is keeladm's own record, with %i control planes", (count) => {
-    const world = runningCluster(count, 0);
+  test.each([[1], [3]])("nor is keeladm's own record, with %i control planes", async (count) => {
+    const world = await runningCluster(count, 0);
     const { record } = world.host("cp-1");
     world.host("cp-1").record = undefined;
-    expect(apply(world)).toEqual({ outcome: "converged", done: ["restore-files cp-1"] });
+    expect(await apply(world)).toEqual({ outcome: "converged", done: ["restore-files cp-1"] });
     expect(world.host("cp-1").record).toEqual(record);
   });
 });
@@ -146,17 +133,17 @@ describe("a lost file", () => {
 describe("the virtual IP", () => {
   const keepalived = (settings) => ({ loadBalancer: { keepalived: { addresses: ["192.0.2.9"], ...settings } } });
 
-  test("gets a new router id one control plane at a time, the holder second, and that is asked about", () => {
-    const world = runningCluster(3, 0, { api: keepalived() });
+  test("gets a new router id one control plane at a time, the holder second, and that is asked about", async () => {
+    const world = await runningCluster(3, 0, { api: keepalived() });
     world.host("cp-1").networks.push({ address: "192.0.2.9", cidr: "192.0.2.9/32", interface: "eth0" });
     world.file.api = keepalived({ routerId: 77 });
     const order = ["cp-2", "cp-1", "cp-3"].map((name) => `update-virtual-ip ${name}`);
     expect(plan(world)).toMatchObject({ outline: order, actions: order.map(() => ({ impact: "restart" })) });
-    expect(apply(world).done).toEqual(order);
+    expect((await apply(world)).done).toEqual(order);
   });
 
-  test("is not given up unasked", () => {
-    const world = runningCluster(2, 0, { api: keepalived() });
+  test("is not given up unasked", async () => {
+    const world = await runningCluster(2, 0, { api: keepalived() });
     world.file.api = { extraSANs: ["192.0.2.9"] };
     expect(plan(world).actions).toMatchObject([{ impact: "remove" }, { impact: "remove" }]);
   });
@@ -167,91 +154,97 @@ describe.each([
   ["a prune", (world) => world.unlist("worker-2")],
   ["the prune of a dead host", (world) => (world.unlist("worker-2"), (world.host("worker-2").up = false))],
 ])("%s", (_, change) => {
-  function withPod(pod) {
-    const world = runningCluster(1, 2);
+  async function withPod(pod) {
+    const world = await runningCluster(1, 2);
     world.pods = [{ name: "shop/web", node: "worker-2", ...pod }];
     change(world);
     return world;
   }
 
-  test("is refused before any change if a pod has no controller", () => {
-    const world = withPod({ unmanaged: true });
-    expect(apply(world, { prune: true })).toEqual({ outcome: "refused", done: [], refusals: refusal("shop/web") });
+  test("is refused before any change if a pod has no controller", async () => {
+    const world = await withPod({ unmanaged: true });
+    expect(await apply(world, { prune: true })).toEqual({
+      outcome: "refused",
+      done: [],
+      refusals: refusal("shop/web"),
+    });
     const allowed = { prune: true, deleteUnmanagedPods: true };
-    expect(reasons(world, allowed)).toContainEqual(expect.stringContaining("deletes shop/web for good"));
-    expect(apply(world, allowed).outcome).toBe("converged");
+    expect(reasons(world, allowed)).toContainEqual(expect.stringContaining("destroys the pod shop/web"));
+    expect((await apply(world, allowed)).outcome).toBe("converged");
   });
 
-  test("names the pods that lose emptyDir data", () => {
-    expect(reasons(withPod({ hasEmptyDir: true }), { prune: true }).join()).toContain("emptyDir data of shop/web");
+  test("names the pods that lose emptyDir data", async () => {
+    expect(reasons(await withPod({ hasEmptyDir: true }), { prune: true }).join()).toContain(
+      "emptyDir data of shop/web",
+    );
   });
 });
 
-test("a node that is alone is not drained, so its pods are not at risk", () => {
-  const world = runningCluster(1, 0);
+test("a node that is alone is not drained, so its pods are not at risk", async () => {
+  const world = await runningCluster(1, 0);
   world.pods = [{ name: "shop/web", node: "cp-1", unmanaged: true }];
   world.file.kubernetes.version = "1.34.3";
-  expect(apply(world).outcome).toBe("converged");
+  expect((await apply(world)).outcome).toBe("converged");
   expect(world.pods).toHaveLength(1);
 });
 
 describe("recover", () => {
-  function recoveryFrom(world, name) {
-    const situation = world.look();
-    return planRecovery(situation, findNode(situation, name));
-  }
+  const refused = (text) => ({ outcome: "refused", done: [], refusals: refusal(text) });
 
   test.each([undefined, "control-plane", "kubelet"])(
     "is refused with a quorum, and the interrupted change %s",
-    (subject) => {
+    async (subject) => {
       for (const count of [1, 3]) {
-        const world = runningCluster(count, 0);
+        const world = await runningCluster(count, 0);
         world.host("cp-1").interrupted = subject;
-        expect(() => recoveryFrom(world, "cp-1")).toThrow("has its quorum");
+        expect(await recover(world, "cp-1")).toEqual(refused("has its quorum"));
       }
     },
   );
 
-  test("one that was cut short after the rebuild only starts the rest, and not once the cluster has grown", () => {
-    const [alone, grown] = [runningCluster(1, 0), runningCluster(3, 0)];
+  test("one that was cut short after the rebuild only starts the rest, and not once the cluster has grown", async () => {
+    const [alone, grown] = [await runningCluster(1, 0), await runningCluster(3, 0)];
     for (const world of [alone, grown]) world.host("cp-1").interrupted = "recovery";
-    expect(recoveryFrom(alone, "cp-1").rebuilt).toBe(true);
-    expect(() => recoveryFrom(grown, "cp-1")).toThrow("has its quorum");
+    const { members } = alone;
+    expect((await recover(alone, "cp-1")).done).toEqual(["recover-etcd cp-1"]);
+    expect(alone.members).toEqual(members);
+    expect(await recover(grown, "cp-1")).toEqual(refused("has its quorum"));
   });
 
-  test("asks after the members that the file has left out", () => {
-    const world = runningCluster(3, 0);
+  test("asks after the members that the file has left out", async () => {
+    const world = await runningCluster(3, 0);
     world.unlist("cp-1", "cp-2");
-    world.host("cp-3").manifests = [];
-    expect(recoveryFrom(world, "cp-3").others.map(({ address }) => address)).toEqual(["192.0.2.11", "192.0.2.12"]);
+    for (const name of ["cp-2", "cp-3"]) world.host(name).manifests = [];
+    expect(await recover(world, "cp-3")).toEqual(refused("still answers at 192.0.2.11"));
   });
 
-  function recovered() {
-    const world = runningCluster(3, 1);
-    world.members = world.members.slice(2);
-    world.host("cp-3").record.etcdGeneration = generationAfter(world.look());
+  async function recovered() {
+    const world = await runningCluster(3, 1);
+    for (const name of ["cp-1", "cp-2"]) world.host(name).up = false;
+    expect((await recover(world, "cp-3")).outcome).toBe("converged");
+    for (const name of ["cp-1", "cp-2"]) world.host(name).up = true;
     return world;
   }
 
-  test("the old control planes stop serving before anything else is done", () => {
-    const { outcome, done } = apply(recovered());
+  test("the old control planes stop serving before anything else is done", async () => {
+    const { outcome, done } = await apply(await recovered());
     expect(outcome).toBe("converged");
     expect(done.slice(0, 2)).toEqual(["fence-node cp-1", "fence-node cp-2"]);
   });
 
-  test("a fenced one can be recovered from only when the newer one is lost too", () => {
-    const world = recovered();
+  test("a fenced one can be recovered from only when the newer one is lost too", async () => {
+    const world = await recovered();
     for (const name of ["cp-1", "cp-2"]) Object.assign(world.host(name), { fenced: true, manifests: [] });
     world.host("cp-3").manifests = [];
-    expect(() => recoveryFrom(world, "cp-1")).toThrow("still has its etcd data");
+    expect(await recover(world, "cp-1")).toEqual(refused("still has its etcd data"));
     world.host("cp-3").up = false;
-    expect(recoveryFrom(world, "cp-1").rebuilt).toBe(false);
+    expect((await recover(world, "cp-1", { killAfter: 3 })).done).toEqual(["recover-etcd cp-1"]);
   });
 });
 
 describe("an etcd member that answers and is not well", () => {
-  function withFault(fault, count = 3) {
-    const world = runningCluster(count, 0);
+  async function withFault(fault, count = 3) {
+    const world = await runningCluster(count, 0);
     for (const member of fault === "NOSPACE" ? world.members : world.members.slice(-1)) member.fault = fault;
     return world;
   }
@@ -260,8 +253,8 @@ describe("an etcd member that answers and is not well", () => {
     ["lagging", "lags far behind"],
     ["NOSPACE", "NOSPACE alarm"],
     ["CORRUPT", "CORRUPT alarm"],
-  ])("%s is named by status, and no other member is removed, added or restarted beside it", (fault, words) => {
-    const status = statusOf(withFault(fault).look());
+  ])("%s is named by status, and no other member is removed, added or restarted beside it", async (fault, words) => {
+    const status = statusOf((await withFault(fault)).observe());
     expect(status).toMatchObject({ healthy: false, etcd: { failuresTolerated: 0 } });
     expect(status.problems.map(describeProblem)).toContainEqual(expect.stringMatching(`cp-3: .*${words}`));
     for (const edit of [
@@ -269,49 +262,30 @@ describe("an etcd member that answers and is not well", () => {
       (world) => world.file.controlPlanes.push("cp-4"),
       (world) => (world.file.kubernetes.etcd = { extraArgs: { "log-level": "warn" } }),
     ]) {
-      const world = withFault(fault);
+      const world = await withFault(fault);
       edit(world);
-      const { outcome, done, refusals } = apply(world, { prune: true });
+      const { outcome, done, refusals } = await apply(world, { prune: true });
       expect([outcome, done.filter((step) => !step.endsWith("cp-3"))]).toEqual(["refused", []]);
       expect(refusals.join()).toContain(words);
     }
   });
 
-  test("can itself be pruned", () => {
-    const world = withFault("lagging");
+  test("can itself be pruned", async () => {
+    const world = await withFault("lagging");
     world.unlist("cp-3");
-    expect(apply(world, { prune: true }).outcome).toBe("converged");
+    expect((await apply(world, { prune: true })).outcome).toBe("converged");
   });
 
-  test("is no reason to recover", () => {
-    const situation = withFault("NOSPACE").look();
-    expect(() => planRecovery(situation, situation.listed[0])).toThrow("has its quorum");
-  });
-});
-
-describe("an edit made by hand", () => {
-  function edited(path, component = "kube-apiserver") {
-    const world = runningCluster(1, 0);
-    world.host("cp-1").handEdits = { [component]: [{ path, from: "7", to: undefined }] };
-    world.file.kubernetes.apiServer = { extraArgs: { "event-ttl": "2h" } };
-    return world;
-  }
-
-  test("shows in the plan that drops it, and in no other", () => {
-    expect(reasons(edited("--audit-log-maxage"))[0]).toContain("kube-apiserver.yaml (--audit-log-maxage: 7 → (unset))");
-    expect(reasons(edited("--v", "kube-scheduler")).join()).not.toContain("by hand");
-  });
-
-  test("is not dropped if the Secrets depend on it", () => {
-    expect(plan(edited("--encryption-provider-config")).refusals).toEqual(refusal("no Secret could be read"));
+  test("is no reason to recover", async () => {
+    expect((await recover(await withFault("NOSPACE"), "cp-1")).refusals).toEqual(refusal("has its quorum"));
   });
 });
 
 test.each([
   ["beside the node", ["worker-1", "worker-2"]],
   ["in its place", ["worker-2"]],
-])("a clone that is listed %s is refused by name", (_, workers) => {
-  const world = runningCluster(1, 1);
+])("a clone that is listed %s is refused by name", async (_, workers) => {
+  const world = await runningCluster(1, 1);
   const { networks, defaultAddresses, machineId } = world.host("worker-2");
   Object.assign(world.host("worker-2"), world.host("worker-1"), { networks, defaultAddresses, machineId });
   world.file.workers = workers;

@@ -1,10 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { planCluster } from "../../src/cluster/planner/plan-cluster.ts";
 import { backendChanges, backendObjects } from "../../src/resources/exposure/backend.ts";
 import { parseCluster } from "../../src/spec/load.ts";
+import { plan, runningCluster } from "../model/runs.ts";
 import { smallest } from "../spec/files.ts";
-import { agentSource } from "./model-actions.ts";
-import { runningCluster } from "./model-apply.ts";
 
 const expose = {
   via: "gateway-api",
@@ -65,30 +63,34 @@ describe("the plan", () => {
   const link = { server: "https://edge.example/", namespace: "prod", service: "api" };
   const record = { ...link, kubeconfig: "./edge", accepted: true };
 
-  function plan(edge, exposure, prune = false) {
-    const situation = runningCluster(1, 0).look();
-    const cluster = { ...situation.cluster, api: apiOf({ expose }) };
-    const seen = { ...situation, cluster, edge, api: { ...situation.api, exposure } };
-    const { stages, ...rest } = planCluster(seen, { agentSource, prune, addons: { wanted: [], hasHelm: true } });
+  async function planWith(edge, exposure, prune = false) {
+    const world = await runningCluster(1, 0);
+    const state = world.observe();
+    const cluster = { ...state.cluster, api: apiOf({ expose }) };
+    const seen = { ...state, cluster, edge, api: { ...state.api, exposure } };
+    const { stages, ...rest } = plan(world, { state: seen, prune, extras: { addons: { wanted: [], hasHelm: true } } });
     return { kinds: stages.flat().map(({ kind }) => kind), ...rest };
   }
 
-  test("waits again for a route that a failed run left unaccepted", () => {
-    expect(plan({ link, changes: [] }, record).kinds).toEqual(["link-to-edge"]);
-    expect(plan({ link, changes: [] }, { ...record, accepted: false }).kinds).toEqual(["expose-api", "link-to-edge"]);
+  test("waits again for a route that a failed run left unaccepted", async () => {
+    expect((await planWith({ link, changes: [] }, record)).kinds).toEqual(["link-to-edge"]);
+    expect((await planWith({ link, changes: [] }, { ...record, accepted: false })).kinds).toEqual([
+      "expose-api",
+      "link-to-edge",
+    ]);
   });
 
-  test("moves to another place only with --prune, the old route first", () => {
+  test("moves to another place only with --prune, the old route first", async () => {
     const moved = [
       { link, changes: ["writes Service api"] },
       { ...record, namespace: "old" },
     ];
-    expect(plan(...moved).problems).toMatchObject([{ unsafe: true }]);
-    expect(plan(...moved, true).kinds).toEqual(["withdraw-api", "expose-api", "link-to-edge"]);
+    expect((await planWith(...moved)).problems).toMatchObject([{ unsafe: true }]);
+    expect((await planWith(...moved, true)).kinds).toEqual(["withdraw-api", "expose-api", "link-to-edge"]);
   });
 
-  test("passes over an edge that is away", () => {
+  test("passes over an edge that is away", async () => {
     const problem = { message: "no answer" };
-    expect(plan({ problem, silent: true }, record)).toMatchObject({ problems: [], unreachable: [problem] });
+    expect(await planWith({ problem, silent: true }, record)).toMatchObject({ problems: [], unreachable: [problem] });
   });
 });

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { unsupportedSettings } from "../../src/kubeadm/differences.ts";
 import { readInventory } from "../../src/state/inventory.ts";
-import { stateOf } from "../../src/state/node-state.ts";
+import { membershipOf } from "../../src/state/membership.ts";
 import { encodeRecord } from "../../src/stored.ts";
-import { runningCluster } from "./model-apply.ts";
+import { runningCluster } from "../model/runs.ts";
 
 function read(entry) {
   const data = {
@@ -34,10 +34,10 @@ test.each([
   await expect(read(entry)).rejects.toThrow("is damaged");
 });
 
-test("a control plane whose healthy member has another address is not taken for a broken one", () => {
-  const { cluster, controlPlanes, etcd } = runningCluster(3, 0).look();
+test("a control plane whose healthy member has another address is not taken for a broken one", async () => {
+  const { cluster, controlPlanes, etcd } = (await runningCluster(3, 0)).observe();
   const moved = (healthy) => etcd.map((member) => ({ ...member, healthy, address: "198.51.100.1" }));
-  expect([true, false].map((healthy) => stateOf(controlPlanes[1], cluster, moved(healthy), 0))).toEqual([
+  expect([true, false].map((healthy) => membershipOf(controlPlanes[1], cluster, moved(healthy), 0))).toEqual([
     "member",
     "broken",
   ]);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { plan, runningCluster } from "./model-apply.ts";
-import { addressOf, World } from "./model.ts";
+import { plan, runningCluster } from "../model/runs.ts";
+import { addressOf, World } from "../model/world.ts";
 
 const minutes = 60_000;
 
@@ -44,15 +44,15 @@ describe("names", () => {
     expect(plan(hostsWith({ "worker-1": { hostName: "NUC-1" } })).outline.join()).toContain("join-node nuc-1");
   });
 
-  test("one that Kubernetes would refuse is caught, and a name in the file mends it", () => {
+  test("one that Kubernetes would refuse is caught, and a name in the file repairs it", () => {
     const world = hostsWith({ "worker-1": { hostName: "my_host" } });
     expect(plan(world).refusals).toEqual([expect.stringContaining('"my_host" cannot name a node')]);
     world.file.workers = [{ address: addressOf("worker-1"), name: "mine" }];
     expect(plan(world).outline.join()).toContain("join-node mine");
   });
 
-  test("a node keeps its name when its host's changes", () => {
-    const world = runningCluster(1, 1);
+  test("a node keeps its name when its host's changes", async () => {
+    const world = await runningCluster(1, 1);
     world.host("worker-1").hostName = "renamed";
     expect(plan(world)).toMatchObject({ stages: [], problems: [] });
   });
@@ -73,8 +73,8 @@ describe("clocks", () => {
     expect(plan(world).refusals).toEqual([expect.stringMatching(/^cp-3: its clock is 10 min behind/)]);
   });
 
-  test("with no node to join, a wrong one is only a warning", () => {
-    const world = runningCluster(1, 1);
+  test("with no node to join, a wrong one is only a warning", async () => {
+    const world = await runningCluster(1, 1);
     world.host("worker-1").clockOffset = 45_000;
     expect(plan(world)).toMatchObject({ problems: [], warnings: [expect.stringContaining("45 s ahead")] });
   });

@@ -1,18 +1,18 @@
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { creationProblems } from "../../src/cluster/safety/creation.ts";
-import { identityProblems } from "../../src/cluster/safety/identity.ts";
-import { strandedProblems } from "../../src/cluster/safety/inventory.ts";
+import { creationProblems } from "../../src/resources/control-plane/creation.ts";
+import { identityProblems } from "../../src/resources/machine/identity.ts";
+import { strandedProblems } from "../../src/resources/membership/rules.ts";
 import { providedMachines } from "../../src/providers/custom.ts";
 import { assess } from "../../src/state/cluster-state.ts";
 import { identifyDeparted } from "../../src/state/identify.ts";
 import { allFinished } from "../../src/wait.ts";
-import { runningCluster } from "./model-apply.ts";
-import { freshHost, World } from "./model.ts";
+import { runningCluster } from "../model/runs.ts";
+import { freshHost, World } from "../model/world.ts";
 
 /** The world with no API, and a cloud machine that the file does not ask for. */
 function withSurplus(world, facts, fields = {}) {
-  const seen = world.look();
+  const seen = world.observe();
   const machine = {
     name: "old-1",
     pool: "old",
@@ -40,8 +40,8 @@ test("no cluster is founded beside the machines of a pool that was renamed", () 
   expect(creationProblems(withSurplus(new World(1, 0), empty))).toEqual([]);
 });
 
-test("a machine with another cluster's UID is refused, even with the API down", () => {
-  expect(identityProblems(withSurplus(runningCluster(1, 0), undefined, { clusterUid: "other" }))).toMatchObject([
+test("a machine with another cluster's UID is refused, even with the API down", async () => {
+  expect(identityProblems(withSurplus(await runningCluster(1, 0), undefined, { clusterUid: "other" }))).toMatchObject([
     { host: "old-1", unsafe: true },
   ]);
 });

@@ -6,15 +6,15 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { sha256 } from "../../src/clients/host/files.ts";
-import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { parseFacts } from "../../src/node/facts.ts";
-import { restoreProblems } from "../../src/operations/restore.ts";
+import { hostProbes } from "../../src/resources/probes.ts";
 import { withBackup } from "../../src/resources/recovery/backup-file.ts";
+import { restoreProblems } from "../../src/resources/recovery/restore.ts";
 import { decodePoolDocument } from "../../src/resources/self-join/pool-document.ts";
-import { runningCluster } from "./model-apply.ts";
+import { runningCluster } from "../model/runs.ts";
 
 test("a backup with no list of files is opened, and can be restored", async () => {
-  const world = runningCluster(1, 0);
+  const world = await runningCluster(1, 0);
   const { uid: clusterUid, configuration } = world.record;
   const manifest = { clusterUid, clusterName: "prod", createdAt: "2026-01-01T00:00:00Z", configuration, members: [] };
   const keys = [
@@ -41,16 +41,16 @@ test("a backup with no list of files is opened, and can be restored", async () =
   }
   execFileSync("tar", ["-cf", "backup", ...members.map(([name]) => name)], { cwd: folder });
 
-  const opened = await withBackup(thisMachine(), join(folder, "backup"), async (backup) => backup.manifest);
+  const opened = await withBackup({}, join(folder, "backup"), async (backup) => backup.manifest);
   expect(opened).toEqual(JSON.parse(JSON.stringify(manifest)));
   world.wipe("cp-1");
-  expect(restoreProblems(world.look(), opened)).toEqual([]);
+  expect(restoreProblems(world.observe(), opened)).toEqual([]);
 });
 
 test("a list of founders with no generation is read", () => {
   const founders = [{ name: "cp-1", address: "192.0.2.11" }];
   const output = `\0founding\0${JSON.stringify({ formatVersion: 1, founders })}\0end`;
-  expect(parseFacts(output, { asked: 0, answered: 0 }, "cp-1").founding).toEqual({ founders });
+  expect(parseFacts(output, hostProbes, { asked: 0, answered: 0 }, "cp-1").founding).toEqual({ founders });
 });
 
 test("a node that still has its pool's first document waits as before, and leaves its firewall alone", () => {

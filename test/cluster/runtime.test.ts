@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { installSoftware } from "../../src/cluster/planner/software.ts";
 import { parseContainerdSettings } from "../../src/resources/runtime/containerd-settings.ts";
 import { parseKubeletUnit, unitTakeoverFiles } from "../../src/resources/software/kubelet-unit.ts";
+import { software } from "../../src/resources/software/resource.ts";
+import { plan, runningCluster } from "../model/runs.ts";
+import { World } from "../model/world.ts";
 import { configAt, debiansConfig, dockersConfig, packagedKubelet } from "../node/stock-files.ts";
-import { plan, runningCluster } from "./model-apply.ts";
-import { World } from "./model.ts";
 
 /** A control plane and a worker with upstream's images, before they are a cluster. */
 function newHosts(version, workerFacts = {}, file = {}) {
@@ -17,15 +17,15 @@ function newHosts(version, workerFacts = {}, file = {}) {
 }
 
 /** A cluster of 1.34 whose file now says 1.35. */
-function upgrading(workerFacts) {
-  const world = runningCluster(1, 1, { kubernetes: { version: "1.34.3" } });
+async function upgrading(workerFacts) {
+  const world = await runningCluster(1, 1, { kubernetes: { version: "1.34.3" } });
   Object.assign(world.host("worker-1"), workerFacts);
   world.file.kubernetes.version = "1.35.0";
   return world;
 }
 
 const refusals = (world) => plan(world).refusals;
-const installs = (world) => installSoftware(world.look());
+const installs = (world) => plan(world, { workflow: { resources: [software()] } }).actions;
 const configured = (text) => ({ containerd: parseContainerdSettings([configAt(text)]) });
 
 describe("cgroup v1", () => {
@@ -41,14 +41,14 @@ describe("cgroup v1", () => {
     expect(refusals(newHosts(version, { cgroupV1: true, ...facts }, file))).toEqual(expected);
   });
 
-  test("on one worker stops an upgrade, with both ways out", () => {
-    const world = upgrading({ cgroupV1: true });
+  test("on one worker stops an upgrade, with both ways out", async () => {
+    const world = await upgrading({ cgroupV1: true });
     expect(refusals(world)).toEqual(refused);
     expect(plan(world).problems[0].hint).toMatch(/unified_cgroup_hierarchy=1.*failCgroupV1: false/);
   });
 
-  test("cannot be left without its setting once the node runs with it", () => {
-    const world = runningCluster(1, 1, { kubernetes: { version: "1.35.0" }, ...allowed });
+  test("cannot be left without its setting once the node runs with it", async () => {
+    const world = await runningCluster(1, 1, { kubernetes: { version: "1.35.0" }, ...allowed });
     world.host("worker-1").cgroupV1 = true;
     expect(refusals(world)).toEqual([]);
     world.file.workerPool = {};
@@ -63,23 +63,23 @@ describe("a flag that the version has removed", () => {
   });
   const pause = "--pod-infra-container-image=pause:3";
 
-  test("is dropped from kubeadm's file, and the plan says so", () => {
-    const world = upgrading({ kubeletUnit: parseKubeletUnit([...packagedKubelet("--v=2"), flagsFile(pause)]) });
+  test("is dropped from kubeadm's file, and the plan says so", async () => {
+    const world = await upgrading({ kubeletUnit: parseKubeletUnit([...packagedKubelet("--v=2"), flagsFile(pause)]) });
     expect(refusals(world)).toEqual([]);
     expect(
       plan(world).actions.filter(({ reason }) => reason.includes("will lose --pod-infra-container-image")),
     ).toMatchObject([{ node: "worker-1" }]);
   });
 
-  test("stops the upgrade where an adopted node has it in a file of its own", () => {
-    expect(refusals(upgrading({ kubeletUnit: parseKubeletUnit(packagedKubelet(pause)) }))).toEqual([
+  test("stops the upgrade where an adopted node has it in a file of its own", async () => {
+    expect(refusals(await upgrading({ kubeletUnit: parseKubeletUnit(packagedKubelet(pause)) }))).toEqual([
       "worker-1: the kubelet has no --pod-infra-container-image from Kubernetes 1.35 on; take it out of /etc/default/kubelet",
     ]);
   });
 
-  test("does not matter in a file that the unit does not read", () => {
+  test("does not matter in a file that the unit does not read", async () => {
     const [unit, , extraArgs] = packagedKubelet(pause);
-    expect(refusals(upgrading({ kubeletUnit: parseKubeletUnit([unit, extraArgs]) }))).toEqual([]);
+    expect(refusals(await upgrading({ kubeletUnit: parseKubeletUnit([unit, extraArgs]) }))).toEqual([]);
   });
 });
 
@@ -101,19 +101,19 @@ describe("containerd", () => {
     },
   );
 
-  test("that is too old stops an upgrade", () => {
-    expect(refusals(upgrading({ containerdVersion: "1.5.13" }))).toEqual([expect.stringContaining("needs 1.6")]);
+  test("that is too old stops an upgrade", async () => {
+    expect(refusals(await upgrading({ containerdVersion: "1.5.13" }))).toEqual([expect.stringContaining("needs 1.6")]);
   });
 
   test("of Docker's is changed, and its restart must be confirmed only if it runs", () => {
     const world = newHosts("1.34.3", configured(dockersConfig));
     const reason = "its containerd needs the CRI plugin turned on, SystemdCgroup = true";
     expect(refusals(world)).toEqual([]);
-    expect(installs(world)).toEqual([
+    expect(installs(world)).toMatchObject([
       { kind: "install-software", node: "worker-1", reason: `${reason}; restarts containerd`, impact: "restart" },
     ]);
     world.host("worker-1").activeUnits = [];
-    expect(installs(world)).toEqual([{ kind: "install-software", node: "worker-1", reason }]);
+    expect(installs(world)).toMatchObject([{ kind: "install-software", node: "worker-1", reason }]);
   });
 
   test.each([
@@ -132,10 +132,10 @@ describe("containerd", () => {
     ]);
   });
 
-  test("is left alone on a node that has joined, and where the pool brings its file", () => {
+  test("is left alone on a node that has joined, and where the pool brings its file", async () => {
     const files = [{ path: "/etc/containerd/config.toml", content: "version = 2" }];
     expect(installs(newHosts("1.34.3", configured(dockersConfig), { workerPool: { files } }))).toEqual([]);
-    expect(installs(upgrading(configured(debiansConfig)))).toEqual([]);
+    expect(installs(await upgrading(configured(debiansConfig)))).toEqual([]);
   });
 
   test.each([
@@ -169,8 +169,8 @@ describe("a kubelet from a package", () => {
     expect(refusals(newHosts("1.34.3", { ...facts, ...running }))).toEqual([]);
   });
 
-  test("is left as it is on a node that has joined", () => {
-    expect(installs(upgrading(facts))).toEqual([]);
+  test("is left as it is on a node that has joined", async () => {
+    expect(installs(await upgrading(facts))).toEqual([]);
   });
 
   test("has no say once keeladm's files are there", () => {
@@ -195,8 +195,8 @@ describe("a kubelet from a package", () => {
 test.each([
   ["3.7.0-0", "etcd cannot go from 3.5 to 3.7"],
   ["3.4.16", "etcd cannot go from 3.5 to 3.4"],
-])("etcd's image cannot be set to %s", (imageTag, message) => {
-  const world = runningCluster(1, 0);
+])("etcd's image cannot be set to %s", async (imageTag, message) => {
+  const world = await runningCluster(1, 0);
   world.file.kubeadm = { clusterConfiguration: { etcd: { local: { imageTag } } } };
   expect(plan(world).refusals).toEqual([expect.stringContaining(message)]);
 });

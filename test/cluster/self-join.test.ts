@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { planSelfJoin } from "../../src/cluster/planner/self-joined.ts";
 import { render, userData } from "../../src/index.ts";
 import { newPoolKey, seal, unseal } from "../../src/resources/self-join/pool-document.ts";
+import { selfJoined } from "../../src/resources/self-join/resource.ts";
 import { selfJoinUserData } from "../../src/resources/self-join/user-data.ts";
 import { parseCluster } from "../../src/spec/load.ts";
+import { plan, runningCluster } from "../model/runs.ts";
+import { clusterOf, names } from "../model/world.ts";
 import { errorsIn, smallest } from "../spec/files.ts";
-import { runningCluster } from "./model-apply.ts";
-import { clusterOf, names } from "./model.ts";
 
 const withPool = (pool) =>
   `${smallest}  - ${JSON.stringify({ name: "burst", role: "worker", selfJoin: {}, ...pool })}\n`;
@@ -72,10 +72,10 @@ test("a pool's document opens with its own key alone", () => {
 });
 
 describe("an upgrade of self-joined nodes", () => {
-  function turnsFor(nodes) {
-    const world = runningCluster(1, 0);
+  async function turnsFor(nodes) {
+    const world = await runningCluster(1, 0);
     const pools = [...clusterOf(world.file).pools, parseCluster(withPool({})).pools[1]];
-    const seen = world.look();
+    const seen = world.observe();
     const joined = Object.entries(nodes).map(([name, { notReady, failure }]) => ({
       ...seen.api.nodes[0],
       name,
@@ -84,18 +84,21 @@ describe("an upgrade of self-joined nodes", () => {
       labels: { "keeladm/pool": "burst" },
       annotations: { "keeladm/agent": JSON.stringify({ applied: "old", failure }) },
     }));
-    const situation = { ...seen, cluster: { ...seen.cluster, pools }, api: { ...seen.api, nodes: joined } };
-    const { stages } = planSelfJoin(situation, { addons: {} });
+    const state = { ...seen, cluster: { ...seen.cluster, pools }, api: { ...seen.api, nodes: joined } };
+    const { stages } = plan(world, {
+      state,
+      workflow: { resources: [selfJoined({ contents: new Map(), poolAgent: "" })] },
+    });
     return stages.map((stage) => stage.flatMap(({ node }) => node ?? []).join()).filter(Boolean);
   }
 
-  test("is not hurried or held up by the Nodes of machines that are gone", () => {
+  test("is not hurried or held up by the Nodes of machines that are gone", async () => {
     const gone = Object.fromEntries(names("gone", 16).map((name) => [name, { notReady: "silent" }]));
-    expect(turnsFor({ a: {}, b: {}, c: {}, ...gone })).toEqual(["a", "b", "c"]);
+    expect(await turnsFor({ a: {}, b: {}, c: {}, ...gone })).toEqual(["a", "b", "c"]);
   });
 
-  test("starts with the node that the last one broke", () => {
-    expect(turnsFor({ a: {}, broken: { notReady: "no runtime", failure: "containerd failed" } })).toEqual([
+  test("starts with the node that the last one broke", async () => {
+    expect(await turnsFor({ a: {}, broken: { notReady: "no runtime", failure: "containerd failed" } })).toEqual([
       "broken",
       "a",
     ]);

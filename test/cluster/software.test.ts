@@ -1,12 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { planCluster } from "../../src/cluster/planner/plan-cluster.ts";
-import { managedChanges } from "../../src/cluster/wanted-files.ts";
 import { watchedPrograms } from "../../src/node/facts-script.ts";
 import { placedFile } from "../../src/resources/files/placed-files.ts";
-import { agentSource } from "./model-actions.ts";
-import { apply, plan, runningCluster } from "./model-apply.ts";
-import { readyRuntime } from "./model-runtime.ts";
-import { World } from "./model.ts";
+import { preparationsIn } from "../../src/resources/services/resource.ts";
+import { agentSource, apply, plan, runningCluster } from "../model/runs.ts";
+import { readyRuntime } from "../model/runtime.ts";
+import { World } from "../model/world.ts";
 
 const bare = {
   missingPrograms: watchedPrograms,
@@ -52,8 +50,8 @@ test.each([
   expect(installs(withWorker(facts))).toEqual(reasons);
 });
 
-test("a kubeadm of another version is replaced before it runs", () => {
-  expect(apply(withWorker({ versions: { kubeadm: "1.30.1", kubelet: "1.30.1" } })).outcome).toBe("converged");
+test("a kubeadm of another version is replaced before it runs", async () => {
+  expect((await apply(withWorker({ versions: { kubeadm: "1.30.1", kubelet: "1.30.1" } }))).outcome).toBe("converged");
 });
 
 test("on a system with another package manager, what to install by hand is named", () => {
@@ -68,9 +66,9 @@ test.each([
 ])("whether %s has swap turned off before its kubelet starts", (_, facts, workerPool, expected) => {
   const world = withWorker(facts);
   world.file.workerPool = workerPool;
-  const situation = world.look();
-  const [node] = situation.workers;
-  const { stale } = managedChanges(situation, agentSource)(node, node.facts);
+  const state = world.observe();
+  const [node] = state.workers;
+  const { stale } = preparationsIn(state, { agentSource, contents: new Map() })(node);
   expect(stale.some(({ content }) => content.includes("swapoff"))).toBe(expected);
 });
 
@@ -115,22 +113,20 @@ describe("bundles", () => {
     });
   });
 
-  test("one that is not at hand does not matter while no host needs anything", () => {
-    const world = Object.assign(runningCluster(1, 1), { bundles: [{ message: "cannot read the bundle" }] });
+  test("one that is not at hand does not matter while no host needs anything", async () => {
+    const world = Object.assign(await runningCluster(1, 1), { bundles: [{ message: "cannot read the bundle" }] });
     expect(plan(world)).toMatchObject({ stages: [], problems: [] });
   });
 });
 
-test("files that restart a unit go to control planes in turn, and others to all nodes at once", () => {
-  const stagesFor = (path) => {
+test("files that restart a unit go to control planes in turn, and others to all nodes at once", async () => {
+  const stagesFor = async (path) => {
     const pool = { files: [placedFile({ path, content: "" })], hooks: [] };
     const contents = new Map(["control", "work"].map((name) => [name, pool]));
-    return planCluster(runningCluster(3, 1).look(), { agentSource, prune: false, contents }).stages.map((stage) =>
-      stage.map(({ impact }) => impact),
-    );
+    return plan(await runningCluster(3, 1), { contents }).stages.map((stage) => stage.map(({ impact }) => impact));
   };
-  expect(stagesFor("/etc/motd")).toEqual([[undefined, undefined, undefined, undefined]]);
-  expect(stagesFor("/etc/systemd/system/kubelet.service.d/a.conf")).toEqual([
+  expect(await stagesFor("/etc/motd")).toEqual([[undefined, undefined, undefined, undefined]]);
+  expect(await stagesFor("/etc/systemd/system/kubelet.service.d/a.conf")).toEqual([
     ["restart"],
     ["restart"],
     ["restart"],
@@ -138,21 +134,21 @@ test("files that restart a unit go to control planes in turn, and others to all 
   ]);
 });
 
-test("the encryption of Secrets cannot be turned on or off in a running cluster", () => {
+test("the encryption of Secrets cannot be turned on or off in a running cluster", async () => {
   for (const encryptSecrets of [true, false]) {
-    const world = runningCluster(1, 0, { kubernetes: { version: "1.33.4", encryptSecrets } });
+    const world = await runningCluster(1, 0, { kubernetes: { version: "1.33.4", encryptSecrets } });
     world.file.kubernetes.encryptSecrets = !encryptSecrets;
     expect(plan(world).refusals).toEqual([expect.stringMatching(/cannot be changed.*encryption-provider-config/)]);
   }
 });
 
-test("a virtual IP is added to a running cluster and taken away again", () => {
-  const world = runningCluster(3, 0);
+test("a virtual IP is added to a running cluster and taken away again", async () => {
+  const world = await runningCluster(3, 0);
   const served = () => world.host("cp-2").activeUnits.includes("keeladm-virtual-ip.service");
   world.file.api = { loadBalancer: { keepalived: { addresses: ["203.0.113.1"] } } };
   expect(plan(world).refusals[0]).toContain("none of its networks holds the virtual IP 203.0.113.1");
   world.file.api.loadBalancer.keepalived.addresses = ["192.0.2.1"];
-  expect([apply(world).outcome, served()]).toEqual(["converged", true]);
+  expect([(await apply(world)).outcome, served()]).toEqual(["converged", true]);
   world.file.api = {};
   expect(plan(world).actions[0]).toMatchObject({
     kind: "prepare-node",

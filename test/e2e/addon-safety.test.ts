@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { digestOf } from "../../src/clients/host/files.ts";
 import { pathOf } from "../../src/clients/kube/objects.ts";
 import { nameOf } from "../../src/resources/addons/objects.ts";
@@ -11,13 +11,6 @@ import { useHelm } from "./support/charts.ts";
 import { start, succeeding } from "./support/cli.ts";
 import { condaProgram } from "./support/conda.ts";
 import { scratchFolder } from "./support/machine.ts";
-
-// Helm gets its login and its port from a control plane's host, and here the bare API server is that host.
-vi.mock("../../src/node/client-certificate.ts", () => ({ issueLogin: async (host) => host.helmLogin }));
-vi.mock("../../src/clients/host/tunnel.ts", async (original) => ({
-  ...(await original()),
-  withLocalPort: (host, _port, work) => work(host.port),
-}));
 
 let api, runs;
 let count = 0;
@@ -30,7 +23,7 @@ beforeAll(async () => {
   const flags = ["--disable-admission-plugins=StorageObjectInUseProtection"];
   api = await startBareApi({ names: ["kubernetes"], flags });
   const { cert, key } = api.authority.issue("helm", "/O=system:masters/CN=helm");
-  runs = addonRuns({ ...api, helmLogin: { ca: api.authority.cert, cert, key } });
+  runs = await addonRuns({ ...api, helmCredentials: { ca: api.authority.cert, cert, key } });
 });
 afterAll(() => api?.stop());
 

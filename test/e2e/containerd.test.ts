@@ -12,6 +12,7 @@ import { run } from "../../src/clients/host/run.ts";
 import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { gatherFacts } from "../../src/node/facts.ts";
 import { provideRestorer, restorerPath } from "../../src/resources/etcd/restorer.ts";
+import { hostProbes } from "../../src/resources/probes.ts";
 import { amendContainerdConfig } from "../../src/resources/runtime/containerd-changes.ts";
 import { sandboxImageIn } from "../../src/resources/runtime/containerd-settings.ts";
 import { importImage } from "../../src/resources/runtime/images.ts";
@@ -26,7 +27,7 @@ const ownConfig = containerdConfig({
   cniFolder: "/opt/cni/bin",
   localHost: false,
 });
-const wish = { cgroupDriver: "systemd", readsRegistries: true, usualCniFolder: true, localHost: false } as const;
+const desired = { cgroupDriver: "systemd", readsRegistries: true, usualCniFolder: true, localHost: false } as const;
 
 /** An image as Docker's builder pushes it: a build for each platform, and beside each its attestation. */
 function builtImage() {
@@ -102,7 +103,7 @@ describe.each([
     expect(log).toMatch(/SystemdCgroup\W+true/);
     expect(log).toMatch(/(BinDir:|binDirs\W+(\/usr\/lib\/cni\W+)?)\/opt\/cni\/bin/);
     expect(log).not.toMatch(/unknown key/);
-    expect(await gatherFacts(host)).toMatchObject({
+    expect(await gatherFacts(host, hostProbes)).toMatchObject({
       containerdVersion: expect.stringMatching(`^${major}\\.`),
       containerd: { servesKubernetes: true, cgroupDriver: "systemd", cniFolder: "/opt/cni/bin", readsRegistries: true },
     });
@@ -137,9 +138,9 @@ describe.each([
     const box = await sandbox(...(await layers()));
     const files = await filesOn(box);
     await writeFiles(box.host, files);
-    const { containerd, containerdVersion } = await gatherFacts(box.host);
+    const { containerd, containerdVersion } = await gatherFacts(box.host, hostProbes);
     expect(containerd).toMatchObject({ cgroupDriver: "cgroupfs", paths: files.map(({ path }) => path) });
-    await writeFiles(box.host, amendContainerdConfig(files, wish, containerdVersion));
+    await writeFiles(box.host, amendContainerdConfig(files, desired, containerdVersion));
     await expectFitForKubernetes({ ...box, log: await box.startContainerd() });
   });
 

@@ -83,7 +83,7 @@ describe("with one control plane", () => {
     await expect.poll(() => lab.sh("cp1", "ps -o args= -C kube-apiserver || true")).toContain("--profiling=false");
     await expect.poll(async () => (await keeladm.json("status")).apiAnswers).toBe(true);
 
-    expect((await keeladm.ok("plan")).stdout).toContain("kube-apiserver.yaml (--profiling: false → (unset))");
+    expect((await keeladm.ok("plan")).stdout).toContain("kube-apiserver.yaml --profiling: false → (unset)");
     await keeladm.ok("apply", "--yes");
     expect(await lab.sh("cp1", "cat /var/lib/keeladm/replaced/*/kube-apiserver.yaml")).toContain("--profiling=false");
     // Every file that the last test wrote has now been read by a new API server.
@@ -100,7 +100,7 @@ describe("with one control plane", () => {
     );
     expect((await kubectl.json("get", "node", "w1")).spec.unschedulable).toBeUndefined();
     expect((await keeladm.ok("plan", "--prune", "--delete-unmanaged-pods")).stdout).toContain(
-      "deletes default/lone for good; loses the emptyDir data of default/lone",
+      "destroys the pod default/lone, the emptyDir data of default/lone",
     );
     write();
   });

@@ -78,7 +78,7 @@ describe("reconfiguring", () => {
   test("a flag restarts its component alone, and only when confirmed", async () => {
     edit({ spec: { kubernetes: { scheduler: { extraArgs: { profiling: false } } } } });
     expect((await keeladm.ok("plan")).stdout).toContain(
-      "scheduler.extraArgs.profiling: (unset) → false; restarts kube-scheduler",
+      "scheduler.extraArgs.profiling: (unset) → false\n    restarts kube-scheduler",
     );
     const restarted = await restarts(async () => {
       expect(await keeladm.attempt("apply")).toMatchObject({ status: 4, stderr: expect.stringContaining("--yes") });

@@ -1,14 +1,15 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { group, rights } from "../../src/clients/kube/rbac.ts";
-import { exposeApi } from "../../src/cluster/actions/expose-api.ts";
+import { group, rbac } from "../../src/clients/kube/rbac.ts";
+import { expose } from "../../src/operations/expose.ts";
+import { exposeApi } from "../../src/resources/exposure/changes.ts";
+import { backendOf } from "../../src/resources/exposure/edge.ts";
 import { checkExposure } from "../../src/resources/exposure/routes/check.ts";
 import { deploy } from "../../src/resources/exposure/routes/deploy.ts";
 import { destroy } from "../../src/resources/exposure/routes/destroy.ts";
-import { expose } from "../../src/resources/exposure/routes/index.ts";
 import { readInventory } from "../../src/state/inventory.ts";
 import { allFinished } from "../../src/wait.ts";
-import { runningCluster } from "../cluster/model-apply.ts";
 import { gateway, gatewayApi, istio, passthrough } from "../expose/model.ts";
+import { runningCluster } from "../model/runs.ts";
 import { startBareApi } from "./support/bare-api.ts";
 import { whyNoCrds } from "./support/crds.ts";
 import { never } from "./support/machine.ts";
@@ -165,8 +166,8 @@ test("a killed run's reservation does not block a tenant who may not delete it",
   await killAfterFirstWrite(istio());
   const rules = (...verbs) => [{ apiGroups: ["networking.istio.io"], resources: ["*"], verbs }];
   const tenant = [group("tenant")];
-  const reading = rights({ name: "reader" }, rules("list"), tenant);
-  const writing = rights({ name: "writer", namespace: "b" }, rules("create", "update", "delete"), tenant);
+  const reading = rbac({ name: "reader" }, rules("list"), tenant);
+  const writing = rbac({ name: "writer", namespace: "b" }, rules("create", "update", "delete"), tenant);
   for (const each of [...reading, ...writing]) await edge.client.apply(each);
   const mayWrite = ["auth", "can-i", "delete", "destinationrules", "-n", "b", "--as=b", "--as-group=tenant"];
   await expect.poll(async () => (await edge.tryKubectl(...mayWrite)).status).toBe(0);
@@ -191,17 +192,23 @@ describe("of two clusters with api.expose", () => {
       list: (path, ...rest) => edge.client.list(moved(path), ...rest),
     };
     await own.delete("/api/v1/namespaces/kube-system/configmaps/record");
-    const base = runningCluster(1, 0).look();
+    const base = (await runningCluster(1, 0)).observe();
     const settings = { via: "istio", service: "api", gatewayLabels: {}, kubeconfig: edge.kubeconfig, ...place };
-    const cluster = { ...base.cluster, api: { ...base.cluster.api, expose: settings } };
-    const situation = { ...base, uid, cluster, edge: { link: { ...place, service: "api", server: edge.server } } };
-    const session = { cluster, signal: never, emit() {}, timeout: run, gateways: { api: async () => own } };
-    const error = await exposeApi({ session, situation, action: {} }).catch((cause) => cause);
+    const input = {
+      place: settings,
+      directory: "/",
+      server: edge.server,
+      backend: backendOf({ ...base, uid }, settings),
+    };
+    const context = { signal: never, emit() {}, controlPlane: { api: async () => own } };
+    const error = await exposeApi(undefined, input, {})
+      .execute(context)
+      .catch((cause) => cause);
     return { uid, status: error ? (error.exitStatus ?? error) : 0, record: (await readInventory(own)).exposure };
   }
 
   async function winnerOf(first, second) {
-    const results = await allFinished([exposeCluster("a", first), exposeCluster("b", second)]);
+    const results = await allFinished([await exposeCluster("a", first), await exposeCluster("b", second)]);
     const [winner, loser] = results.toSorted((one, other) => one.status - other.status);
     expect([winner, loser]).toMatchObject([
       { status: 0, record: { accepted: true } },

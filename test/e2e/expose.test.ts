@@ -2,10 +2,11 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { pathOf } from "../../src/clients/kube/objects.ts";
+import { expose, exposer, unexpose } from "../../src/operations/expose.ts";
 import { carryOut } from "../../src/resources/exposure/routes/carry-out.ts";
 import { checkExposure } from "../../src/resources/exposure/routes/check.ts";
 import { stepsToDeploy } from "../../src/resources/exposure/routes/deploy.ts";
-import { expose, exposer, exposureObjects, unexpose } from "../../src/resources/exposure/routes/index.ts";
+import { exposureObjects } from "../../src/resources/exposure/routes/objects.ts";
 import { allFinished } from "../../src/wait.ts";
 import { expectedIstio, istioFlags } from "../expose/expected.ts";
 import { gateway, gatewayApi, istio, istioObject, passthrough } from "../expose/model.ts";
@@ -135,6 +136,7 @@ describe("Istio's objects", () => {
 
     expect(changes(await expose(istio(), limited))).toHaveLength(3);
     await expect(unexpose({ service: "api", namespace: "a" }, limited)).rejects.toThrow("answered 403");
+    expect(changes(await unexpose(istio(), { ...limited, dryRun: true }))).toHaveLength(3);
     expect(changes(await unexpose(istio(), limited))).toHaveLength(3);
   });
 });

@@ -96,7 +96,7 @@ describe("with a bare API server", () => {
       return patched(body, (await send({ port: ports[1], ca: api.authority.cert, body: review })).review.response);
     };
 
-    test("registers itself with no key, and mends a stale CA", async () => {
+    test("registers itself with no key, and repairs a stale CA", async () => {
       expect((await trusted()).join()).not.toContain("PRIVATE");
       await expect.poll(() => tryOut("shop", "a", { [timeKey]: "+1d" }).catch(String), soon).toMatch(/certificate/);
       writeFileSync(join(api.folder, "trusted.crt"), api.authority.cert);
@@ -171,7 +171,7 @@ describe("with a bare API server", () => {
     });
     const deployment = () => api.client.get(`/apis/apps/v1/namespaces/${own}/deployments/${own}`);
 
-    test("again changes nothing, keeps the choices, and mends the CA", async () => {
+    test("again changes nothing, keeps the choices, and repairs the CA", async () => {
       const [before, bundles] = [await deployment(), await trusted()];
       const stale = [{ op: "replace", path: "/webhooks/0/clientConfig/caBundle", value: btoa(api.authority.cert) }];
       await api.kubectl("patch", "mutatingwebhookconfiguration", own, "--type=json", "-p", JSON.stringify(stale));

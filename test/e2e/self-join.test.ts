@@ -124,7 +124,7 @@ describe("workers that join by themselves", () => {
     const alive = { alive: true, applied: expect.stringMatching(/^\w{8}$/), failure: null };
     await expect.poll(() => statusOf("s1")).toMatchObject({ pool: "burst", ready: true, agent: alive });
     await expect.poll(() => statusOf("cp")).toMatchObject({ agent: alive });
-    expect(await keeladm.json("apply", "--prune")).toEqual({ actions: [] });
+    expect(await keeladm.json("apply", "--prune")).toMatchObject({ actions: [] });
   });
 
   test("a node can read no other pool's configuration, and change no other node", async () => {
@@ -179,6 +179,20 @@ describe("workers that join by themselves", () => {
     write({ files: [], kubelet: { configuration: { maxPods: 50 } } });
     await keeladm.ok("apply", "--yes");
     await expect.poll(async () => (await kubectl.json("get", "node", "s2")).status.capacity.pods).toBe("50");
+  });
+
+  test("an edit to the kubelet's configuration is reported, and undone only by a rollout", async () => {
+    const before = await processes("s1");
+    await lab.atConsole(
+      "s1",
+      "sed -i 's/^maxPods: 50/maxPods: 7/' /var/lib/kubelet/config.yaml; systemctl start keeladm-pool",
+    );
+    await expect
+      .poll(async () => (await keeladm.json("plan")).actions)
+      .toMatchObject([{ node: "s1", reason: expect.stringContaining("configuration.maxPods: 7 → 50") }]);
+    expect(await processes("s1")).toBe(before);
+    await keeladm.ok("apply", "--yes");
+    expect(await lab.atConsole("s1", "grep maxPods /var/lib/kubelet/config.yaml")).toBe("maxPods: 50");
   });
 
   test("the agent survives an update that does not start, or whose node agent does not stay up", async () => {

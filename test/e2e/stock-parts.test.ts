@@ -12,6 +12,7 @@ import { firewallsIn } from "../../src/resources/os/firewall/state.ts";
 import { openFirewall, readFirewall, syncFirewall } from "../../src/resources/os/firewall/sync.ts";
 import { kernelSettings, setKernel } from "../../src/resources/os/kernel.ts";
 import { osPaths } from "../../src/resources/os/paths.ts";
+import { hostProbes } from "../../src/resources/probes.ts";
 import { installPackages } from "../../src/resources/software/packages.ts";
 import { openChroot } from "./support/chroot.ts";
 
@@ -152,7 +153,7 @@ describe("firewalls", () => {
     expect(await listing()).toBe(before);
   });
 
-  test("a rule that was deleted, or a verdict that was put ahead of them, is seen and mended", async () => {
+  test("a rule that was deleted, or a verdict that was put ahead of them, is seen and repaired", async () => {
     await box.sh(iptables("-P INPUT DROP"));
     await openFirewall(host, settings);
     for (const damage of ["iptables -D KEELADM-NODES 1", "ip6tables -I INPUT 3 -j REJECT"]) {
@@ -197,10 +198,13 @@ test("forwarding gets the values that it first had, however often it was set", a
     box.sh("sysctl net.ipv4.ip_forward net.ipv6.conf.all.forwarding net.ipv4.conf.all.accept_redirects");
   await box.sh("sysctl -q net.ipv4.ip_forward=0 net.ipv4.conf.all.accept_redirects=0");
   const before = await values();
-  expect((await gatherFacts(host)).kernelSwitchesOff).toEqual(["net.ipv4.ip_forward", "net.ipv6.conf.all.forwarding"]);
+  expect((await gatherFacts(host, hostProbes)).kernelSwitchesOff).toEqual([
+    "net.ipv4.ip_forward",
+    "net.ipv6.conf.all.forwarding",
+  ]);
   for (const podCIDRs of [["10.244.0.0/16"], ["10.244.0.0/16", "fd00::/56"]])
     await setKernel(host, kernelSettings(podCIDRs, "lo"), true);
-  expect((await gatherFacts(host)).kernelSwitchesOff).toEqual([]);
+  expect((await gatherFacts(host, hostProbes)).kernelSwitchesOff).toEqual([]);
   await restoreOs(host);
   expect(await values()).toBe(before);
 });
@@ -221,10 +225,10 @@ describe("SELinux, with a file for the kernel's switch", () => {
   ])("%i now, and %j", async (now, line) => {
     await setUp(now, line);
     const before = await state();
-    expect((await gatherFacts(host)).selinuxEnforcing).toBe(true);
+    expect((await gatherFacts(host, hostProbes)).selinuxEnforcing).toBe(true);
     await permit();
     expect((await state()).match(/^(\d|SELINUX=.*)$/gm)).toEqual(["0", "SELINUX=permissive"]);
-    expect((await gatherFacts(host)).selinuxEnforcing).toBe(false);
+    expect((await gatherFacts(host, hostProbes)).selinuxEnforcing).toBe(false);
     await restoreOs(host);
     expect(await state()).toBe(before);
   });

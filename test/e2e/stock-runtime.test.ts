@@ -62,7 +62,7 @@ afterAll(() => lab.close());
 
 test("the plan shows what changes, and containerd is not restarted unasked", async () => {
   const { stdout } = await keeladm.ok("plan");
-  expect(stdout).toMatch(/the CRI plugin turned on, SystemdCgroup = true; restarts containerd/);
+  expect(stdout).toMatch(/the CRI plugin turned on, SystemdCgroup = true.*\n +restarts containerd/);
   expect(stdout).toMatch(/\/etc\/default\/kubelet is no longer read, with its --container-runtime/);
   expect(await keeladm.attempt("apply")).toMatchObject({ stderr: expect.stringContaining("--yes") });
   expect(await Promise.all(names.map(ownState))).toEqual(before);

@@ -52,12 +52,14 @@ test("an upgrade loses no request to the API or to a guarded Service", { timeout
   console.info(stderr, `${sent} API requests; failed: ${JSON.stringify(failures)}`);
 
   const steps = JSON.parse(stdout).actions.map(({ kind }) => kind);
-  expect([...new Set(steps)].slice(0, 5)).toEqual([
+  expect([...new Set(steps)].slice(0, 7)).toEqual([
     "stage-artifacts",
     "take-snapshot",
     "update-control-plane",
     "configure-cluster",
+    "drain-node",
     "update-kubelet",
+    "uncordon-node",
   ]);
   expect(sent).toBeGreaterThan(100);
   const { stoppedAsFollowers, handovers } = await etcdEvents();

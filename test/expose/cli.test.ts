@@ -33,7 +33,6 @@ test.each([
   ["expose --via istio --host a.example --gateway a/b", "--gateway does not go with --via istio"],
   ["expose --via gateway-api --host a.example --proxy-cluster-ip ::1", "--proxy-cluster-ip does not go with"],
   ["expose --via gateway-api --host a.example", "needs --gateway"],
-  ["unexpose --dry-run", "unknown option '--dry-run'"],
   ["unexpose", "there is no kubeconfig"],
 ])("%s is bad usage", async (words, message) => {
   expect(await keeladm(...words.split(" "), "--service", "api", "-n", "a")).toEqual({

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { expose, exposureObjects } from "../../src/resources/exposure/routes/index.ts";
+import { expose } from "../../src/operations/expose.ts";
+import { exposureObjects } from "../../src/resources/exposure/routes/objects.ts";
 import { gatewayApi, istio } from "./model.ts";
 
 test("with no proxy there is no filter, and the gateway has Istio's usual label", () => {

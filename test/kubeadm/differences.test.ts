@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
 import {
   affectedComponents,
-  describeDifferences,
+  describeDifference,
   differences,
   isFixedAtCreation,
 } from "../../src/kubeadm/differences.ts";
+
+const inWords = (list) => list.map(describeDifference).join("; ");
 
 const flags = (...pairs: [string, unknown][]) => ({
   apiServer: { extraArgs: pairs.map(([name, value]) => ({ name, value })) },
@@ -45,7 +47,7 @@ test("a list of flags in the wrong form is compared whole", () => {
 
 test("a description shows defaults, and hides secrets", () => {
   const list = differences({}, { imageRepository: "mirror", ...flags(["oidc-client-secret", "hunter2"]) });
-  expect(describeDifferences(list)).toBe(
+  expect(inWords(list)).toBe(
     "imageRepository: registry.k8s.io → mirror; apiServer.extraArgs.oidc-client-secret: (unset) → [removed]",
   );
 });

@@ -2,13 +2,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { clusterConfiguration } from "../../src/kubeadm/cluster-configuration.ts";
+import { replaceKubeletFlags } from "../../src/kubeadm/kubelet-flags.ts";
 import {
   etcdFlagsPatch,
   foundingFlags,
   initConfiguration,
   joinConfiguration,
   kubeletPatch,
-  replaceKubeletFlags,
   toYaml,
   type NodeRegistration,
 } from "../../src/kubeadm/node-configuration.ts";

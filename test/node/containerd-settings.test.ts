@@ -4,11 +4,11 @@ import { amendContainerdConfig, containerdChanges } from "../../src/resources/ru
 import { parseContainerdSettings } from "../../src/resources/runtime/containerd-settings.ts";
 import { configAt, debiansConfig, dockersConfig } from "./stock-files.ts";
 
-const wish = { cgroupDriver: "systemd", readsRegistries: false, usualCniFolder: false, localHost: false } as const;
+const desired = { cgroupDriver: "systemd", readsRegistries: false, usualCniFolder: false, localHost: false } as const;
 const [cri, runtime] = ['plugins."io.containerd.grpc.v1.cri"', "plugins.'io.containerd.cri.v1.runtime'"];
 const systemd = (plugin, handler = "runc") =>
   `[${plugin}.containerd.runtimes.${handler}.options]\nSystemdCgroup = true\n`;
-const changesTo = (files, version = "2.3.4") => containerdChanges(parseContainerdSettings(files, version), wish);
+const changesTo = (files, version = "2.3.4") => containerdChanges(parseContainerdSettings(files, version), desired);
 const [turnOn, setDriver] = ["the CRI plugin turned on", "SystemdCgroup = true"];
 
 test.each([
@@ -82,7 +82,7 @@ mutation_threshold = 100
 nvidia = { runtime_type = "io.containerd.runc.v2", options.BinaryName = "/usr/bin/nvidia-container-runtime" }
 kata.runtime_type = "io.containerd.kata.v2"
 `;
-  const [{ content }] = amendContainerdConfig([configAt(text)], wish);
+  const [{ content }] = amendContainerdConfig([configAt(text)], desired);
   const runc = { runtime_type: "io.containerd.runc.v2", options: { SystemdCgroup: true } };
   const nvidia = { ...runc, options: { BinaryName: "/usr/bin/nvidia-container-runtime", SystemdCgroup: true } };
   expect(parse(content, { integersAsBigInt: true })).toEqual({
@@ -109,7 +109,7 @@ test.each(["io.containerd.runc.v1", "io.containerd.kata.v2"])(
   "one amendment is enough for the default runtime %s",
   (type) => {
     const files = [configAt(`version = 2\n[${cri}.containerd.runtimes.runc]\nruntime_type = "${type}"`)];
-    const amended = amendContainerdConfig(files, wish, "1.7.24");
+    const amended = amendContainerdConfig(files, desired, "1.7.24");
     expect(changesTo(amended, "1.7.24")).toEqual([]);
     expect(amended[0].content).toContain(type.replace("runc.v1", "runc.v2"));
   },

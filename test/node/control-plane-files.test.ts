@@ -5,14 +5,16 @@ import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
 import { thisMachine } from "../../src/clients/host/this-machine.ts";
-import { describeDifferences } from "../../src/kubeadm/differences.ts";
+import { describeDifference } from "../../src/kubeadm/differences.ts";
 import { keyServicesIn } from "../../src/kubeadm/encryption.ts";
 import { components } from "../../src/kubeadm/paths.ts";
 import { handEdits } from "../../src/kubeadm/static-pod.ts";
 import { etcdMinorIn } from "../../src/node/etcd-version.ts";
 import { isAuthentic, nextGeneration, noticeIn, signNotice } from "../../src/node/generation.ts";
-import { provideNamedFiles, readNamedFiles } from "../../src/resources/pki/named-files.ts";
+import { provideNamedFiles, readNamedFiles } from "../../src/node/named-files.ts";
 import { encodeRecord } from "../../src/stored.ts";
+
+const inWords = (list) => list.map(describeDifference).join("; ");
 
 const manifest = (flags, mounts = {}, container = {}) =>
   stringify({
@@ -97,7 +99,7 @@ test.each([
     "env.API_TOKEN: [removed] → (unset)",
   ],
 ])("edits made by hand, case %#", (inUse, expected) => {
-  expect(describeDifferences(handEdits(inUse, manifest(["--a=1", "--b=2"])))).toBe(expected);
+  expect(inWords(handEdits(inUse, manifest(["--a=1", "--b=2"])))).toBe(expected);
 });
 
 test.each([

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { parseFacts } from "../../src/node/facts.ts";
+import { hostProbes } from "../../src/resources/probes.ts";
 import { encodeRecord } from "../../src/stored.ts";
 
 function factsFrom(sections: Record<string, string>) {
   const output = Object.entries(sections).map(([name, body]) => `\0${name}\0${body}`);
-  return parseFacts(`Welcome!\n${output.join("")}\0end`, { asked: 1000, answered: 3000 }, "db-1");
+  return parseFacts(`Welcome!\n${output.join("")}\0end`, hostProbes, { asked: 1000, answered: 3000 }, "db-1");
 }
 
 test("a fresh host", () => {

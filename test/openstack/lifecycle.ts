@@ -144,7 +144,7 @@ export function lifecycleTests(user, { stride, settled }) {
     expect(await project.holdings()).toEqual(small);
   });
 
-  test("a change of who may connect, a lost floating IP and a stopped server are mended in place", async () => {
+  test("a change of who may connect, a lost floating IP and a stopped server are repaired in place", async () => {
     const { project } = user;
     await apply({ ...floating, workers: 0 });
     const [[server], [{ id }]] = [await project.list("servers"), await project.list("floatingips")];
@@ -191,7 +191,7 @@ export function lifecycleTests(user, { stride, settled }) {
     expect(await user.project.list("servers")).toMatchObject([{ status: "ACTIVE" }]);
   });
 
-  test("a retired image does not keep a running server from being mended, and a virtual IP in use is refused", async () => {
+  test("a retired image does not keep a running server from being repaired, and a virtual IP in use is refused", async () => {
     await apply({ workers: 0 });
     expect(await apply({ workers: 0, image: "retired", allowFrom: ["198.51.100.0/24"] })).toEqual(["prod-control-1"]);
     const [{ address }] = await machinesOf({ workers: 0 }).list();

@@ -55,8 +55,8 @@ describe("when the cloud misbehaves", () => {
         const outcomes = await Promise.allSettled([create(0), headStart.then(() => create(1))]);
         expect(outcomes.flatMap(({ reason }) => reason?.name ?? [])).toEqual(["RefusedError"]);
         const winner = uids[outcomes.findIndex(({ status }) => status === "fulfilled")];
-        const marks = everythingIn(await survey(new Cloud(await findCloud({ cloud: "test" }), never), "prod"));
-        expect(new Set(marks.map(({ mark }) => mark.uid))).toEqual(new Set([winner]));
+        const owned = everythingIn(await survey(new Cloud(await findCloud({ cloud: "test" }), never), "prod"));
+        expect(new Set(owned.map(({ tag }) => tag.uid))).toEqual(new Set([winner]));
         expect(cloud.servers).toHaveLength(2);
         await user.destroy();
       }

@@ -1,10 +1,13 @@
+import { shellLine } from "../../clients/ssh/arguments.ts";
+import type { Plan } from "../../engine/plan.ts";
 import { exitStatus } from "../../errors.ts";
-import { apply as applyCluster, type ApplyResult, type ChangeOptions } from "../../operations/apply.ts";
+import { apply as applyCluster } from "../../operations/apply.ts";
 import { destroy as destroyCluster } from "../../operations/destroy.ts";
-import { plan as planCluster, type DrainChoices } from "../../operations/plan.ts";
+import { plan as planCluster, type PlanOptions } from "../../operations/plan.ts";
+import type { ApplyResult, ChangeOptions, DrainChoices } from "../../operations/results.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { ProblemsError } from "../../state/problem.ts";
-import { formatPlan, interactively, type Consent } from "../interaction.ts";
+import { formatPlan, interactively, type ConsentFlags, type Interaction } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
 import { counted, printResult, say, warn } from "../output.ts";
 import { formatCriticalPath, tracing } from "../trace.ts";
@@ -13,13 +16,22 @@ export interface DrainFlags extends DrainChoices {
   readonly drainTimeout?: number | undefined;
 }
 
-export const drainOptions = ({ drainTimeout, deleteUnmanagedPods }: DrainFlags): ChangeOptions => ({
-  drainSeconds: drainTimeout,
-  deleteUnmanagedPods,
+/** What the flags of a command that changes a cluster ask of its operation. */
+export const changeOptions = (
+  { name }: Cluster,
+  flags: ConsentFlags & DrainFlags,
+  interaction: Interaction,
+): ChangeOptions => ({
+  ...interaction,
+  dryRun: flags.dryRun,
+  drainSeconds: flags.drainTimeout,
+  deleteUnmanagedPods: flags.deleteUnmanagedPods,
+  confirm: interaction.confirmFor(name, flags),
 });
 
-export interface ApplyFlags extends Consent, DrainFlags {
+export interface ApplyFlags extends ConsentFlags, DrainFlags {
   readonly prune?: boolean | undefined;
+  readonly plan?: string | undefined;
   readonly trace?: string | undefined;
 }
 
@@ -31,19 +43,34 @@ export function summarise(name: string, { actions }: ApplyResult): string {
     : `${name} matches its file, after ${counted(actions.length, "action")} in ${process.uptime().toFixed(1)} s.`;
 }
 
+/** Prints the result of an operation that changes a cluster, or after a dry run its plan. */
+export function printChanges(
+  { output, dryRun }: Invocation & ConsentFlags,
+  result: Plan,
+  done: () => string,
+  idle = "Nothing to do.",
+): void {
+  if (!dryRun) return printResult(output, result, done);
+  const { actions, warnings, unreachable } = result;
+  for (const warning of warnings) warn(warning);
+  const nothing = unreachable.length > 0 ? "Nothing to do on the hosts that answer." : idle;
+  const problems = unreachable.length > 0 ? unreachable : undefined;
+  printResult(output, { ...result, problems }, () => (actions.length === 0 ? nothing : formatPlan(result)));
+  if (problems) throw new ProblemsError("these hosts could not be reached, and would be passed over:", problems);
+}
+
+export const printApplied = (flags: Invocation & ConsentFlags, name: string, result: Plan): void =>
+  printChanges(flags, result, () => summarise(name, result), unchanged(name));
+
 export async function plan(
-  flags: ClusterInvocation &
-    DrainChoices & { readonly prune?: boolean | undefined; readonly check?: boolean | undefined },
+  flags: ClusterInvocation & PlanOptions & { readonly check?: boolean | undefined },
 ): Promise<void> {
-  const cluster = await clusterOf(flags);
+  const [cluster, { prune, deleteUnmanagedPods, out }] = [await clusterOf(flags), flags];
   const result = await interactively(flags, (options) =>
-    planCluster(cluster, { ...options, ...drainOptions(flags), prune: flags.prune }),
+    planCluster(cluster, { ...options, prune, deleteUnmanagedPods, out }),
   );
-  for (const warning of result.warnings) warn(warning);
-  const idle = result.unreachable.length > 0 ? "Nothing to do on the hosts that answer." : unchanged(cluster.name);
-  printResult(flags.output, result, () => (result.actions.length === 0 ? idle : formatPlan(result)));
-  if (result.unreachable.length > 0)
-    throw new ProblemsError("these hosts could not be reached, and would be passed over:", result.unreachable);
+  if (out !== undefined) say(`Saved the plan. To run it: keeladm apply --plan ${shellLine([out])}`);
+  printApplied({ ...flags, dryRun: true }, cluster.name, result);
   if (flags.check && result.actions.length > 0) process.exitCode = exitStatus.workFound;
 }
 
@@ -55,33 +82,32 @@ export async function applyAsAsked(
   const { result, recorded } = await tracing(flags.trace, () =>
     interactively(flags, (options) =>
       applyCluster(cluster, {
-        ...options,
+        // A saved plan has been reviewed. A large removal still needs the cluster's name.
+        ...changeOptions(cluster, { ...flags, yes: flags.yes ?? flags.plan !== undefined }, options),
         onProgress(event) {
           if (event.type === "action-started") onAction?.();
           options.onProgress?.(event);
         },
         prune: flags.prune,
-        ...drainOptions(flags),
-        confirm: options.confirmFor(cluster.name, flags),
+        plan: flags.plan,
       }),
     ),
   );
-  if (result.actions.length > 0) say(formatCriticalPath(recorded));
+  if (result.actions.length > 0 && !flags.dryRun) say(formatCriticalPath(recorded));
   return result;
 }
 
 export async function apply(flags: ClusterInvocation & ApplyFlags): Promise<void> {
   const cluster = await clusterOf(flags);
-  const result = await applyAsAsked(cluster, flags);
-  printResult(flags.output, result, () => summarise(cluster.name, result));
+  printApplied(flags, cluster.name, await applyAsAsked(cluster, flags));
 }
 
-export async function destroy(flags: ClusterInvocation & Consent): Promise<void> {
+export async function destroy(flags: ClusterInvocation & ConsentFlags): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) =>
-    destroyCluster(cluster, { ...options, confirmName: flags.confirm ?? "" }),
+    destroyCluster(cluster, { ...options, confirmName: flags.confirm, dryRun: flags.dryRun }),
   );
-  printResult(flags.output, result, () =>
+  printChanges(flags, result, () =>
     result.nodes.length === 0
       ? `No host holds ${cluster.name}.`
       : `Destroyed ${cluster.name} on ${result.nodes.join(", ")}.`,

@@ -7,23 +7,19 @@ import { proxy as proxyApi } from "../../operations/proxy.ts";
 import { recover as recoverFrom } from "../../operations/recover.ts";
 import { replace as replaceNode } from "../../operations/replace.ts";
 import { restore as restoreFrom } from "../../operations/restore.ts";
-import { interactively, type Consent } from "../interaction.ts";
+import { interactively, type ConsentFlags } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
 import { counted, print, printResult, say, table, warn } from "../output.ts";
-import { drainOptions, summarise, type DrainFlags } from "./converge.ts";
+import { changeOptions, printApplied, printChanges, type DrainFlags } from "./converge.ts";
 
-type Changing = ClusterInvocation & Consent;
+type Changing = ClusterInvocation & ConsentFlags;
 
 export async function replace(flags: Changing & DrainFlags, node: string): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) =>
-    replaceNode(cluster, node, {
-      ...options,
-      ...drainOptions(flags),
-      confirm: options.confirmFor(cluster.name, flags),
-    }),
+    replaceNode(cluster, node, changeOptions(cluster, flags, options)),
   );
-  printResult(flags.output, result, () => summarise(cluster.name, result));
+  printApplied(flags, cluster.name, result);
 }
 
 export async function backup(flags: ClusterInvocation & { readonly out: string }): Promise<void> {
@@ -39,22 +35,18 @@ export async function backup(flags: ClusterInvocation & { readonly out: string }
 export async function restore(flags: Changing & DrainFlags, path: string): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) =>
-    restoreFrom(cluster, path, {
-      ...options,
-      ...drainOptions(flags),
-      confirm: options.confirmFor(cluster.name, flags),
-    }),
+    restoreFrom(cluster, path, changeOptions(cluster, flags, options)),
   );
-  printResult(flags.output, result, () => `Restored ${cluster.name} from ${path}.`);
+  printChanges(flags, result, () => `Restored ${cluster.name} from ${path}.`);
 }
 
 export async function recover(flags: Changing & { readonly from: string }): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) =>
-    recoverFrom(cluster, flags.from, { ...options, confirm: options.confirmFor(cluster.name, flags) }),
+    recoverFrom(cluster, flags.from, changeOptions(cluster, flags, options)),
   );
   const next = "Next, list the control planes that the cluster should have, and run `keeladm apply --prune`.";
-  printResult(flags.output, result, () => `${cluster.name} serves again, from ${flags.from} alone. ${next}`);
+  printChanges(flags, result, () => `${cluster.name} serves again, from ${flags.from} alone. ${next}`);
 }
 
 export async function certsCheck(flags: ClusterInvocation): Promise<void> {
@@ -66,22 +58,24 @@ export async function certsCheck(flags: ClusterInvocation): Promise<void> {
     expires,
     daysLeft < 0 ? "expired" : counted(daysLeft, "day"),
   ]);
-  printResult(flags.output, result, () => table([["NODE", "CERTIFICATE", "EXPIRES", "LEFT"], ...rows]));
+  const expired = result.certificates.filter(({ daysLeft }) => daysLeft < 0);
+  const problems = [
+    ...result.unreachable,
+    ...expired.map(({ node, name }) => ({ host: node, message: `${name} has expired` })),
+  ];
+  printResult(flags.output, { ...result, problems }, () =>
+    table([["NODE", "CERTIFICATE", "EXPIRES", "LEFT"], ...rows]),
+  );
   for (const { host, message } of result.unreachable) say(`${host}: ${message}`);
-  if (result.unreachable.length > 0 || result.certificates.some(({ daysLeft }) => daysLeft < 0))
-    process.exitCode = exitStatus.failed;
+  if (problems.length > 0) process.exitCode = exitStatus.failed;
 }
 
 export async function certsRenew(flags: Changing): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) =>
-    renewCertificates(cluster, { ...options, confirm: options.confirmFor(cluster.name, flags) }),
+    renewCertificates(cluster, changeOptions(cluster, flags, options)),
   );
-  printResult(
-    flags.output,
-    result,
-    () => `Renewed the certificates of ${counted(result.actions.length, "control plane")}.`,
-  );
+  printChanges(flags, result, () => `Renewed the certificates of ${counted(result.actions.length, "control plane")}.`);
 }
 
 export async function proxy(flags: ClusterInvocation & { readonly port: number }): Promise<void> {

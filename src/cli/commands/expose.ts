@@ -1,7 +1,8 @@
 import { UsageError } from "../../errors.ts";
 import { toYaml } from "../../kubeadm/node-configuration.ts";
-import type { ExposedService, Via } from "../../resources/exposure/routes/exposure.ts";
-import * as library from "../../resources/exposure/routes/index.ts";
+import { expose as exposeService, unexpose as unexposeService, type ExposeOptions } from "../../operations/expose.ts";
+import type { ExposedService, ExposeResult, Exposure, Via } from "../../resources/exposure/routes/exposure.ts";
+import { exposureObjects } from "../../resources/exposure/routes/objects.ts";
 import { quoted } from "../../spec/file-error.ts";
 import type { Invocation } from "../invocation.ts";
 import { printResult, say, table, warn } from "../output.ts";
@@ -10,12 +11,12 @@ interface Flags extends Invocation, ExposedService {
   readonly via?: Via | undefined;
   readonly kubeconfig?: string | undefined;
   readonly context?: string | undefined;
+  readonly dryRun?: boolean | undefined;
   readonly timeout?: number | undefined;
 }
 
 interface ExposeFlags extends Flags {
   readonly host: readonly string[];
-  readonly dryRun?: boolean | undefined;
   readonly gateway?: string | undefined;
   readonly gatewayNamespace?: string | undefined;
   readonly gatewayLabel?: readonly string[] | undefined;
@@ -38,8 +39,8 @@ export async function expose(flags: ExposeFlags): Promise<void> {
   const exposure = exposureOf(flags);
   if (flags.proxyListener)
     warn("keep the gateway's port 8443 private: whoever reaches it picks the API server, and any source address");
-  if (!flags.dryRun) return show(flags, await library.expose(exposure, optionsOf(flags)));
-  const items = library.exposureObjects(exposure);
+  if (!flags.dryRun) return show(flags, await exposeService(exposure, optionsOf(flags)));
+  const items = exposureObjects(exposure);
   if (flags.proxyClusterIp !== undefined && flags.namespaceUid === undefined)
     warn("without --namespace-uid the EnvoyFilter has no owner, and will outlive the namespace");
   printResult(flags.output, { apiVersion: "v1", kind: "List", items }, () => toYaml(...items).trimEnd());
@@ -47,10 +48,10 @@ export async function expose(flags: ExposeFlags): Promise<void> {
 
 export async function unexpose(flags: Flags): Promise<void> {
   const { via, service, namespace } = flags;
-  show(flags, await library.unexpose({ via, service, namespace }, optionsOf(flags)));
+  show(flags, await unexposeService({ via, service, namespace }, { ...optionsOf(flags), dryRun: flags.dryRun }));
 }
 
-function exposureOf(flags: ExposeFlags): library.Exposure {
+function exposureOf(flags: ExposeFlags): Exposure {
   const { via, service, namespace, host: hosts, gateway, gatewayNamespace, proxyFilterName, proxyListener } = flags;
   const stray = (via === "istio" ? (["gateway"] as const) : istioFlags).find((name) => flags[name] !== undefined);
   if (stray) throw new UsageError(`--${stray.replace(/[A-Z]/g, "-$&").toLowerCase()} does not go with --via ${via}`);
@@ -84,7 +85,7 @@ function labelsOf(pairs: readonly string[]): Record<string, string> {
   return Object.fromEntries(labels);
 }
 
-function optionsOf({ kubeconfig, context, timeout, signal }: Flags): library.ExposeOptions {
+function optionsOf({ kubeconfig, context, timeout, signal }: Flags): ExposeOptions {
   return {
     kubeconfig,
     context,
@@ -94,7 +95,11 @@ function optionsOf({ kubeconfig, context, timeout, signal }: Flags): library.Exp
   };
 }
 
-function show(flags: Flags, result: library.ExposeResult): void {
-  const rows = result.objects.map(({ kind, namespace, name, change }) => [kind, `${namespace}/${name}`, change]);
+function show(flags: Flags, result: ExposeResult): void {
+  const rows = result.objects.map(({ kind, namespace, name, change }) => [
+    kind,
+    `${namespace}/${name}`,
+    flags.dryRun ? `would be ${change}` : change,
+  ]);
   printResult(flags.output, result, () => table(rows) || `Nothing to remove for ${flags.namespace}/${flags.service}.`);
 }

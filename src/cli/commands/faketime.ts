@@ -50,7 +50,7 @@ export async function unset(flags: NamespaceFlags): Promise<void> {
 function formatStatus({ installed, readyReplicas, namespaces }: FakeTimeStatus): string {
   const webhook =
     installed === null
-      ? "This login may not see the webhook."
+      ? "This user may not see the webhook."
       : installed
         ? `The webhook is registered${readyReplicas === null ? "" : `, with ${counted(readyReplicas, "installed replica")} ready`}.`
         : "The webhook is not installed.";

@@ -77,7 +77,7 @@ async function applicableClusterOf(flags: ClusterInvocation): Promise<Cluster> {
 export async function validate(flags: ClusterInvocation): Promise<void> {
   const cluster = await applicableClusterOf(flags).catch((error: unknown) => {
     if (error instanceof ClusterFileError && flags.output === "json")
-      printResult("json", { valid: false, errors: error.problems }, String);
+      printResult("json", { valid: false, errors: error.problems, problems: error.problems }, String);
     throw error;
   });
   const { name, kubernetes, warnings } = cluster;

@@ -13,7 +13,7 @@ import { status } from "../../operations/status.ts";
 import { installLocalHostTools, requireLocalHostTools } from "../../providers/local/requirements.ts";
 import type { Invocation } from "../invocation.ts";
 import { printResult, say, table, warn } from "../output.ts";
-import { applyAsAsked, summarise, type ApplyFlags } from "./converge.ts";
+import { applyAsAsked, printApplied, summarise, type ApplyFlags } from "./converge.ts";
 import { formatNodes } from "./status.ts";
 
 const origins = { upstream: "upstream's releases and images", packages: "Debian's and conda-forge's packages" };
@@ -22,7 +22,7 @@ export async function up(
   flags: Invocation & LocalClusterRequest & ApplyFlags & { readonly installTools?: boolean | undefined },
 ): Promise<void> {
   const { name, signal } = flags;
-  if (flags.installTools) await installLocalHostTools(thisMachine({ signal }), say, flags);
+  if (flags.installTools && !flags.dryRun) await installLocalHostTools(thisMachine({ signal }), say, flags);
   await requireLocalHostTools(flags);
   const { cluster, save } = await draftLocalCluster(flags, say);
   for (const { message } of cluster.warnings) warn(message);
@@ -30,6 +30,7 @@ export async function up(
 
   // The file is stored once work starts, so that a request which is refused leaves the old one in force.
   const applied = await applyAsAsked(cluster, flags, save);
+  if (flags.dryRun) return printApplied(flags, name, applied);
   save();
   const path = localKubeconfigPath(name);
   const [config, state] = await Promise.all([kubeconfig(cluster, { signal }), status(cluster, { signal })]);

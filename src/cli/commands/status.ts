@@ -39,7 +39,7 @@ function formatEtcd({ members, failuresTolerated }: EtcdStatus): string {
   return `etcd has ${counted(members.filter(({ voting }) => voting).length, "voting member")}, and ${outlook}.`;
 }
 
-export async function status(flags: ClusterInvocation): Promise<void> {
+export async function status(flags: ClusterInvocation & { readonly check?: boolean | undefined }): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) => statusOf(cluster, options));
   const verdict = result.healthy
@@ -48,5 +48,6 @@ export async function status(flags: ClusterInvocation): Promise<void> {
   printResult(flags.output, result, () =>
     [formatNodes(result), "", ...(result.etcd ? [formatEtcd(result.etcd)] : []), ...verdict].join("\n"),
   );
-  if (!result.apiAnswers) process.exitCode = exitStatus.failed;
+  if (flags.check && !result.healthy) process.exitCode = exitStatus.workFound;
+  else if (!result.apiAnswers) process.exitCode = exitStatus.failed;
 }

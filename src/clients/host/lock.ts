@@ -14,9 +14,9 @@ export interface Lock {
 const busyStatus = 75;
 const heartbeatSeconds = 1;
 // sshd can take hours to notice that a client's network has gone, so the lock also ends when its heartbeats do.
-const patienceSeconds = 30;
+const graceSeconds = 30;
 
-const lockScript = shell(lockText, { patience_seconds: patienceSeconds, busy_status: busyStatus });
+const lockScript = shell(lockText, { patience_seconds: graceSeconds, busy_status: busyStatus });
 
 export interface LockRequest {
   readonly path: string;

@@ -10,7 +10,7 @@ type Dialling = (host: string, port: number) => Promise<Duplex>;
 const directly: Dialling = async (host, port) => dial({ host, port, noDelay: true });
 
 export function httpClientFor(
-  { server, tlsServerName, ca, insecure, proof }: Access,
+  { server, tlsServerName, ca, insecure, credentials }: Access,
   dialling: Dialling = directly,
 ): HttpClient {
   const secure = server.protocol === "https:";
@@ -18,13 +18,13 @@ export function httpClientFor(
   const port = Number(server.port || (secure ? 443 : 80));
   const name = tlsServerName ?? host;
   const tls = async (): Promise<ConnectionOptions> => {
-    const { cert, key } = await proof();
+    const { cert, key } = await credentials();
     // `host` is what the certificate must hold. SNI cannot carry an address.
     return { ca, cert, key, host: name, servername: isIP(name) ? undefined : name, rejectUnauthorized: !insecure };
   };
   return new HttpClient(`the API server at ${server.host}`, () => dialling(host, port), secure ? tls : undefined, {
     pathPrefix: server.pathname.replace(/\/+$/, ""),
-    headers: async () => ({ host: server.host, ...bearer((await proof()).token?.trim()) }),
+    headers: async () => ({ host: server.host, ...bearer((await credentials()).token?.trim()) }),
   });
 }
 

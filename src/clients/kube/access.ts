@@ -14,7 +14,7 @@ export interface Access {
   /** PEM. Without it, the public authorities are trusted. */
   readonly ca: string | undefined;
   readonly insecure: boolean;
-  readonly proof: () => Promise<UserCredentials>;
+  readonly credentials: () => Promise<UserCredentials>;
 }
 
 const text = z.string().optional();
@@ -55,7 +55,7 @@ export async function accessTo(context: Context, env: NodeJS.ProcessEnv, signal:
     throw new UsageError(`${label} has no usable server: write https://HOST[:PORT][/PATH]`);
   }
   // Like kubectl, send no secret in the clear.
-  if (server.protocol === "http:") return { server, tlsServerName, ca: undefined, insecure, proof: anonymous };
+  if (server.protocol === "http:") return { server, tlsServerName, ca: undefined, insecure, credentials: anonymous };
 
   const ca = await pemOf(context.cluster, cluster, "certificate-authority");
   if (ca !== undefined && insecure)
@@ -69,7 +69,7 @@ export async function accessTo(context: Context, env: NodeJS.ProcessEnv, signal:
     config: cluster.extensions.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension,
   };
   const credentials = context.user ? await credentialsOf(context.user, forPlugins, env, signal) : anonymous;
-  return { server, tlsServerName, ca, insecure, proof: credentials };
+  return { server, tlsServerName, ca, insecure, credentials: credentials };
 }
 
 const anonymous = async (): Promise<UserCredentials> => ({});

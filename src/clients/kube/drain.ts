@@ -25,10 +25,10 @@ export interface PodAtRisk {
 
 export const unmanagedPodsHint = "Move them, or add --delete-unmanaged-pods.";
 export const describeUnmanaged = (names: readonly string[]): string =>
-  `no controller would bring back its pods ${listed(names)}`;
+  `no controller would bring back its pods ${shortList(names)}`;
 
 const mostNamed = 20;
-export const listed = (names: readonly string[]): string =>
+export const shortList = (names: readonly string[]): string =>
   names.slice(0, mostNamed).join(", ") + (names.length > mostNamed ? ` and ${names.length - mostNamed} more` : "");
 
 function mustLeave({ metadata, status }: Pod): boolean {

@@ -117,3 +117,11 @@ export const groupPath = (apiVersion: string): string => (apiVersion === "v1" ? 
 export function pathOf({ apiVersion, kind, metadata }: Manifest): string {
   return `${groupPath(apiVersion)}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${kind.toLowerCase()}s/${metadata.name}`;
 }
+
+/** Enough to find an object again, at whatever version its kind is served by then. */
+export interface ObjectName {
+  readonly group: string;
+  readonly kind: string;
+  readonly namespace?: string | undefined;
+  readonly name: string;
+}

@@ -5,7 +5,7 @@ const apiGroup = "rbac.authorization.k8s.io";
 export const group = (name: string): object => ({ apiGroup, kind: "Group", name });
 
 /** A role and its binding, under one name. With no namespace, they hold in the whole cluster. */
-export function rights(
+export function rbac(
   metadata: Manifest["metadata"],
   rules: readonly object[],
   subjects: readonly object[],

@@ -18,5 +18,6 @@ export function podClient({
     // The kubelet replaces the token before it expires.
     { pathPrefix: "", headers: async () => ({ authorization: `Bearer ${(await read("token")).trim()}` }) },
   );
-  return new KubeClient(http, { seconds: 3, signal: new AbortController().signal });
+  // The API server gives the webhook ten seconds to answer.
+  return new KubeClient(http, { seconds: 3, throttledSeconds: 3, signal: new AbortController().signal });
 }

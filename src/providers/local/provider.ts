@@ -1,4 +1,4 @@
-import type { Pool } from "../../spec/cluster.ts";
+import type { Cluster, Pool } from "../../spec/cluster.ts";
 import type { Machine, Machines } from "../machine.ts";
 import type { HostImage } from "./disk.ts";
 import type { GuestImage } from "./guest-disk.ts";
@@ -8,7 +8,7 @@ const kindOf = (vm: boolean): string => (vm ? "a virtual machine" : "a container
 
 /** The machines of the file's `local` pools, named `<pool>-1` and on. */
 export function localMachines(
-  hosts: Pick<LocalHosts, "list" | "boot" | "delete">,
+  hosts: Pick<LocalHosts, "list" | "boot" | "delete" | "deleteAll">,
   pools: readonly Pool[],
   image: (vm: boolean) => Promise<HostImage | GuestImage>,
 ): Machines {
@@ -42,5 +42,8 @@ export function localMachines(
     start: ({ name, address, pool }) =>
       hosts.boot(name ?? address, { pool, routeOut, image: () => image(wantsVm(pool)) }),
     delete: (name) => hosts.delete(name),
+    deleteAll: () => hosts.deleteAll(),
   };
 }
+
+export const isLocal = ({ pools }: Cluster): boolean => pools.some(({ local }) => local !== undefined);

@@ -1,6 +1,6 @@
 import { RefusedError } from "../../errors.ts";
 import { TimeoutError, waitUntilClear } from "../../wait.ts";
-import { markFor, type Work } from "./networking.ts";
+import { ownerTagFor, type Work } from "./networking.ts";
 import { everythingIn, survey, type Resource, type Survey } from "./survey.ts";
 import { groupsOf, parts } from "./wanted.ts";
 
@@ -14,13 +14,13 @@ const rivalSeconds = 30;
 export async function claimCluster(work: Work): Promise<Survey> {
   const { cloud, cluster, pool, uid, signal } = work;
   const { name } = groupsOf(cluster, pool).find(({ part }) => part === parts.nodes) ?? {};
-  const security_group = { name, description: markFor(work, parts.nodes) };
+  const security_group = { name, description: ownerTagFor(work, parts.nodes) };
   const { id } = await cloud.create<Resource>("network", "security-groups", { security_group });
   let [found, lost]: [Survey | undefined, boolean] = [undefined, false];
   const undecided = async (): Promise<string | undefined> => {
     found = await survey(cloud, cluster.name);
-    const rivals = everythingIn(found).filter(({ mark }) => mark.uid !== uid);
-    lost = rivals.some(({ mark }) => mark.uid < uid || mark.part !== parts.nodes);
+    const rivals = everythingIn(found).filter(({ tag }) => tag.uid !== uid);
+    lost = rivals.some(({ tag }) => tag.uid < uid || tag.part !== parts.nodes);
     return rivals.length > 0 && !lost ? "it has not yielded" : undefined;
   };
   await waitUntilClear(undecided, { what: "another run", seconds: rivalSeconds, signal }).catch((error: unknown) => {

@@ -67,7 +67,7 @@ function driftOf(
 
 /** The file's machines in its order, and then those of which anything is left in the cloud. */
 export function describeMachines(cluster: Cluster, found: Survey): Machine[] {
-  const [wanted, marks] = [wantedMachines(cluster), everythingIn(found).map(({ mark }) => mark)];
+  const [wanted, tags] = [wantedMachines(cluster), everythingIn(found).map(({ tag }) => tag)];
   const describe = (name: string, poolName: string, pool?: CloudPool): Machine => {
     const own = partsOf(found, name);
     const [{ state, due }, { address = name, privateAddress }] = [stateOf(own.server), addressesOf(cluster, own)];
@@ -82,12 +82,12 @@ export function describeMachines(cluster: Cluster, found: Survey): Machine[] {
       ssh: { ...sshSettingsOf(ssh), hostKey: own.server?.metadata[metadataKeys.hostKey] },
       provider: providerName,
       providerID: own.server && `openstack:///${own.server.id}`,
-      clusterUid: ((own.server ?? own.port ?? own.floatingIp)?.mark ?? marks[0])?.uid,
+      clusterUid: ((own.server ?? own.port ?? own.floatingIp)?.tag ?? tags[0])?.uid,
     };
   };
   const names = new Set(wanted.map(({ name }) => name));
   const surplus = new Map(
-    marks.filter(({ part }) => isMachinePart(part) && !names.has(part)).map(({ part, pool }) => [part, pool]),
+    tags.filter(({ part }) => isMachinePart(part) && !names.has(part)).map(({ part, pool }) => [part, pool]),
   );
   return [
     ...wanted.map(({ name, pool }) => describe(name, pool.name, pool)),

@@ -13,10 +13,10 @@ import { CloudError } from "./exchange.ts";
 import { loginKey } from "./host-keys.ts";
 import { provideAddresses, provideShared, type Work } from "./networking.ts";
 import { deleteServer, establishTrust, provideServer } from "./servers.ts";
-import { everythingIn, survey, type Mark, type Owned, type Survey } from "./survey.ts";
+import { everythingIn, survey, type OwnerTag, type Owned, type Survey } from "./survey.ts";
 import { cloudPools, isBeyondRepair, parts, partsOf, wantedMachines, type CloudPool } from "./wanted.ts";
 
-/** The machines of the file's `openstack` pools, for one run. The marks on the cloud's resources are its only state. */
+/** The machines of the file's `openstack` pools, for one run. The tags on the cloud's resources are its only state. */
 export class OpenStackMachines implements Machines {
   readonly #cluster: Cluster;
   readonly #connect: Connect;
@@ -74,7 +74,7 @@ export class OpenStackMachines implements Machines {
     await this.#inTurn(async () => {
       const found = await this.#survey();
       const inUse = new Set([
-        ...found.ports.map(({ mark }) => mark.pool),
+        ...found.ports.map(({ tag }) => tag.pool),
         ...wantedMachines(this.#cluster).map(({ pool }) => pool.name),
       ]);
       await this.#remove(
@@ -89,11 +89,11 @@ export class OpenStackMachines implements Machines {
   }
 
   /** In the order that leaves nothing in use. A port goes after its server, since it is how a server that a listing missed is found. */
-  async #remove(found: Survey, isChosen: (mark: Mark) => boolean): Promise<void> {
+  async #remove(found: Survey, isChosen: (tag: OwnerTag) => boolean): Promise<void> {
     const cloud = await this.#signIn();
     const each = (resources: readonly Owned[], remove: (resource: Owned) => Promise<void>): Promise<unknown> => {
       const limit = pLimit(16);
-      return allFinished(resources.filter(({ mark }) => isChosen(mark)).map((resource) => limit(remove, resource)));
+      return allFinished(resources.filter(({ tag }) => isChosen(tag)).map((resource) => limit(remove, resource)));
     };
     this.#found = this.#listed = undefined;
     await each(found.servers, (server) => deleteServer(cloud, server, this.#signal));

@@ -3,7 +3,7 @@ import type { Boot, Networks } from "./check.ts";
 import type { Cloud } from "./cloud.ts";
 import { isCloudError } from "./exchange.ts";
 import {
-  markText,
+  ownerTagText,
   partsNamed,
   type FloatingIp,
   type Owned,
@@ -35,8 +35,8 @@ export interface Work {
   readonly signal: AbortSignal;
 }
 
-export const markFor = ({ cluster, uid }: Work, part: string, pool = ""): string =>
-  markText({ cluster: cluster.name, uid, part, pool });
+export const ownerTagFor = ({ cluster, uid }: Work, part: string, pool = ""): string =>
+  ownerTagText({ cluster: cluster.name, uid, part, pool });
 
 const unless = (type: string) => (error: unknown) => {
   if (!isCloudError(error, 409, type)) throw error;
@@ -48,7 +48,7 @@ export async function provideShared(work: Work, found: Survey): Promise<boolean>
   let changed = false;
   const change = <T>(call: Promise<T>): Promise<T> => ((changed = true), call);
   for (const wanted of groupsOf(cluster, pool)) {
-    const security_group = { name: wanted.name, description: markFor(work, wanted.part, wanted.pool) };
+    const security_group = { name: wanted.name, description: ownerTagFor(work, wanted.part, wanted.pool) };
     const group =
       partsNamed(found.securityGroups, wanted.part)[0] ??
       (await change(cloud.create<SecurityGroup>("network", "security-groups", { security_group })));
@@ -62,22 +62,22 @@ export async function provideShared(work: Work, found: Survey): Promise<boolean>
   if (pool.role !== "control-plane") return changed;
 
   // The hard policy would leave a server in ERROR on a cloud with fewer hosts than control planes.
-  const server_group = { name: markFor(work, parts.spread), policy: "soft-anti-affinity" };
+  const server_group = { name: ownerTagFor(work, parts.spread), policy: "soft-anti-affinity" };
   if (found.serverGroups.length === 0) await change(cloud.create("compute", "os-server-groups", { server_group }));
   // A port with no device keeps Neutron from giving a virtual IP to a server. The user may have made one already.
   const virtualIps = virtualIpsOn(cluster, pool);
   for (const address of virtualIps.filter((each) => partsNamed(found.ports, parts.virtualIp(each)).length === 0)) {
     const port = {
       name: `keeladm-${cluster.name}-virtual-ip`,
-      description: markFor(work, parts.virtualIp(address)),
+      description: ownerTagFor(work, parts.virtualIp(address)),
       network_id: networks.network.id,
       fixed_ips: [{ ip_address: address }],
       security_groups: [],
     };
     await change(cloud.create("network", "ports", { port }).catch(unless("IpAddressAlreadyAllocated")));
   }
-  const isStale = ({ mark }: Owned): boolean =>
-    mark.part.startsWith(parts.virtualIp("")) && !virtualIps.map(parts.virtualIp).includes(mark.part);
+  const isStale = ({ tag }: Owned): boolean =>
+    tag.part.startsWith(parts.virtualIp("")) && !virtualIps.map(parts.virtualIp).includes(tag.part);
   for (const { id } of found.ports.filter(isStale)) await change(cloud.delete("network", `ports/${id}`));
   return changed;
 }
@@ -90,7 +90,7 @@ export async function provideAddresses(
 ): Promise<Pick<MachineParts, "floatingIp"> & { port: Owned<Port> }> {
   const { cloud, cluster, pool, networks } = work;
   const own = partsOf(found, name);
-  const description = markFor(work, name, pool.name);
+  const description = ownerTagFor(work, name, pool.name);
   const security = {
     security_groups: groupIdsOf(cluster, pool, found),
     allowed_address_pairs: addressPairsOf(cluster, pool).map((ip_address) => ({ ip_address })),

@@ -5,7 +5,7 @@ import type { Cloud } from "./cloud.ts";
 import { faultOf, sshSettingsOf } from "./describe.ts";
 import { isCloudError } from "./exchange.ts";
 import { firstBoot, installNextHostKey, loginKey, makeNextHostKey } from "./host-keys.ts";
-import { markFor, type Work } from "./networking.ts";
+import { ownerTagFor, type Work } from "./networking.ts";
 import { metadataKeys, serverTag, type Port, type Resource, type Server, type Survey } from "./survey.ts";
 import { isBeyondRepair, isUntouched, partsOf } from "./wanted.ts";
 
@@ -69,7 +69,7 @@ async function createServer(
       networks: [{ port: port.id }],
       user_data: Buffer.from(userData).toString("base64"),
       tags: [serverTag(cluster.name)],
-      metadata: { [metadataKeys.mark]: markFor(work, name, pool.name), [metadataKeys.injectedKey]: hostKey },
+      metadata: { [metadataKeys.tag]: ownerTagFor(work, name, pool.name), [metadataKeys.injectedKey]: hostKey },
     },
     ...(pool.role === "control-plane" && spread && { "os:scheduler_hints": { group: spread.id } }),
   });

@@ -3,7 +3,7 @@ import { allFinished } from "../../wait.ts";
 import type { Cloud } from "./cloud.ts";
 
 /** Says whose a resource is. It is set by the call that makes the resource, which tags cannot be for a port. */
-export interface Mark {
+export interface OwnerTag {
   readonly cluster: string;
   readonly uid: string;
   /** A machine's name, or what else the resource is for. */
@@ -12,10 +12,10 @@ export interface Mark {
   readonly pool: string;
 }
 
-export const markText = ({ cluster, uid, part, pool }: Mark): string =>
+export const ownerTagText = ({ cluster, uid, part, pool }: OwnerTag): string =>
   `keeladm/1 cluster=${cluster} uid=${uid} part=${part} pool=${pool}`;
 
-function markIn(text: string | undefined, cluster: string): Mark | undefined {
+function ownerTagIn(text: string | undefined, cluster: string): OwnerTag | undefined {
   const [, format, rest = ""] = /^keeladm\/(\d+) (.*)/.exec(text ?? "") ?? [];
   if (!rest.startsWith(`cluster=${cluster} `)) return undefined;
   if (format !== "1")
@@ -28,7 +28,7 @@ export const serverTag = (cluster: string): string => `keeladm-${cluster}`;
 
 /** The keys of a server's metadata. */
 export const metadataKeys = {
-  mark: "keeladm",
+  tag: "keeladm",
   /** Until the host has given up the key that came in its user data. */
   injectedKey: "keeladm-injected-host-key",
   hostKey: "keeladm-host-key",
@@ -73,7 +73,7 @@ export interface SecurityGroup extends Resource {
   readonly security_group_rules: readonly (Rule & { readonly id: string })[];
 }
 
-export type Owned<T = Resource> = T & { readonly mark: Mark };
+export type Owned<T = Resource> = T & { readonly tag: OwnerTag };
 
 /** All that the project holds of one cluster. */
 export interface Survey {
@@ -87,11 +87,11 @@ export interface Survey {
 }
 
 export const partsNamed = <T>(resources: readonly Owned<T>[], part: string): Owned<T>[] =>
-  resources.filter(({ mark }) => mark.part === part);
+  resources.filter(({ tag }) => tag.part === part);
 
 export const everythingIn = ({ otherGroups: _others, ...owned }: Survey): Owned[] => Object.values(owned).flat();
 
-/** No filter of the cloud's is trusted to be exact: only the mark decides. */
+/** No filter of the cloud's is trusted to be exact: only the tag decides. */
 export async function survey(cloud: Cloud, cluster: string): Promise<Survey> {
   const inProject = { project_id: await cloud.projectId() };
   const owned = <T extends Resource>(
@@ -99,8 +99,8 @@ export async function survey(cloud: Cloud, cluster: string): Promise<Survey> {
     textOf: (resource: T) => string | undefined = ({ description }) => description,
   ): Owned<T>[] =>
     resources.flatMap((resource) => {
-      const mark = markIn(textOf(resource), cluster);
-      return mark ? [{ ...resource, mark }] : [];
+      const tag = ownerTagIn(textOf(resource), cluster);
+      return tag ? [{ ...resource, tag }] : [];
     });
   const [listed, allPorts, floatingIps, groups, serverGroups] = await Promise.all([
     cloud.list<Server>("compute", "servers/detail", { tags: serverTag(cluster) }),
@@ -119,7 +119,7 @@ export async function survey(cloud: Cloud, cluster: string): Promise<Survey> {
   ]);
   const servers = found.flatMap((server) => server ?? []).filter(({ status }) => status !== "DELETED");
   return {
-    servers: owned(servers, ({ metadata }) => metadata[metadataKeys.mark]),
+    servers: owned(servers, ({ metadata }) => metadata[metadataKeys.tag]),
     ports,
     floatingIps: owned(floatingIps),
     securityGroups,

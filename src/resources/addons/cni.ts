@@ -78,7 +78,7 @@ export function cniAddon(cluster: Cluster): Addon | undefined {
     ...(chart && { chart, repo: undefined }),
     version: version ?? standard.version,
     values: mergePatch(standard.values, values) as HelmChart["values"],
-    // Its pods may need nodes that have yet to join. That the nodes turn Ready is the proof.
+    // Its pods may need nodes that have yet to join. That the nodes turn Ready is the credentials.
     wait: false,
   };
   return { name, helm };

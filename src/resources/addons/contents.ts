@@ -1,4 +1,5 @@
 import type { KubeClient } from "../../clients/kube/client.ts";
+import type { ObjectName } from "../../clients/kube/objects.ts";
 import { KeeladmError } from "../../errors.ts";
 import { allFinished } from "../../wait.ts";
 import {
@@ -9,7 +10,6 @@ import {
   resourcesAt,
   type LiveMetadata,
   type LiveObject,
-  type ObjectName,
 } from "./objects.ts";
 
 export interface Listed extends ObjectName {

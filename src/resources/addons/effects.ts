@@ -1,5 +1,5 @@
 import type { KubeClient } from "../../clients/kube/client.ts";
-import type { Manifest } from "../../clients/kube/objects.ts";
+import type { Manifest, ObjectName } from "../../clients/kube/objects.ts";
 import type { RefusedError } from "../../errors.ts";
 import { lossesOf, type Loss } from "./losses.ts";
 import { overwrittenBy } from "./manifests.ts";
@@ -12,7 +12,6 @@ import {
   nameOf,
   readObjects,
   type LiveObject,
-  type ObjectName,
 } from "./objects.ts";
 import { releaseOf, wasMade } from "./ownership.ts";
 import { describeRelease, hasKeepPolicy, objectsBefore, type ChartObject, type Release } from "./release.ts";
@@ -53,7 +52,7 @@ export async function effectsOfApplying(
 }
 
 /** Why an object that has left an add-on's manifests must stay. */
-export function reasonToSpare(
+function reasonToSpare(
   live: LiveObject,
   wanted: readonly WantedAddon[],
   recordedSince: string | undefined,

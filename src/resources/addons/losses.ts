@@ -1,14 +1,15 @@
 import type { KubeClient } from "../../clients/kube/client.ts";
+import type { ObjectName } from "../../clients/kube/objects.ts";
 import { allFinished } from "../../wait.ts";
 import { contentsOfDefinition, contentsOfNamespace, listKind, type Contents, type Listed } from "./contents.ts";
 import {
   describeObject,
   groupOf,
+  isCustomGroup,
   isDefinition,
   isNamespace,
   readObjects,
   type LiveObject,
-  type ObjectName,
   type Owner,
 } from "./objects.ts";
 
@@ -56,7 +57,7 @@ async function directLoss(api: KubeClient, live: LiveObject): Promise<Loss[]> {
   const object = describeObject(live);
   if (!holdsData(live)) {
     // An operator sets a finalizer in order to delete what the object stands for, such as a database or a bucket.
-    const isCustom = live.group.includes(".") && !live.group.endsWith(".k8s.io");
+    const isCustom = isCustomGroup(live.group);
     const finalizers = isCustom ? (live.metadata.finalizers ?? []) : [];
     return finalizers.length > 0 ? [{ object, detail: `with whatever ${finalizers.join(", ")} cleans up` }] : [];
   }

@@ -1,6 +1,6 @@
 import { hasStatus, HttpError } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import type { Manifest } from "../../clients/kube/objects.ts";
+import type { Manifest, ObjectName } from "../../clients/kube/objects.ts";
 import { failingAs } from "../../errors.ts";
 import { waitUntilClear } from "../../wait.ts";
 import {
@@ -12,7 +12,6 @@ import {
   nameOf,
   type LiveObject,
   type Located,
-  type ObjectName,
 } from "./objects.ts";
 import { withOrigin } from "./ownership.ts";
 

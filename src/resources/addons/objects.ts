@@ -1,15 +1,7 @@
 import { hasStatus } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import { groupPath, type KubeObject, type Manifest } from "../../clients/kube/objects.ts";
+import { groupPath, type KubeObject, type Manifest, type ObjectName } from "../../clients/kube/objects.ts";
 import type { ManagedFields } from "./managed-fields.ts";
-
-/** Enough to find an object again, at whatever version its kind is served by then. */
-export interface ObjectName {
-  readonly group: string;
-  readonly kind: string;
-  readonly namespace?: string | undefined;
-  readonly name: string;
-}
 
 export interface Owner {
   readonly apiVersion: string;
@@ -31,7 +23,7 @@ export interface LiveObject extends ObjectName {
   readonly spec?: unknown;
 }
 
-export interface Resource {
+export interface ApiResource {
   /** The plural. */
   readonly name: string;
   readonly kind: string;
@@ -86,8 +78,8 @@ export function definedBy({
   return { group, kind: names.kind };
 }
 
-export async function resourcesAt(api: KubeClient, apiVersion: string): Promise<Resource[]> {
-  const served = await api.get<{ resources: Resource[] }>(groupPath(apiVersion));
+export async function resourcesAt(api: KubeClient, apiVersion: string): Promise<ApiResource[]> {
+  const served = await api.get<{ resources: ApiResource[] }>(groupPath(apiVersion));
   return served?.resources.filter(({ name }) => !name.includes("/")) ?? [];
 }
 
@@ -95,7 +87,7 @@ export async function resourcesAt(api: KubeClient, apiVersion: string): Promise<
 export async function findKind(
   api: KubeClient,
   { group, kind }: Pick<ObjectName, "group" | "kind">,
-): Promise<{ apiVersion: string; resource: Resource } | undefined> {
+): Promise<{ apiVersion: string; resource: ApiResource } | undefined> {
   const served = group ? await api.get<{ versions: { groupVersion: string }[] }>(`/apis/${group}`) : undefined;
   for (const { groupVersion: apiVersion } of group ? (served?.versions ?? []) : [{ groupVersion: "v1" }]) {
     const resource = (await resourcesAt(api, apiVersion)).find((each) => each.kind === kind);
@@ -104,10 +96,10 @@ export async function findKind(
   return undefined;
 }
 
-export const collectionPath = (apiVersion: string, { name }: Resource, namespace: string | undefined): string =>
+export const collectionPath = (apiVersion: string, { name }: ApiResource, namespace: string | undefined): string =>
   `${groupPath(apiVersion)}${namespace ? `/namespaces/${encodeURIComponent(namespace)}` : ""}/${name}`;
 
-function placeOf(apiVersion: string, resource: Resource, object: ObjectName): Located {
+function placeOf(apiVersion: string, resource: ApiResource, object: ObjectName): Located {
   const namespace = resource.namespaced ? (object.namespace ?? "default") : undefined;
   return { path: `${collectionPath(apiVersion, resource, namespace)}/${encodeURIComponent(object.name)}`, namespace };
 }
@@ -117,7 +109,7 @@ export const locate = (api: KubeClient, manifest: Manifest): Promise<Located | u
 
 /** A `locate` that asks only once what each version of a group serves. */
 export function locator(api: KubeClient): (manifest: Manifest) => Promise<Located | undefined> {
-  const served = new Map<string, Promise<Resource[]>>();
+  const served = new Map<string, Promise<ApiResource[]>>();
   return async (manifest) => {
     const resources = served.get(manifest.apiVersion) ?? resourcesAt(api, manifest.apiVersion);
     served.set(manifest.apiVersion, resources);

@@ -16,7 +16,7 @@ const shape = z.looseObject({
 });
 
 /** kubectl reads YAML 1.1, in which `0644` is octal, but it leaves dates and `12:30` as text. */
-const likeKubectl = (tags: Tags): Tags =>
+export const likeKubectl = (tags: Tags): Tags =>
   tags.filter((tag) => typeof tag === "string" || !(tag.format === "TIME" || tag.tag.endsWith(":timestamp")));
 
 /** The objects of a file, or of a folder's YAML and JSON files in the order of their names. */

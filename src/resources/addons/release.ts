@@ -1,10 +1,11 @@
 import { gunzipSync } from "node:zlib";
-import { parseAllDocuments, type Tags } from "yaml";
+import { parseAllDocuments } from "yaml";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import type { KubeObject, Manifest, TextMap } from "../../clients/kube/objects.ts";
+import type { KubeObject, Manifest, ObjectName, TextMap } from "../../clients/kube/objects.ts";
 import { KeeladmError, RefusedError } from "../../errors.ts";
-import { isDefinition, nameOf, type ObjectName } from "./objects.ts";
+import { isDefinition, nameOf } from "./objects.ts";
 import { withRelease } from "./ownership.ts";
+import { likeKubectl } from "./read-manifests.ts";
 
 /** One of the Secrets in which Helm 3 and Helm 4 keep a release. */
 export interface Revision {
@@ -175,10 +176,6 @@ function unpack({ content, metadata }: Revision): HelmRecord {
     throw new KeeladmError(`Helm's Secret ${metadata.namespace}/${metadata.name} cannot be read`);
   }
 }
-
-/** Helm reads YAML 1.1, in which `0644` is octal, but it leaves dates and `12:30` as text. */
-const likeKubectl = (tags: Tags): Tags =>
-  tags.filter((tag) => typeof tag === "string" || !(tag.format === "TIME" || tag.tag.endsWith(":timestamp")));
 
 /** As lenient as Helm, which takes repeated keys and documents that hold only comments. */
 function parseChart(manifest: string, releaseNamespace: string): Manifest[] {

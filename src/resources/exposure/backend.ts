@@ -2,11 +2,11 @@ import { dirname } from "node:path/posix";
 import { hasStatus } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { pathOf, type Manifest } from "../../clients/kube/objects.ts";
-import { rights } from "../../clients/kube/rbac.ts";
+import { rbac } from "../../clients/kube/rbac.ts";
 import { RefusedError } from "../../errors.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { allFinished } from "../../wait.ts";
-import { accountName, endpointsOf } from "./edge-login.ts";
+import { accountName, endpointsOf } from "./edge-token.ts";
 import { servicePort, type ExposedService } from "./routes/exposure.ts";
 
 /** What a route leads to, where the API servers are outside the gateway's cluster. */
@@ -44,7 +44,7 @@ export function backendObjects(backend: Backend): Manifest[] {
   ];
   const forAgents = [
     { apiVersion: "v1", kind: "ServiceAccount", metadata: account },
-    ...rights(account, rules, [{ kind: "ServiceAccount", name: account.name, namespace }]),
+    ...rbac(account, rules, [{ kind: "ServiceAccount", name: account.name, namespace }]),
   ];
   return [
     {

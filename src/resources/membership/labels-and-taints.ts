@@ -1,4 +1,5 @@
 import type { NodeSummary, TextMap } from "../../clients/kube/objects.ts";
+import type { Difference } from "../../kubeadm/differences.ts";
 import type { Pool, Taint } from "../../spec/cluster.ts";
 import { controlPlaneRole } from "../../spec/resolve.ts";
 import { formatTaint } from "../../spec/values.ts";
@@ -6,22 +7,21 @@ import { formatTaint } from "../../spec/values.ts";
 /** Lists the labels and taints that keeladm put on a Node, so that it removes those and nobody else's. */
 const managedAnnotation = "keeladm/managed";
 
-export interface MarkChanges {
-  /** In the words of a plan. Empty if the Node is as it should be. */
-  readonly described: readonly string[];
+export interface LabelChanges {
+  readonly isDue: boolean;
+  readonly values: readonly Difference[];
   /** A taint is added that pods cannot stay under. */
   readonly evicts: boolean;
   readonly patch: { readonly metadata: object; readonly spec: object };
 }
 
 const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
-const show = (value: string | undefined): string => (value === undefined ? "(unset)" : value || '""');
 
-export function markChanges(
+export function labelChanges(
   pool: Pick<Pool, "role" | "labels" | "taints">,
   node: Pick<NodeSummary, "labels" | "annotations" | "taints" | "providerID">,
   providerID?: string,
-): MarkChanges {
+): LabelChanges {
   const labels: TextMap = { ...(pool.role === "control-plane" && { [controlPlaneRole]: "" }), ...pool.labels };
   // A label's key has no colon, and a taint's id has one.
   const managed = [...Object.keys(labels), ...pool.taints.map(taintId)].sort();
@@ -39,18 +39,21 @@ export function markChanges(
   );
   // It can be set only once.
   const identified = node.providerID || providerID === undefined ? undefined : { providerID };
-  const described = [
-    ...(identified ? [`provider ID: ${providerID}`] : []),
-    ...setLabels.map(([key, value]) => `label ${key}: ${show(current.get(key))} → ${show(value)}`),
-    ...droppedLabels.map((key) => `label ${key}: ${show(current.get(key))} → (unset)`),
-    ...droppedTaints.map((taint) => `remove taint ${formatTaint(taint)}`),
-    ...setTaints.map((taint) => `add taint ${formatTaint(taint)}`),
+  const taintValue = (taints: readonly Taint[], id: string): string | undefined =>
+    taints.filter((taint) => taintId(taint) === id).map(({ value = "" }) => value)[0];
+  const values = [
+    ...(identified ? [{ path: "provider ID", from: undefined, to: providerID }] : []),
+    ...setLabels.map(([key, to]) => ({ path: `label ${key}`, from: current.get(key), to })),
+    ...droppedLabels.map((key) => ({ path: `label ${key}`, from: current.get(key), to: undefined })),
+    ...[...new Set([...droppedTaints, ...setTaints].map(taintId))].map((id) => ({
+      path: `taint ${id}`,
+      from: taintValue(droppedTaints, id),
+      to: taintValue(setTaints, id),
+    })),
   ];
   return {
-    described:
-      described.length === 0 && recorded !== managed.join(",")
-        ? ["its labels and taints are not on record"]
-        : described,
+    isDue: values.length > 0 || recorded !== managed.join(","),
+    values,
     evicts: setTaints.some(({ effect }) => effect === "NoExecute"),
     patch: {
       metadata: {
@@ -61,3 +64,6 @@ export function markChanges(
     },
   };
 }
+
+export const labelsReason = (values: readonly Difference[]): string =>
+  `its labels and taints are not ${values.length > 0 ? "as its pool says" : "on record"}`;

@@ -6,7 +6,7 @@ import { firewallsIn } from "./firewall/state.ts";
 import { kernelSettings, lastKernelSettingsPath, type KernelSettings } from "./kernel.ts";
 
 /** What the cluster asks of a node's operating system. */
-export interface OsWish extends Omit<FirewallSettings, "public"> {
+export interface DesiredOs extends Omit<FirewallSettings, "public"> {
   readonly os: Cluster["os"];
   readonly hasJoined: boolean;
   readonly turnsSwapOff: boolean;
@@ -20,35 +20,35 @@ export type OsChange = { readonly says: string } & (
 );
 
 /** In the order in which they are made. */
-export function* osChanges(facts: Facts, wish: OsWish): Generator<OsChange> {
-  if (facts.selinuxEnforcing && wish.os.selinux === "permissive")
+export function* osChanges(facts: Facts, desired: DesiredOs): Generator<OsChange> {
+  if (facts.selinuxEnforcing && desired.os.selinux === "permissive")
     yield { kind: "selinux", says: "sets SELinux to permissive" };
-  yield* firewallChanges(facts, wish);
-  const settings = kernelSettings(wish.podCIDRs, facts.advertisedLink);
+  yield* firewallChanges(facts, desired);
+  const settings = kernelSettings(desired.podCIDRs, facts.advertisedLink);
   // Preparing a node sets them too, which is soon enough for a new local host and saves it a step.
-  if (facts.kernelSwitchesOff.some((key) => key in settings) && (wish.hasJoined || !facts.localHost))
+  if (facts.kernelSwitchesOff.some((key) => key in settings) && (desired.hasJoined || !facts.localHost))
     yield { kind: "kernel", settings, says: "turns on forwarding" };
-  if (wish.turnsSwapOff && facts.swaps.length > 0)
+  if (desired.turnsSwapOff && facts.swaps.length > 0)
     yield { kind: "swap-off", says: `turns off swap (${facts.swaps.join(", ")})` };
-  if (!wish.turnsSwapOff && facts.swapTurnedOff) yield { kind: "swap-on", says: "turns swap on again" };
+  if (!desired.turnsSwapOff && facts.swapTurnedOff) yield { kind: "swap-on", says: "turns swap on again" };
   if (facts.networkManagerTakesPodLinks)
     yield { kind: "network-manager", says: "tells NetworkManager to leave the pods' links alone" };
 }
 
 const listed = (words: readonly string[]): string => new Intl.ListFormat("en-GB").format(words);
 
-function* firewallChanges({ firewall, fileHashes, record }: Facts, wish: OsWish): Generator<OsChange> {
-  const { cni, podCIDRs, controlPlane, virtualIps, nodes } = wish;
+function* firewallChanges({ firewall, fileHashes, record }: Facts, desired: DesiredOs): Generator<OsChange> {
+  const { cni, podCIDRs, controlPlane, virtualIps, nodes } = desired;
   const [old, names] = [firewall.settings, firewallsIn(firewall)];
   const name = listed(names) || "the firewall";
-  if (wish.os.firewall === "leave") {
+  if (desired.os.firewall === "leave") {
     if (old) yield { kind: "close-firewall", says: `takes the cluster's rules out of ${name}` };
     return;
   }
   if (!old && names.length === 0) return;
   // A node that came to keeladm at work behind its firewall has an owner who has chosen who may reach it. One
   // that has this file was prepared by a keeladm that looks at firewalls, so its firewall was turned on later.
-  const isPublic = old?.public ?? (!(wish.hasJoined || record) || lastKernelSettingsPath in fileHashes);
+  const isPublic = old?.public ?? (!(desired.hasJoined || record) || lastKernelSettingsPath in fileHashes);
   const settings = { cni, podCIDRs, controlPlane, virtualIps, nodes, public: isPublic };
   const closed = firewallsIn(firewall, openingsFor(settings));
   if (closed.length === 0 && isDeepStrictEqual(old, settings)) return;

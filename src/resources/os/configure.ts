@@ -20,7 +20,11 @@ const scripts = {
 };
 
 /** Each change notes what was there before it makes any, and is seen to be done by the state of the host itself. */
-export async function configureOs(host: Host, facts: Facts, changes: Iterable<OsChange>): Promise<void> {
+export async function configureOs(
+  host: Host,
+  facts: Pick<Facts, "localHost" | "activeUnits">,
+  changes: Iterable<OsChange>,
+): Promise<void> {
   for (const change of changes) {
     // First, or systemd would turn it on again with the next unit that starts.
     if (change.kind === "swap-off") await writeFiles(host, swapFiles);
@@ -32,7 +36,11 @@ export async function configureOs(host: Host, facts: Facts, changes: Iterable<Os
 }
 
 /** It would put back the rules as they are taken out. One that a killed run leaves stopped is started by the next. */
-async function withoutAgent(host: Host, { activeUnits }: Facts, work: () => Promise<void>): Promise<void> {
+async function withoutAgent(
+  host: Host,
+  { activeUnits }: Pick<Facts, "activeUnits">,
+  work: () => Promise<void>,
+): Promise<void> {
   if (!activeUnits.includes(units.agent)) return work();
   await run(host, exclusively(["systemctl", "stop", units.agent]));
   await work().finally(() => run(host, exclusively(["systemctl", "start", units.agent])));

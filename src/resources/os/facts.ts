@@ -1,5 +1,6 @@
+import { parseOsRelease, type OperatingSystem } from "../../artifacts/os-packages.ts";
 import { lines } from "../../clients/host/run.ts";
-import type { Sections } from "../../node/probes.ts";
+import { printFile, type Probe, type Sections } from "../../node/probes.ts";
 import { firewallProbes, parseFirewallState, type FirewallState } from "./firewall/state.ts";
 import { kernelProbe } from "./kernel.ts";
 import { managesPodLinks, networkManagerProbe } from "./network-manager.ts";
@@ -8,6 +9,7 @@ import { isEnforcing, selinuxProbe } from "./selinux.ts";
 import { parseSwaps, swapProbe } from "./swap.ts";
 
 export interface OsFacts {
+  readonly os: OperatingSystem;
   /** Now, or from the next boot. */
   readonly selinuxEnforcing: boolean;
   /** Of the kernel's switches for forwarding, the keys of those that are off now. */
@@ -20,7 +22,12 @@ export interface OsFacts {
   readonly firewall: FirewallState;
 }
 
-export const osProbes = {
+declare module "../../node/facts.ts" {
+  interface Facts extends OsFacts {}
+}
+
+const commands = {
+  osRelease: printFile("/etc/os-release"),
   selinux: selinuxProbe,
   kernelSwitches: kernelProbe,
   swaps: swapProbe,
@@ -29,8 +36,9 @@ export const osProbes = {
   ...firewallProbes,
 };
 
-export function parseOsFacts(text: Sections<typeof osProbes>): OsFacts {
+function parse(text: Sections<typeof commands>): OsFacts {
   return {
+    os: parseOsRelease(text("osRelease")),
     selinuxEnforcing: isEnforcing(text("selinux")),
     kernelSwitchesOff: lines(text("kernelSwitches")),
     swaps: parseSwaps(text("swaps")),
@@ -39,3 +47,5 @@ export function parseOsFacts(text: Sections<typeof osProbes>): OsFacts {
     firewall: parseFirewallState(text),
   };
 }
+
+export const osProbe: Probe = { commands, parse };

@@ -1,8 +1,6 @@
-import { createReadStream, createWriteStream } from "node:fs";
-import { lstat, mkdir } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { text } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
+import { createReadStream } from "node:fs";
+import { lstat, readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { sha256Of } from "../../clients/host/files.ts";
 import { inTemporaryFolder } from "../../clients/host/this-machine.ts";
 import { messageOf, RefusedError, UsageError } from "../../errors.ts";
@@ -10,8 +8,8 @@ import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.t
 import { keyNamesOf } from "../../kubeadm/encryption.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
 import { decodeRecord } from "../../stored.ts";
-import { readMember } from "../../tar.ts";
-import type { NamedFile } from "../pki/named-files.ts";
+import { extractFiles } from "../../tar.ts";
+import type { NamedFile } from "../../node/named-files.ts";
 
 export interface BackupManifest {
   readonly clusterUid: string;
@@ -71,15 +69,14 @@ export async function withBackup<T>(
 }
 
 async function unpack(path: string, folder: string, signal: AbortSignal | undefined): Promise<BackupManifest> {
-  const read = (name: string): Promise<string> => text(readMember(path, name));
   // First and alone, so that a newer format is reported as that, whatever else has changed in it.
+  await extractFiles(path, folder, [backupLayout.manifest], signal);
+  const read = (name: string): Promise<string> => readFile(join(folder, name), "utf8");
   const manifest = decodeRecord<BackupManifest>(await read(backupLayout.manifest), "its manifest", backupVersion);
+  await extractFiles(path, folder, [backupLayout.checksums, ...backupMembers(manifest)], signal);
   const checksums = (await read(backupLayout.checksums)).split("\n");
   for (const name of backupMembers(manifest)) {
-    const file = join(folder, name);
-    await mkdir(dirname(file), { recursive: true });
-    await pipeline(readMember(path, name), createWriteStream(file, { mode: 0o600 }), { signal });
-    const hash = await sha256Of(createReadStream(file));
+    const hash = await sha256Of(createReadStream(join(folder, name)));
     if (!checksums.includes(`${hash}  ${name}`)) throw new Error(`the checksum of ${name} is wrong`);
   }
   return manifest;

@@ -1,17 +1,17 @@
 import { script, type Host } from "../../clients/host/host.ts";
 import { lines, run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
 import { dialFrom } from "../../clients/host/tunnel.ts";
 import { HttpClient, using } from "../../clients/http.ts";
 import { apiServerName } from "../../clients/kube/client.ts";
+import type { Resource } from "../../engine/resource.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
 import { ports } from "../../kubeadm/paths.ts";
+import type { ClusterState } from "../../state/cluster-state.ts";
 import type { Problem } from "../../state/problem.ts";
+import knockText from "./knock.sh";
 
-const knockScript = `
-for address; do
-  { timeout 3 bash -c ': <>"/dev/tcp/$0/${ports.etcdPeer}"' "$address" 2>/dev/null && echo "$address"; } &
-done
-wait`;
+const knockScript = shell(knockText, { port: ports.etcdPeer });
 
 /** A firewall may hide etcd from a host that is not yet one of its nodes, but hardly the API. */
 function servesApi(from: Host, address: string, ca: string): Promise<boolean> {
@@ -20,11 +20,8 @@ function servesApi(from: Host, address: string, ca: string): Promise<boolean> {
   return using(client, () => client.text({ path: "/readyz", seconds: 3 })).then(Boolean, () => false);
 }
 
-/**
- * An old member that still runs would go on serving its own history beside the new one. `from` is a control plane, which
- * can reach them, and `ca` is the cluster's.
- */
-export async function livingMemberProblems(from: Host, members: readonly Member[], ca: string): Promise<Problem[]> {
+/** `from` is a control plane, which can reach them, and `ca` is the cluster's. */
+async function livingMemberProblems(from: Host, members: readonly Member[], ca: string): Promise<Problem[]> {
   const addresses = members.map(({ address }) => address);
   const [knocked, serving] = await Promise.all([
     run(from, script(knockScript, ...addresses)).then(lines),
@@ -38,4 +35,33 @@ export async function livingMemberProblems(from: Host, members: readonly Member[
       hint: "Shut it down first. Two histories of one cluster cannot be merged.",
       unsafe: true,
     }));
+}
+
+declare module "../../state/cluster-state.ts" {
+  interface ClusterState {
+    /** One for each member of the etcd that is given up, and that still answers. */
+    readonly livingMembers?: readonly Problem[];
+  }
+}
+
+export interface OldMembers {
+  /** The control plane that asks after them. */
+  readonly from: string;
+  readonly members: readonly Member[];
+  readonly ca: string;
+}
+
+/** Rule 10: an old member that still runs would go on serving its own history beside the new one. */
+export function stoppedOldMembers(find: (state: ClusterState) => OldMembers | undefined): Resource {
+  // Each that is gone takes three seconds to say nothing, so they are asked once in a run.
+  let livingMembers: Problem[] | undefined;
+  return {
+    name: "etcd",
+    async observe(state, { hostOf }) {
+      const old = livingMembers ? undefined : find(state);
+      if (old) livingMembers = await livingMemberProblems(await hostOf(old.from), old.members, old.ca);
+      return { livingMembers: livingMembers ?? [] };
+    },
+    diff: (state) => ({ problems: state.livingMembers ?? [] }),
+  };
 }

@@ -15,7 +15,7 @@ import {
 } from "./containerd-documents.ts";
 import { parseContainerdSettings, type ContainerdSettings } from "./containerd-settings.ts";
 
-export interface ContainerdWish {
+export interface DesiredContainerd {
   readonly cgroupDriver: "systemd" | "cgroupfs";
   readonly readsRegistries: boolean;
   /** A network plugin's chart puts its program in the usual folder, wherever containerd looks. */
@@ -28,16 +28,18 @@ const runcShim = "io.containerd.runc.v2";
 const oldRuncShims: readonly unknown[] = ["io.containerd.runc.v1", "io.containerd.runtime.v1.linux"];
 
 /** What must change for Kubernetes, in words. */
-export function containerdChanges(settings: ContainerdSettings, wish: ContainerdWish): string[] {
+export function containerdChanges(settings: ContainerdSettings, desired: DesiredContainerd): string[] {
   return [
     ...(settings.servesKubernetes ? [] : ["the CRI plugin turned on"]),
-    ...(settings.cgroupDriver === wish.cgroupDriver ? [] : [`SystemdCgroup = ${wish.cgroupDriver === "systemd"}`]),
-    ...(wish.readsRegistries && !settings.readsRegistries ? [`registries from ${registriesFolder}`] : []),
-    ...(wish.usualCniFolder && settings.cniFolder !== usualCniFolder ? [`CNI plugins from ${usualCniFolder}`] : []),
+    ...(settings.cgroupDriver === desired.cgroupDriver
+      ? []
+      : [`SystemdCgroup = ${desired.cgroupDriver === "systemd"}`]),
+    ...(desired.readsRegistries && !settings.readsRegistries ? [`registries from ${registriesFolder}`] : []),
+    ...(desired.usualCniFolder && settings.cniFolder !== usualCniFolder ? [`CNI plugins from ${usualCniFolder}`] : []),
   ];
 }
 
-function grant({ root, runtime, images }: Document, settings: ContainerdSettings, wish: ContainerdWish): void {
+function grant({ root, runtime, images }: Document, settings: ContainerdSettings, desired: DesiredContainerd): void {
   const cri = tableAt(root, "plugins", runtime);
   const [handler = "runc"] = textsIn(at(cri, "containerd", "default_runtime_name"));
   // containerd 1 forgets a runtime's usual type once the file has a table for it.
@@ -46,14 +48,14 @@ function grant({ root, runtime, images }: Document, settings: ContainerdSettings
   // One kubelet has one cgroup driver, so a runtime that wraps runc, as NVIDIA's does, changes too.
   for (const each of Object.values(tableAt(cri, "containerd", "runtimes")).filter(isTable)) {
     if (each !== usual && each.runtime_type !== runcShim) continue;
-    tableAt(each, "options").SystemdCgroup = wish.cgroupDriver === "systemd";
-    if (wish.localHost) each.privileged_without_host_devices = true;
+    tableAt(each, "options").SystemdCgroup = desired.cgroupDriver === "systemd";
+    if (desired.localHost) each.privileged_without_host_devices = true;
   }
-  if (wish.localHost) Object.assign(cri, { restrict_oom_score_adj: true, disable_apparmor: true });
-  if (wish.readsRegistries && !settings.readsRegistries)
+  if (desired.localHost) Object.assign(cri, { restrict_oom_score_adj: true, disable_apparmor: true });
+  if (desired.readsRegistries && !settings.readsRegistries)
     tableAt(root, "plugins", images, "registry").config_path = registriesFolder;
   // Where none is named, Debian's build looks in another folder than the project's own.
-  const [cni, folder] = [tableAt(cri, "cni"), wish.usualCniFolder ? usualCniFolder : settings.cniFolder];
+  const [cni, folder] = [tableAt(cri, "cni"), desired.usualCniFolder ? usualCniFolder : settings.cniFolder];
   const listed = textsIn(cni.bin_dirs);
   if (listed.length === 0) cni.bin_dir = folder;
   else if (!listed.includes(folder)) cni.bin_dirs = [folder, ...listed];
@@ -62,11 +64,11 @@ function grant({ root, runtime, images }: Document, settings: ContainerdSettings
 /** Those of `files` that must change, with all their other settings and none of their comments. */
 export function amendContainerdConfig(
   files: readonly HostFile[],
-  wish: ContainerdWish,
+  desired: DesiredContainerd,
   containerdVersion?: string,
 ): HostFile[] {
   const settings = parseContainerdSettings(files, containerdVersion);
-  if (containerdChanges(settings, wish).length === 0) return [];
+  if (containerdChanges(settings, desired).length === 0) return [];
   return load(files).flatMap((found, index) => {
     const document = withLongNames(found);
     const { path, root, runtime } = document;
@@ -75,7 +77,7 @@ export function amendContainerdConfig(
     if (!isGranted && !disabled.some(isCri) && document === found) return [];
     if (disabled.some(isCri)) root.disabled_plugins = disabled.filter((name) => !isCri(name));
     if (Number(root.version ?? 1) === 1) root.version = runtime === criPlugin ? 2n : 3n;
-    if (isGranted) grant(document, settings, wish);
+    if (isGranted) grant(document, settings, desired);
     return { path, content: `${stringify(root, { numbersAsFloat: true }).trimEnd()}\n` };
   });
 }

@@ -6,8 +6,8 @@ import { attempt, lines, run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
 import { KeeladmError } from "../../errors.ts";
 import { parseFiles } from "../../node/probed-files.ts";
-import { containerdRestartDue, printContainerdConfig } from "../software/facts.ts";
-import { amendContainerdConfig, type ContainerdWish } from "./containerd-changes.ts";
+import { containerdRestartDue, printContainerdConfig } from "./configuration-files.ts";
+import { amendContainerdConfig, type DesiredContainerd } from "./containerd-changes.ts";
 import { keepOriginals, keptFiles, lastChange, putBackFunction } from "./originals.ts";
 import restartText from "./restart-containerd.sh";
 
@@ -21,8 +21,12 @@ const modesScript = `
 for path; do stat -L -c %a -- "$path"; done`;
 
 /** A file keeps its mode, since it may hold logins. */
-async function amendedFiles(host: Host, wish: ContainerdWish, version: string | undefined): Promise<HostFile[]> {
-  const files = amendContainerdConfig(parseFiles(await run(host, script(`\n${printContainerdConfig}`))), wish, version);
+async function amendedFiles(host: Host, desired: DesiredContainerd, version: string | undefined): Promise<HostFile[]> {
+  const files = amendContainerdConfig(
+    parseFiles(await run(host, script(`\n${printContainerdConfig}`))),
+    desired,
+    version,
+  );
   const modes = lines(await run(host, script(modesScript, ...files.map(({ path }) => path))));
   return files.map(({ path, content }, index) => ({
     path,
@@ -34,11 +38,11 @@ async function amendedFiles(host: Host, wish: ContainerdWish, version: string | 
 /** Makes the containerd that a host came with serve Kubernetes. `first` is the file for one that has none. */
 export async function reconfigureContainerd(
   host: Host,
-  wish: ContainerdWish,
+  desired: DesiredContainerd,
   version: string | undefined,
   first: HostFile | undefined,
 ): Promise<void> {
-  const files = first ? [first] : await amendedFiles(host, wish, version);
+  const files = first ? [first] : await amendedFiles(host, desired, version);
   await keepOriginals(
     host,
     files.map(({ path }) => path),

@@ -7,7 +7,7 @@ const guard = shell(guardText, { node_record: nodePaths.record, identity_record:
 
 const dropIn = `[Service]\nExecStartPre=${nodePaths.cloneGuard}\n`;
 
-/** For the two units that hold the node's login. */
+/** For the two units that hold the node's client certificate. */
 export const cloneGuardFiles: readonly HostFile[] = [
   { path: nodePaths.cloneGuard, content: guard, mode: 0o755 },
   ...["kubelet.service", units.agent].map((unit) => ({

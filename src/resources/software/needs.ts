@@ -5,14 +5,14 @@ import type { HostFile } from "../../clients/host/files.ts";
 import { holdsKubernetes, type Facts } from "../../node/facts.ts";
 import { unitPath } from "../../node/paths.ts";
 import type { Cni, Kubelet } from "../../spec/cluster.ts";
-import { containerdChanges, type ContainerdWish } from "../runtime/containerd-changes.ts";
+import { containerdChanges, type DesiredContainerd } from "../runtime/containerd-changes.ts";
 import { knownCniFolders } from "./facts.ts";
 import { extraArgsPaths, unitTakeoverFiles } from "./kubelet-unit.ts";
 import type { KubeletTakeover } from "./take-over-kubelet.ts";
 
 const oldestNode = 20;
 
-export interface SoftwareWish {
+export interface DesiredSoftware {
   readonly version: string;
   /** It has not joined. */
   readonly isNew: boolean;
@@ -40,10 +40,10 @@ export interface SoftwareNeeds {
   readonly imageNames: boolean;
 }
 
-export const containerdWishOf = (
+export const desiredContainerdOf = (
   { localHost }: Facts,
-  { kubelet, cni, readsRegistries }: SoftwareWish,
-): ContainerdWish => ({
+  { kubelet, cni, readsRegistries }: DesiredSoftware,
+): DesiredContainerd => ({
   cgroupDriver:
     (kubelet.extraArgs["cgroup-driver"] ?? kubelet.configuration.cgroupDriver) === "cgroupfs" ? "cgroupfs" : "systemd",
   readsRegistries,
@@ -52,26 +52,26 @@ export const containerdWishOf = (
 });
 
 /** A configuration that the user's cluster file puts there is not keeladm's to change. */
-export const isPoolsContainerd = ({ containerd }: Facts, { poolFiles }: SoftwareWish): boolean =>
+export const isPoolsContainerd = ({ containerd }: Facts, { poolFiles }: DesiredSoftware): boolean =>
   (containerd?.paths ?? [containerdConfigPath]).some((path) => poolFiles.includes(path));
 
 /** Pods may still run on a broken node, so its containerd and kubelet are left until it has been cleared. */
-const isEmpty = (facts: Facts, { isNew }: SoftwareWish): boolean => isNew && !holdsKubernetes(facts);
+const isEmpty = (facts: Facts, { isNew }: DesiredSoftware): boolean => isNew && !holdsKubernetes(facts);
 
-function changesToContainerd(facts: Facts, wish: SoftwareWish): string[] {
-  if (!facts.containerd || !isEmpty(facts, wish) || isPoolsContainerd(facts, wish)) return [];
-  const changes = containerdChanges(facts.containerd, containerdWishOf(facts, wish));
+function changesToContainerd(facts: Facts, desired: DesiredSoftware): string[] {
+  if (!facts.containerd || !isEmpty(facts, desired) || isPoolsContainerd(facts, desired)) return [];
+  const changes = containerdChanges(facts.containerd, desiredContainerdOf(facts, desired));
   return changes.length === 0 && facts.containerdRestartDue ? ["to read its changed settings"] : changes;
 }
 
-export function cniFolderOf(facts: Facts, wish: SoftwareWish): string {
-  const isMoved = containerdWishOf(facts, wish).usualCniFolder && changesToContainerd(facts, wish).length > 0;
+export function cniFolderOf(facts: Facts, desired: DesiredSoftware): string {
+  const isMoved = desiredContainerdOf(facts, desired).usualCniFolder && changesToContainerd(facts, desired).length > 0;
   return isMoved ? usualCniFolder : (facts.containerd?.cniFolder ?? usualCniFolder);
 }
 
-export function softwareNeeds(facts: Facts, wish: SoftwareWish): SoftwareNeeds {
-  const { version, isNew, holdsVirtualIp, usesPackages } = wish;
-  const cniFolder = cniFolderOf(facts, wish);
+export function softwareNeeds(facts: Facts, desired: DesiredSoftware): SoftwareNeeds {
+  const { version, isNew, holdsVirtualIp, usesPackages } = desired;
+  const cniFolder = cniFolderOf(facts, desired);
   const lacks = (program: string): boolean => facts.missingPrograms.includes(program);
   const isUsed = (program: OsProgram): boolean => {
     if (program === "keepalived" || program === "curl") return holdsVirtualIp;
@@ -91,9 +91,9 @@ export function softwareNeeds(facts: Facts, wish: SoftwareWish): SoftwareNeeds {
     runtime: runtimeParts.filter((part) => missing[part]),
     kubernetes: isNew && (lacks("kubeadm") || (asked && [kubeadm, kubelet].some((found) => found !== version))),
     containerdConfig: isNew && !facts.containerd,
-    containerdChanges: changesToContainerd(facts, wish),
-    takeover: isEmpty(facts, wish)
-      ? { programs: facts.packagedPrograms, unitFiles: unitTakeoverFiles(facts.kubeletUnit, wish.poolFiles) }
+    containerdChanges: changesToContainerd(facts, desired),
+    takeover: isEmpty(facts, desired)
+      ? { programs: facts.packagedPrograms, unitFiles: unitTakeoverFiles(facts.kubeletUnit, desired.poolFiles) }
       : { programs: [], unitFiles: [] },
     units: [containerdUnit, kubeletUnit].filter(({ path }) => isNew && !facts.unitFiles.map(unitPath).includes(path)),
     imageNames: isNew && !facts.images && usesPackages,
@@ -117,17 +117,16 @@ export const restartsForeignContainerd = (facts: Facts, needs: SoftwareNeeds): b
   !facts.containerd?.isOwn;
 
 /** Each a clause of a plan's reason. None if the host needs nothing. */
-export function* describeNeeds(facts: Facts, wish: SoftwareWish): Generator<string> {
-  const needs = softwareNeeds(facts, wish);
-  const lacks = describeLacks(needs, wish.version);
+export function* describeNeeds(facts: Facts, desired: DesiredSoftware): Generator<string> {
+  const needs = softwareNeeds(facts, desired);
+  const lacks = describeLacks(needs, desired.version);
   if (lacks.length > 0) yield `it lacks ${lacks.join(", ")}`;
   if (needs.containerdChanges.length > 0) yield `its containerd needs ${needs.containerdChanges.join(", ")}`;
-  if (restartsForeignContainerd(facts, needs)) yield "restarts containerd";
   const { programs, unitFiles } = needs.takeover;
   if (programs.length > 0) yield `/usr/local/bin takes over from its packages' ${programs.join(", ")}`;
   if (unitFiles.length === 0) return;
   yield "its own kubelet is stopped, and keeladm's unit takes over";
-  for (const path of extraArgsPaths.filter((each) => !wish.poolFiles.includes(each))) {
+  for (const path of extraArgsPaths.filter((each) => !desired.poolFiles.includes(each))) {
     const flags = facts.kubeletUnit.flags[path] ?? [];
     if (flags.length > 0) yield `${path} is no longer read, with its ${flags.map((name) => `--${name}`).join(", ")}`;
   }

@@ -1,5 +1,4 @@
 import { containerdConfigPath, registriesFolder } from "../../artifacts/runtime-files.ts";
-import { KeeladmError } from "../../errors.ts";
 import { dialectOf } from "../../kubeadm/dialect.ts";
 import { allowsCgroupV1 } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
@@ -7,7 +6,7 @@ import { isRemovedKubeletFlag, removedKubeletFlags } from "../../kubeadm/removed
 import { containerdFit } from "../../kubeadm/versions.ts";
 import type { Facts } from "../../node/facts.ts";
 import type { KubeletSettings } from "../../node/records.ts";
-import { softwareNeeds, type SoftwareWish } from "./needs.ts";
+import { softwareNeeds, type DesiredSoftware } from "./needs.ts";
 
 export interface Obstacle {
   readonly message: string;
@@ -17,11 +16,11 @@ export interface Obstacle {
 /** Why the wanted kubelet would not run on a host. `current` is what it runs now, if it has joined. */
 export function* runtimeObstacles(
   facts: Facts,
-  wish: SoftwareWish,
+  desired: DesiredSoftware,
   current: KubeletSettings | undefined,
 ): Generator<Obstacle> {
-  const { version, kubelet } = wish;
-  const isNewVersion = wish.isNew || current?.version !== version;
+  const { version, kubelet } = desired;
+  const isNewVersion = desired.isNew || current?.version !== version;
   const refusesCgroups =
     facts.cgroupV1 && !facts.localHost && dialectOf(version).has("cgroupV2Only") && !allowsCgroupV1(kubelet);
   // A kubelet that already runs there without the pool's setting has it from elsewhere, as an adopted one may.
@@ -30,21 +29,25 @@ export function* runtimeObstacles(
       message: `it has cgroup v1, on which the kubelet of ${version} does not start`,
       hint: "Boot it with systemd.unified_cgroup_hierarchy=1 on the kernel's command line, or set failCgroupV1: false in the pool's kubelet.configuration.",
     };
-  const { oldest } = containerdFit(version, facts.containerdVersion);
+  const containerd = facts.oldContainerdVersion ?? facts.containerdVersion;
+  const { oldest } = containerdFit(version, containerd);
   if (isNewVersion && oldest)
     yield {
-      message: `its containerd is ${facts.containerdVersion}, and Kubernetes ${version} needs ${oldest} or later`,
+      message: `its containerd is ${containerd}, and Kubernetes ${version} needs ${oldest} or later`,
       hint: "Upgrade its containerd. On a host that has not joined you can remove it, and keeladm installs its own.",
     };
-  if (isNewVersion && softwareNeeds(facts, wish).takeover.unitFiles.length === 0) {
+  if (isNewVersion && softwareNeeds(facts, desired).takeover.unitFiles.length === 0) {
     // kubeadm's own file is rewritten without them.
     const files = Object.entries(facts.kubeletUnit.flags).filter(([path]) => path !== kubeadmPaths.kubeletFlags);
     for (const [path, flags] of files) yield* removedKubeletFlags(path, flags, version).map((message) => ({ message }));
   }
-  yield* configurationObstacles(facts, wish);
+  yield* configurationObstacles(facts, desired);
 }
 
-function* configurationObstacles({ containerd }: Facts, { isNew, readsRegistries }: SoftwareWish): Generator<Obstacle> {
+function* configurationObstacles(
+  { containerd }: Facts,
+  { isNew, readsRegistries }: DesiredSoftware,
+): Generator<Obstacle> {
   if (containerd?.damage) {
     const message = `${containerdConfigPath} or a file that it imports is not TOML, at ${containerd.damage}`;
     if (isNew) yield { message, hint: "Correct it, or move it away and keeladm writes one." };
@@ -53,13 +56,6 @@ function* configurationObstacles({ containerd }: Facts, { isNew, readsRegistries
       message: `${containerdConfigPath} must set the registries' config_path to ${registriesFolder}, and no mirrors, for artifacts.registries to work`,
     };
   }
-}
-
-/** For a node that joins by itself, which no plan has checked. */
-export function requireFitRuntime(facts: Facts, wish: SoftwareWish): void {
-  const obstacles = [...runtimeObstacles(facts, wish, facts.record?.kubelet)];
-  if (obstacles.length > 0)
-    throw new KeeladmError(obstacles.flatMap(({ message, hint }) => [message, hint ?? []].flat()).join("\n"));
 }
 
 /** The flags of kubeadm's, or from before adoption, that an upgrade takes off the kubelet's command line. */

@@ -1,52 +1,54 @@
-import { installAddon, removeAddon } from "../../../src/cluster/actions/manage-addon.ts";
-import { lookAtAddons } from "../../../src/cluster/addon-effects.ts";
-import { planAddons } from "../../../src/cluster/planner/addons.ts";
+import { actionOf } from "../../../src/engine/plan.ts";
+import { reconcile } from "../../../src/engine/reconcile.ts";
+import { runStage } from "../../../src/engine/run-stage.ts";
+import { addons } from "../../../src/resources/addons/resource.ts";
 import { readInventory } from "../../../src/state/inventory.ts";
-import { runningCluster } from "../../cluster/model-apply.ts";
+import { runningCluster } from "../../model/runs.ts";
 import { never } from "./machine.ts";
 
 /** The add-ons' own part of `plan` and `apply`, on a bare API server that stands in for a modelled cluster's. */
-export function addonRuns(api) {
-  const base = runningCluster(1, 0).look();
+export async function addonRuns(api) {
+  const world = await runningCluster(1, 0);
+  const base = world.observe();
   const events = [];
-  const session = {
+  const context = {
     signal: never,
     timeout: { seconds: 30, signal: never },
     emit: (event) => events.push(event),
-    gateways: { api: async () => api.client },
     supply: { environment: async () => ({}) },
-    host: async () => api,
+    controlPlane: {
+      api: async () => api.client,
+      issueCertificate: async () => api.helmCredentials,
+      withLocalPort: (work) => work(api.port),
+    },
+  };
+  const driver = {
+    ...context,
+    concurrency: 1,
+    observe: async () => ({ ...base, api: { ...base.api, addons: (await readInventory(api.client)).addons } }),
+    requireLock() {},
+    context: () => context,
   };
 
-  async function plan(wanted, { prune = true } = {}) {
-    const intent = { prune, addons: { wanted, hasHelm: true } };
-    const seen = { ...base, api: { ...base.api, addons: (await readInventory(api.client)).addons } };
-    const situation = await lookAtAddons(session, seen, intent);
-    const { others, problems, warnings, destroysData } = planAddons(situation, intent);
-    const actions = others.stages.flat();
+  async function planFor(wanted, { prune = true } = {}) {
+    const resource = addons({ wanted, hasHelm: true }, prune);
+    const seen = await driver.observe();
+    const state = { ...seen, ...(await resource.observe(seen, context)) };
+    const { changes, problems, warnings } = resource.diff(state);
+    const actions = changes.map(actionOf);
     return {
       actions,
       warnings,
-      destroysData,
+      destroysData: changes.some(({ large }) => large),
       reasons: actions.map(({ reason }) => reason).join("\n"),
       problems: problems.map(({ message }) => message),
-      runFirst: () => {
-        const perform = actions[0].kind === "install-addon" ? installAddon : removeAddon;
-        return perform({ session, situation, action: actions[0], addons: wanted });
-      },
+      runFirst: () => runStage(changes.slice(0, 1), driver, ({ execute }) => execute(context)),
     };
   }
 
   /** Consents to everything. */
-  async function apply(wanted) {
-    for (let round = 0; round < 10; round++) {
-      const { actions, problems, runFirst } = await plan(wanted);
-      if (problems.length > 0) throw new Error(problems.join("\n"));
-      if (actions.length === 0) return;
-      await runFirst();
-    }
-    throw new Error("the add-ons did not settle");
-  }
+  const applyAll = (wanted) =>
+    reconcile(driver, { resources: [addons({ wanted, hasHelm: true }, true)] }, { confirm: () => true });
 
-  return { plan, apply, events };
+  return { plan: planFor, apply: applyAll, events };
 }

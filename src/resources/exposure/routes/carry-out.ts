@@ -2,36 +2,53 @@ import { dirname } from "node:path/posix";
 import { hasStatus } from "../../../clients/http.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { pathOf } from "../../../clients/kube/objects.ts";
+import { StaleChangeError } from "../../../engine/change.ts";
+import { converge } from "../../../engine/converge.ts";
+import { scheduleOf, type Outcome } from "../../../engine/stage.ts";
+import { messageOf } from "../../../errors.ts";
 import type { ExposeResult } from "./exposure.ts";
 import { identityOf } from "./kinds.ts";
 import type { Step } from "./plan.ts";
 
-const attempts = 5;
-
-/** Takes the steps of a plan, and plans again if someone else changes one of its objects in between. */
+/** Takes the steps of a plan as one change, and plans again if someone else changes one of its objects in between. */
 export async function carryOut(
   client: KubeClient,
   plan: () => Promise<Step[]>,
   beforeWrite: () => void = () => {},
 ): Promise<ExposeResult> {
   const taken = new Map<string, Step>();
-  for (let attempt = 1; ; attempt++) {
-    const steps = await plan();
-    try {
-      // A rehearsal, so that a missing right or namespace, or a webhook's no, leaves nothing half done.
-      for (const step of steps) await take(client, step, { rehearse: true });
-      for (const step of steps) {
-        if (step.change !== "unchanged") beforeWrite();
-        await take(client, step, { rehearse: false });
-        const identity = identityOf(step.object);
-        if (step.change !== "unchanged" || !taken.has(identity)) taken.set(identity, step);
-      }
-      break;
-    } catch (error) {
-      if (!hasStatus(error, 409) || attempt === attempts) throw error;
+  const write = async (steps: readonly Step[]): Promise<void> => {
+    // A rehearsal, so that a missing permission or namespace, or a webhook's no, leaves nothing half done.
+    for (const step of steps) await take(client, step, { rehearse: true });
+    for (const step of steps) {
+      if (step.change !== "unchanged") beforeWrite();
+      await take(client, step, { rehearse: false });
+      const identity = identityOf(step.object);
+      if (step.change !== "unchanged" || !taken.has(identity)) taken.set(identity, step);
     }
-  }
-  const objects = [...taken.values()].map(({ change, object: { kind, metadata } }) => ({
+  };
+  await converge(async () => {
+    const change = {
+      kind: "write-route",
+      resource: "exposure",
+      reason: "it was asked for",
+      once: true,
+      input: await plan(),
+    };
+    const asStale = (error: unknown): Outcome => {
+      if (!hasStatus(error, 409)) throw error;
+      return { change, error: new StaleChangeError(messageOf(error)) };
+    };
+    return {
+      schedule: scheduleOf(change),
+      run: async () => [await write(change.input).then(() => ({ change }), asStale)],
+    };
+  }, {});
+  return resultOf([...taken.values()]);
+}
+
+export function resultOf(steps: readonly Step[]): ExposeResult {
+  const objects = steps.map(({ change, object: { kind, metadata } }) => ({
     kind,
     namespace: metadata.namespace,
     name: metadata.name,

@@ -57,7 +57,7 @@ const rejectionStandsMs = 3000;
 export async function waitUntilAccepted(client: KubeClient, exposure: CheckedExposure, run: Run): Promise<void> {
   if (exposure.via === "istio") return;
   const wanted = tlsRoute(exposure, await servedVersion(client, kinds.tlsRoute));
-  const hint = "The route stays in place, and starts to work once the cause is mended.";
+  const hint = "The route stays in place, and starts to work once the cause is repaired.";
   let rejectedSince: number | undefined;
   const obstacle = async (): Promise<string | undefined> => {
     const route = await client.get<Route>(pathOf(wanted));

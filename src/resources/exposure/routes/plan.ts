@@ -19,7 +19,7 @@ export interface Step {
   readonly object: RoutingObject;
 }
 
-interface Intent {
+interface DesiredRoute {
   readonly wanted: readonly RoutingObject[];
   readonly refuseClashes: () => void;
 }
@@ -36,7 +36,7 @@ export function planDeploy(survey: Survey, exposure: CheckedExposure): Step[] {
     });
   }
   const { wanted, refuseClashes } =
-    exposure.via === "istio" ? istioIntent(survey, exposure) : gatewayApiIntent(survey, exposure);
+    exposure.via === "istio" ? istioRoute(survey, exposure) : gatewayApiRoute(survey, exposure);
   const live = new Map(survey.objects.map((object) => [identityOf(object), object]));
   const writes = wanted.map((object) => stepTo(object, live.get(identityOf(object))));
   // What is in place stays so, even if someone has claimed its names since.
@@ -55,7 +55,7 @@ export function ownedIn({ objects }: Survey, withdrawal: Withdrawal): RoutingObj
   return ofKind(objects, ...kindsOf(withdrawal.via)).filter((object) => belongsTo(object, withdrawal));
 }
 
-function istioIntent({ objects }: Survey, exposure: CheckedIstio): Intent {
+function istioRoute({ objects }: Survey, exposure: CheckedIstio): DesiredRoute {
   const proxyFilterName = exposure.proxyFilterName ?? filterNameAmong(objects, exposure);
   return {
     wanted: istioObjects({ ...exposure, proxyFilterName }),
@@ -66,7 +66,7 @@ function istioIntent({ objects }: Survey, exposure: CheckedIstio): Intent {
   };
 }
 
-function gatewayApiIntent({ objects, served }: Survey, exposure: CheckedGatewayApi): Intent {
+function gatewayApiRoute({ objects, served }: Survey, exposure: CheckedGatewayApi): DesiredRoute {
   const attachment = findAttachment(objects, exposure);
   const gateway = { ...exposure.gateway, sectionName: attachment.listener.name };
   return {

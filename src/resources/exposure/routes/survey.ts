@@ -17,7 +17,7 @@ export interface Purpose {
 
 const pluralOf = ({ kind }: Kind): string => `${kind.toLowerCase()}s`;
 
-/** The best `apiVersion` at which the cluster serves a kind. Anyone may ask this, with no rights on the kind. */
+/** The best `apiVersion` at which the cluster serves a kind. Anyone may ask this, with no permission on the kind. */
 export async function servedVersion(client: KubeClient, kind: Kind): Promise<string | undefined> {
   for (const version of kind.versions) {
     const discovery = await client.get<Discovery>(`/apis/${kind.group}/${version}`);

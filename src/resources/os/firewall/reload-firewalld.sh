@@ -24,7 +24,7 @@ only_in() { grep -vxFf <(echo "$2") <<<"$1" || true; }
 
 reload() {
   # With a file that it cannot read, firewalld would come back with its stock rules, or with none of that zone.
-  firewall-cmd --check-config >&2 || { echo "firewalld cannot be reloaded until its files are mended" >&2; exit 1; }
+  firewall-cmd --check-config >&2 || { echo "firewalld cannot be reloaded until its files are repaired" >&2; exit 1; }
   before=$(settings)
   firewall-cmd --reload >&2
   after=$(settings)

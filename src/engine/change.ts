@@ -1,0 +1,116 @@
+import type { Host } from "../clients/host/host.ts";
+import { KeeladmError } from "../errors.ts";
+import type { Difference } from "../kubeadm/differences.ts";
+import type { Action } from "./action.ts";
+import type { ChangeContext } from "./context.ts";
+
+/** What is out of service while a change runs. The scheduler sets the pace by it. */
+export type Disruption = "etcd" | "api" | "virtual-ip" | "workloads";
+
+/** What a change does to etcd's members. The scheduler judges each later change by the members that it will find. */
+export type MemberEffect = "founds" | "joins" | "revives" | { readonly removes: string };
+
+/** All that the scheduler and the reader of a plan learn of a change. It holds no secret but in `values`. */
+export interface Description {
+  /** Why it is needed. */
+  readonly reason: string;
+  /** Which add-on, pool or etcd member it concerns, where its kind and its node do not say. */
+  readonly subject?: string | undefined;
+  readonly values?: readonly Difference[] | undefined;
+  /** What serves now, and will restart. That must be confirmed. */
+  readonly restarts?: readonly string[] | undefined;
+  /** It takes something away. That must be confirmed. */
+  readonly removes?: boolean | undefined;
+  /** It takes away so much that a slip in the file is the likelier cause. That must be confirmed by the cluster's name. */
+  readonly large?: boolean | undefined;
+  /** The data that goes for good. Consent holds for these and no others. */
+  readonly destroys?: readonly string[] | undefined;
+  readonly disrupts?: readonly Disruption[] | undefined;
+  /** The node's pods should leave first. */
+  readonly drains?: boolean | undefined;
+  /** The node's pods end with it, if they are still there. */
+  readonly evicts?: boolean | undefined;
+  readonly etcd?: MemberEffect | undefined;
+  /** What it disrupts is failing or about to, so it goes first, and need not wait for a healthy cluster. */
+  readonly urgent?: boolean | undefined;
+  /** It was asked for, and no observation would show it done. So it runs once in a run. */
+  readonly once?: boolean | undefined;
+  /** Later changes count on it, so its node is never passed over. */
+  readonly required?: boolean | undefined;
+  /** It only waits, and so needs no place in a saved plan. */
+  readonly waits?: boolean | undefined;
+}
+
+/** One step from what is observed to what is desired. It is safe to run twice. */
+export interface Change<Input = unknown> extends Description {
+  readonly kind: string;
+  readonly node?: string | undefined;
+  /** It runs commands on its node, and does not only concern it. */
+  readonly onHost?: boolean;
+  /** All that its executor is told. It may hold secrets, and is never shown or saved. */
+  readonly input: Input;
+  /** Missing in a change that is only expected. */
+  readonly execute?: (context: ChangeContext) => Promise<void>;
+}
+
+export interface Named {
+  readonly name: string;
+}
+
+export interface ChangeKind<Input, Node> {
+  (node: Node, input: Input, description: Description): Change<Input>;
+  /** For a host that cannot be read yet. By the time that its turn comes, it has been planned anew. */
+  readonly expected: (node: Node, description?: Description) => Change<undefined>;
+}
+
+const unknownNeeds = { reason: "what it needs is known once its host is ready" };
+
+function changeKind<Input, Node extends Named | undefined>(
+  kind: string,
+  onHost: boolean,
+  execute: (input: Input, context: ChangeContext, node: string | undefined) => Promise<void>,
+): ChangeKind<Input, Node> {
+  const planned = (node: Node, input: Input, description: Description): Change<Input> => {
+    const name = node?.name;
+    return { ...description, kind, node: name, onHost, input, execute: (context) => execute(input, context, name) };
+  };
+  const expected = (node: Node, description: Description = unknownNeeds): Change<undefined> => ({
+    ...description,
+    kind,
+    node: node?.name,
+    input: undefined,
+  });
+  return Object.assign(planned, { expected });
+}
+
+/** Defines a kind of change that runs on its node. An executor sees no observed state, and so has nothing to decide. */
+export function onHost<Input = undefined>(
+  kind: string,
+  execute: (host: Host, input: Input, context: ChangeContext) => Promise<void>,
+): ChangeKind<Input, Named> {
+  return changeKind(kind, true, async (input: Input, context, node = "") =>
+    execute(await context.hostOf(node), input, context),
+  );
+}
+
+/** Defines a kind of change that goes through the API, etcd or a provider. */
+export function inCluster<Input = undefined>(
+  kind: string,
+  execute: (input: Input, context: ChangeContext) => Promise<void>,
+): ChangeKind<Input, Named | undefined> {
+  return changeKind(kind, false, execute);
+}
+
+/** The same for a change in each plan of one run. */
+export const keyOf = ({ kind, node, subject }: Pick<Change, "kind" | "node" | "subject">): string =>
+  JSON.stringify([kind, node, subject]);
+
+/** An executor throws this, with nothing changed, if things are no longer as planned. The engine then plans again. */
+export class StaleChangeError extends KeeladmError {
+  override readonly name: string = "StaleChangeError";
+}
+
+export function impactOf({ removes, restarts }: Description): Action["impact"] {
+  if (removes) return "remove";
+  return restarts?.length ? "restart" : undefined;
+}

@@ -1,0 +1,117 @@
+import type { KubeClient } from "../clients/kube/client.ts";
+import {
+  cordonAnnotation,
+  describeUnmanaged,
+  drain,
+  drainedAnnotation,
+  riskTo,
+  uncordon,
+  unmanagedPodsHint,
+  type PodAtRisk,
+} from "../clients/kube/drain.ts";
+import type { NodeSummary } from "../clients/kube/objects.ts";
+import { groupBy } from "../group-by.ts";
+import { reportIn } from "../node/agent-report.ts";
+import { hasJoined } from "../state/cluster-state.ts";
+import type { Problem } from "../state/problem.ts";
+import { selfJoinedNodes, type SelfJoinedNode } from "../state/self-joined.ts";
+import { inCluster } from "./change.ts";
+import type { NodeViews } from "./node-view.ts";
+import type { Resource } from "./resource.ts";
+import type { Schedule, ScheduledChange, Sequence, Stage } from "./stage.ts";
+
+export interface DrainPolicy {
+  /** How long a node's pods may take to leave. */
+  readonly seconds: number;
+  readonly deleteUnmanagedPods: boolean;
+}
+
+const drainNode = inCluster<DrainPolicy & { readonly name: string }>(
+  "drain-node",
+  async ({ name, ...policy }, { controlPlane, signal }) => drain(await controlPlane.api(), name, { ...policy, signal }),
+);
+
+const uncordonNode = inCluster<string>("uncordon-node", async (name, { controlPlane }) =>
+  uncordon(await controlPlane.api(), name),
+);
+
+/** By keeladm. An administrator's own cordon is never lifted. */
+export const isCordoned = (kube: NodeSummary | undefined): boolean =>
+  (kube?.annotations[cordonAnnotation] ?? kube?.annotations[drainedAnnotation]) !== undefined;
+
+const isDrained = (kube: NodeSummary): boolean => kube.unschedulable && drainedAnnotation in kube.annotations;
+
+function hasEndedRollout({ kube }: SelfJoinedNode): boolean {
+  const { working, failure } = reportIn(kube.annotations) ?? {};
+  return !working && failure === undefined;
+}
+
+/** It comes early in a list, since the pods of the next node to be drained may have nowhere else to go. */
+export const cordons: Resource = {
+  name: "node",
+  diff: (state) => ({
+    changes: [...state.listed.filter(hasJoined), ...selfJoinedNodes(state).filter(hasEndedRollout)].flatMap(
+      ({ kube }) => (kube && isCordoned(kube) ? [uncordonNode(kube, kube.name, { reason: "its change is done" })] : []),
+    ),
+  }),
+};
+
+/** A node stays cordoned for as long as a change that disrupts it is pending. */
+export function withoutEarlyUncordons(groups: readonly Sequence[][]): Sequence[][] {
+  const pending = new Set(
+    groups.flat(2).flatMap(({ node, drains, disrupts }) => (drains || disrupts?.includes("workloads") ? [node] : [])),
+  );
+  const isEarly = ({ kind, node }: ScheduledChange): boolean => kind === "uncordon-node" && pending.has(node);
+  return groups.map((sequences) => sequences.filter((sequence) => !sequence.some(isEarly)));
+}
+
+/** Puts the drains of a batch before its steps, and the uncordons after them. */
+export function withDrains(steps: readonly Stage[], nodes: NodeViews, policy: DrainPolicy): Stage[] {
+  const [before, after]: [ScheduledChange[], ScheduledChange[]] = [[], []];
+  for (const [name, changes] of groupBy(
+    steps.flat().filter(({ drains }) => drains),
+    ({ node = "" }) => node,
+  )) {
+    const node = nodes.get(name);
+    if (!node?.kube) continue;
+    const leaves = node.pool === undefined;
+    // The pods of a dead node go with its Node. And with no other node to go to, a disruption budget would never let pods leave.
+    const isDue = !isDrained(node.kube) && (leaves ? node.inService : node.hasPeers);
+    const reason = leaves ? "it has left the file" : `for ${changes[0]?.kind}`;
+    const description = { reason, removes: leaves, restarts: leaves ? [] : ["its pods"], evicts: true };
+    if (isDue) before.push({ ...drainNode(node, { ...policy, name }, description), resource: "node" });
+    if (!leaves && (isDue || isCordoned(node.kube)))
+      after.push({ ...uncordonNode(node, name, { reason: "its change is done" }), resource: "node" });
+  }
+  return [before, ...steps, after];
+}
+
+/** By the node's name. */
+export type PodsAtRisk = ReadonlyMap<string, readonly PodAtRisk[]>;
+
+export const evictsPods = ({ stages }: Schedule): boolean => stages.flat().some(({ evicts }) => evicts);
+
+export async function readPodsAtRisk(api: KubeClient): Promise<PodsAtRisk> {
+  return groupBy((await api.list("/api/v1/pods", riskTo)).items.flat(), ({ node }) => node);
+}
+
+/** Has the first change that ends a node's pods say what is lost, and refuses where that is more than was allowed. */
+export function accountForPods(planned: Schedule, pods: PodsAtRisk, { deleteUnmanagedPods }: DrainPolicy): Schedule {
+  const [problems, left]: [Problem[], Map<string, readonly PodAtRisk[]>] = [[], new Map(pods)];
+  const account = (change: ScheduledChange): ScheduledChange => {
+    const { node = "", evicts, destroys = [] } = change;
+    const atRisk = evicts ? left.get(node) : undefined;
+    if (!atRisk) return change;
+    left.delete(node);
+    const unmanaged = atRisk.flatMap((pod) => (pod.unmanaged ? pod.name : []));
+    if (unmanaged.length > 0 && !deleteUnmanagedPods)
+      problems.push({ host: node, message: describeUnmanaged(unmanaged), hint: unmanagedPodsHint, unsafe: true });
+    return {
+      ...change,
+      destroys: [...destroys, ...unmanaged.map((name) => `the pod ${name}`)],
+      discards: atRisk.flatMap((pod) => (pod.hasEmptyDir ? `the emptyDir data of ${pod.name}` : [])),
+    };
+  };
+  const stages = planned.stages.map((stage) => stage.map(account));
+  return problems.length > 0 ? { ...planned, stages: [], problems } : { ...planned, stages };
+}

@@ -1,0 +1,17 @@
+import type { Facts } from "../node/facts.ts";
+import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
+import type { ChangeContext } from "./context.ts";
+import type { ProgressEvent } from "./events.ts";
+
+/** How the engine reaches one cluster: a session does over SSH, and the agent on its own node. */
+export interface Driver {
+  readonly signal: AbortSignal;
+  /** How many hosts are changed at once. */
+  readonly concurrency: number;
+  emit(event: ProgressEvent): void;
+  observe(): Promise<ClusterState>;
+  /** Reads one host again. */
+  facts(node: KnownNode): Promise<Facts>;
+  requireLock(state: ClusterState): void;
+  context(state: ClusterState, node: string | undefined): ChangeContext;
+}

@@ -1,0 +1,108 @@
+import { hostname } from "node:os";
+import { majorityOf } from "../../clients/etcd/quorum.ts";
+import { sha256 } from "../../clients/host/files.ts";
+import type { Host } from "../../clients/host/host.ts";
+import { tryLock, type Lock } from "../../clients/host/lock.ts";
+import { thisMachine } from "../../clients/host/this-machine.ts";
+import { KeeladmError, RefusedError } from "../../errors.ts";
+import { nodePaths } from "../../node/paths.ts";
+import type { Machine } from "../../providers/machine.ts";
+import { destinationOf } from "../../spec/check.ts";
+import type { ClusterState } from "../../state/cluster-state.ts";
+import { ProblemsError } from "../../state/problem.ts";
+import { allFinished } from "../../wait.ts";
+import type { ClusterLock } from "../control-plane.ts";
+import type { HostAccess } from "../host-access.ts";
+
+/** Rule 5: any two operators' majorities share a host, so both cannot hold one. */
+export const holdsMajority = (held: number, controlPlanes: number): boolean => held >= majorityOf(controlPlanes);
+
+const describeHolder = (): string =>
+  `${process.env.SUDO_USER ?? process.env.USER ?? "someone"}@${hostname()} (process ${process.pid}, since ${new Date().toISOString()})`;
+
+function refusal(heldBy: string, host: Host): Error {
+  return new RefusedError(`the cluster is locked by ${heldBy}, on ${host.label}`, {
+    hint: "The lock ends by itself when that run does.",
+  });
+}
+
+/** The operator's locks for one run. Each lasts as long as its SSH connection. */
+export class MajorityLock implements ClusterLock {
+  readonly #session: HostAccess;
+  readonly #holder = describeHolder();
+  readonly #held = new Map<string, Lock>();
+  #required: readonly string[] = [];
+
+  constructor(session: HostAccess) {
+    this.#session = session;
+  }
+
+  /** Locks each of these control planes that answers. */
+  async acquire(machines: readonly Machine[]): Promise<boolean> {
+    const wanted = machines.filter((machine) => machine.state === "running" && !this.#held.has(destinationOf(machine)));
+    // All operators ask the same host first, so that of two who start together one wins.
+    const inOrder = wanted.toSorted((a, b) => (destinationOf(a) < destinationOf(b) ? -1 : 1));
+    const hosts = await Promise.all(inOrder.map((machine) => this.#session.host({ machine }).catch(() => undefined)));
+    const before = new Set(this.#held.values());
+    const [first, ...rest] = inOrder.flatMap((machine, index) => {
+      const host = hosts[index];
+      return host ? [() => this.#lock(machine, host)] : [];
+    });
+    await first?.();
+    await allFinished(rest.map((acquire) => acquire()));
+    return [...this.#held.values()].some((lock) => !before.has(lock));
+  }
+
+  /** A majority of the file's control planes is enough. */
+  require({ controlPlanes }: ClusterState): void {
+    this.#required = controlPlanes.map(({ machine }) => destinationOf(machine));
+    if (this.#hasMajority()) return;
+    const hint = "If they are gone for good, `keeladm recover --from NODE` rebuilds the cluster from one that is left.";
+    const unlocked = controlPlanes.filter(({ machine }) => !this.#held.has(destinationOf(machine)));
+    const problems = unlocked.map(({ name, failure }) => ({
+      host: name,
+      message: failure?.message ?? "it cannot be locked",
+      hint,
+      unsafe: true,
+    }));
+    throw new ProblemsError("a majority of the control planes must answer, to lock the cluster:", problems);
+  }
+
+  async release(): Promise<void> {
+    this.#required = [];
+    await Promise.all([...this.#held.values()].map((lock) => lock.release()));
+  }
+
+  /** A host that cannot be locked counts as one that does not answer. Observing it then tells why. */
+  async #lock(machine: Machine, host: Host): Promise<void> {
+    const lock = await tryLock(host, { path: nodePaths.operatorLock, holder: this.#holder, waitSeconds: 0 }).catch(
+      () => undefined,
+    );
+    // This run holds it already if one machine is listed under two addresses, which preflight goes on to report.
+    if (!lock || ("heldBy" in lock && lock.heldBy === this.#holder)) return;
+    if ("heldBy" in lock) throw refusal(lock.heldBy, host);
+    this.#held.set(destinationOf(machine), lock);
+    void lock.ended.then(() => this.#lose(machine));
+  }
+
+  #hasMajority(): boolean {
+    return holdsMajority(this.#required.filter((key) => this.#held.has(key)).length, this.#required.length);
+  }
+
+  #lose(machine: Machine): void {
+    this.#held.delete(destinationOf(machine));
+    if (this.#required.length === 0 || this.#hasMajority()) return;
+    const hint = "Run the command again: it carries on from here.";
+    this.#session.stop(
+      new KeeladmError(`the connection to ${machine.address} was lost, and with it the cluster's lock`, { hint }),
+    );
+  }
+}
+
+/** Local hosts can be locked before they exist. */
+export async function lockLocalCluster(folder: string): Promise<Lock> {
+  const path = `/run/keeladm-local-${sha256(folder).slice(0, 12)}.lock`;
+  const lock = await tryLock(thisMachine(), { path, holder: describeHolder(), waitSeconds: 0 });
+  if ("heldBy" in lock) throw refusal(lock.heldBy, thisMachine());
+  return lock;
+}

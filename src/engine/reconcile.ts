@@ -1,0 +1,75 @@
+import { KeeladmError } from "../errors.ts";
+import type { ClusterState } from "../state/cluster-state.ts";
+import { tracedStep } from "../trace.ts";
+import { StaleChangeError } from "./change.ts";
+import { converge, type Convergence, type ConvergeOptions } from "./converge.ts";
+import { accountForPods, evictsPods, readPodsAtRisk } from "./drains.ts";
+import type { Driver } from "./driver.ts";
+import { handOverLead } from "./quorum.ts";
+import type { Resources, Workflow } from "./resource.ts";
+import { runStage } from "./run-stage.ts";
+import { fingerprintOf, schedule } from "./schedule.ts";
+import type { Schedule, ScheduledChange } from "./stage.ts";
+
+export interface ReconcileOptions extends ConvergeOptions {
+  /** How long a node's pods may take to leave. The default is the file's `timeouts.drain`. */
+  readonly drainSeconds?: number | undefined;
+  /** Lets a drain end pods that no controller would bring back. Without it, a plan that would is refused. */
+  readonly deleteUnmanagedPods?: boolean | undefined;
+  /** Sees each schedule that has no problems before any of it runs, and may refuse it. */
+  readonly review?: ((schedule: Schedule, state: ClusterState) => void | Promise<void>) | undefined;
+}
+
+/** Brings a cluster to the state that a workflow desires. */
+export function reconcile(driver: Driver, workflow: Workflow, options: ReconcileOptions): Promise<Convergence> {
+  const { resources, needsLock = () => true } = workflow;
+  return converge(async (history) => {
+    const state = await tracedStep(undefined, "observe", () => observeResources(driver, resources));
+    const { drainSeconds: seconds = state.cluster.timeouts.drain, deleteUnmanagedPods = false } = options;
+    const policy = { seconds, deleteUnmanagedPods };
+    let planned = schedule(resources, state, policy, history);
+    // Listing every pod costs too much for a plan that ends none.
+    if (state.api && evictsPods(planned)) {
+      const pods = await readPodsAtRisk(await driver.context(state, undefined).controlPlane.api());
+      planned = accountForPods(planned, pods, policy);
+    }
+    if (planned.problems.length === 0) await options.review?.(planned, state);
+    return {
+      schedule: planned,
+      run(stage) {
+        if (needsLock(state, stage)) driver.requireLock(state);
+        return runStage(stage, driver, (change) => runChange(change, state, driver));
+      },
+    };
+  }, options);
+}
+
+async function observeResources(driver: Driver, resources: Resources): Promise<ClusterState> {
+  let state = await driver.observe();
+  for (const { observe } of resources.flat())
+    if (observe) state = { ...state, ...(await observe(state, driver.context(state, undefined))) };
+  return state;
+}
+
+async function runChange(change: ScheduledChange, state: ClusterState, driver: Driver): Promise<void> {
+  const { kind, execute, precondition, disrupts } = change;
+  if (!execute) throw new KeeladmError(`${kind} is due, and its host still cannot be read`);
+  const node = state.nodes.find(({ name }) => name === change.node);
+  if (node && precondition && fingerprintOf(await driver.facts(node)) !== precondition)
+    throw new StaleChangeError("its host has changed since it was read");
+  const context = driver.context(state, change.node);
+  if (disrupts?.includes("etcd")) await handOverLead(change.node, state, context);
+  await execute(context);
+}
+
+/** Each workflow starts from where the last one left the cluster. So a dry run can plan only the first. */
+export async function reconcileInTurn(
+  driver: Driver,
+  [first, second]: readonly [Workflow, Workflow],
+  options: ReconcileOptions,
+): Promise<Convergence> {
+  const before = await reconcile(driver, first, options);
+  if (options.dryRun) return before;
+  const after = await reconcile(driver, second, options);
+  return { ...after, actions: [...before.actions, ...after.actions] };
+}

@@ -1,0 +1,90 @@
+import { groupBy } from "../group-by.ts";
+import type { Facts } from "../node/facts.ts";
+import type { ClusterState } from "../state/cluster-state.ts";
+import { describeProblem } from "../state/problem.ts";
+import { impactOf, keyOf, type Change } from "./change.ts";
+import { withDrains, withoutEarlyUncordons, type DrainPolicy } from "./drains.ts";
+import { nodeViews, type NodeViews } from "./node-view.ts";
+import { inBatches, type Batch } from "./pacing.ts";
+import { QuorumGuard } from "./quorum.ts";
+import type { Diff, Resources } from "./resource.ts";
+import type { Schedule, ScheduledChange, Sequence, Stage } from "./stage.ts";
+
+/** What a run has behind it. */
+export interface History {
+  /** The keys of the changes that have succeeded. */
+  readonly done: ReadonlySet<string>;
+  readonly passedOver: ReadonlySet<string>;
+}
+
+const noHistory: History = { done: new Set(), passedOver: new Set() };
+
+/** Turns the resources' changes into stages. It is pure, and the same for a new cluster as for one that has run for years. */
+export function schedule(
+  resources: Resources,
+  state: ClusterState,
+  drain: DrainPolicy,
+  history: History = noHistory,
+): Schedule {
+  const { groups, diffs } = diffAll(resources, state, history);
+  const nodes = nodeViews(state);
+  const quorum = new QuorumGuard(state);
+  const stages = withoutEarlyUncordons(groups).flatMap((sequences) => {
+    const batches = inBatches(sequences, nodes, quorum.members);
+    quorum.judge(batches.flat(2));
+    return batches.flatMap((batch) => stagesOf(batch, nodes, drain));
+  });
+
+  const found = [...diffs.flatMap(({ problems = [] }) => problems), ...quorum.problems];
+  // Two resources may meet the same obstacle.
+  const problems = [...new Map(found.map((problem) => [describeProblem(problem), problem])).values()];
+  const blocked = diffs.flatMap(({ planRestOnce }) => (planRestOnce ? `the rest is planned once ${planRestOnce}` : []));
+  return {
+    stages: problems.length > 0 ? [] : stages.map((stage) => stage.map((change) => guarded(change, nodes))),
+    problems,
+    unreachable: diffs.flatMap(({ unreachable = [] }) => unreachable),
+    warnings: [...diffs.flatMap(({ warnings = [] }) => warnings), ...blocked],
+  };
+}
+
+function diffAll(
+  resources: Resources,
+  state: ClusterState,
+  { done, passedOver }: History,
+): { groups: Sequence[][]; diffs: Diff[] } {
+  const [groups, diffs]: [Sequence[][], Diff[]] = [[], []];
+  const isOpen = (change: Change): boolean =>
+    !(change.once && done.has(keyOf(change))) && !(change.node !== undefined && passedOver.has(change.node));
+  for (const group of resources) {
+    const sequences = [group].flat().flatMap(({ name, diff }) => {
+      const found = diff(state);
+      diffs.push(found);
+      const changes = (found.changes ?? []).filter(isOpen).map((change) => ({ ...change, resource: name }));
+      return [...groupBy(changes, ({ node }) => node).values()];
+    });
+    if (sequences.length > 0) groups.push(sequences);
+    if (diffs.some(({ planRestOnce }) => planRestOnce)) break;
+  }
+  return { groups, diffs };
+}
+
+/** The nodes of a batch take their first steps together, then their second, and so on. */
+function stagesOf(batch: Batch, nodes: NodeViews, drain: DrainPolicy): Stage[] {
+  const steps = Array.from({ length: Math.max(...batch.map(({ length }) => length)) }, (_, index) =>
+    batch.flatMap((sequence) => sequence[index] ?? []),
+  );
+  return withDrains(steps, nodes, drain).filter((stage) => stage.length > 0);
+}
+
+function guarded(change: ScheduledChange, nodes: NodeViews): ScheduledChange {
+  const node = nodes.get(change.node ?? "");
+  const facts = change.onHost && impactOf(change) ? node?.facts : undefined;
+  // A change that disrupts may be what broke the node, and must then not go on to the next.
+  const isHarmless = !change.disrupts && !impactOf(change) && !node?.facts?.interrupted;
+  const passable = node?.isAilingWorker === true && isHarmless && !change.required;
+  return { ...change, precondition: facts && fingerprintOf(facts), passable };
+}
+
+/** Changes when a host is reinstalled, goes to another cluster, or is changed by another run. */
+export const fingerprintOf = ({ machineId, identity, record }: Facts): string =>
+  JSON.stringify([machineId, identity, record]);

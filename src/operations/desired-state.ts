@@ -1,0 +1,49 @@
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { sha256 } from "../clients/host/files.ts";
+import type { Session } from "../engine/session.ts";
+import { desiredAddons } from "../resources/addons/resource.ts";
+import type { DesiredState } from "../resources/cluster.ts";
+import { readPoolContents } from "../resources/files/pool-contents.ts";
+import type { Cluster } from "../spec/cluster.ts";
+
+/** A bundle that nodes run, which the package ships beside the command line. */
+const readBundle = (name: "#agent" | "#pool-agent"): Promise<string> =>
+  readFile(createRequire(import.meta.url).resolve(name), "utf8");
+
+/** Reads what the file names for its nodes. That is enough for a rescue. */
+export async function desiredNodes(cluster: Cluster, { newUid }: Session): Promise<DesiredState> {
+  return {
+    newUid,
+    startedAt: Date.now(),
+    prune: false,
+    agentSource: await readBundle("#agent"),
+    contents: await readPoolContents(cluster),
+  };
+}
+
+export async function desiredCluster(cluster: Cluster, session: Session, prune: boolean): Promise<DesiredState> {
+  const poolAgent = cluster.pools.some(({ selfJoin }) => selfJoin) ? await readBundle("#pool-agent") : "";
+  const extras = { addons: await desiredAddons(cluster), poolAgent };
+  return { ...(await desiredNodes(cluster, session)), prune, extras };
+}
+
+/** All that a plan is made from but the cluster. It has no path of this machine, so that a plan can be applied on another. */
+export function inputsOf(
+  { directory: _directory, warnings: _warnings, ...file }: Cluster,
+  { agentSource, contents, extras }: DesiredState,
+): unknown {
+  const pools = [...contents.values()].map(({ files, hooks, proxy, registries = [] }) => ({
+    files: files.map(({ path, sha256: hash }) => [path, hash]),
+    hooks: hooks.map(({ content }) => sha256(content)),
+    proxy,
+    registries: registries.map(({ ca, ...access }) => ({ ...access, ca: ca?.pem })),
+  }));
+  return {
+    file,
+    pools,
+    agentSource,
+    poolAgent: extras?.poolAgent,
+    addons: extras?.addons.wanted.map(({ digest }) => digest),
+  };
+}

@@ -1,0 +1,66 @@
+import type { ConvergeOptions } from "../engine/converge.ts";
+import type { Driver } from "../engine/driver.ts";
+import type { RunOptions } from "../engine/events.ts";
+import { lockLocalCluster } from "../engine/hosts/locks.ts";
+import { observe, observeHosts, observeUnderLock } from "../engine/observe.ts";
+import { Session } from "../engine/session.ts";
+import { KeeladmError } from "../errors.ts";
+import { healthProblem } from "../node/components.ts";
+import { isLocal } from "../providers/local/provider.ts";
+import { requireLocalHostTools } from "../providers/local/requirements.ts";
+import { identityProblems } from "../resources/machine/identity.ts";
+import { hostProbes } from "../resources/probes.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { hasJoined, type ClusterState, type KnownNode } from "../state/cluster-state.ts";
+import { silence } from "../state/observed.ts";
+import { notCreated, stopFor } from "../state/problem.ts";
+
+/** Holds one run's connections open while `work` runs. */
+export async function inSession<T>(
+  cluster: Cluster,
+  options: RunOptions,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  if (isLocal(cluster)) await requireLocalHostTools({ vm: cluster.pools.some(({ local }) => local?.vm) });
+  const session = new Session(cluster, options, hostProbes);
+  try {
+    return await work(session);
+  } catch (error) {
+    // After an abort, each command fails in its own way. The abort is the cause.
+    throw session.signal.aborted ? session.signal.reason : error;
+  } finally {
+    await session.close();
+  }
+}
+
+/** For an operation that changes a cluster. A dry run takes no lock, and so waits for nobody. */
+export function inChangingSession<T>(
+  cluster: Cluster,
+  options: RunOptions & ConvergeOptions,
+  work: (driver: Driver, session: Session) => Promise<T>,
+): Promise<T> {
+  return inSession(cluster, options, async (session) => {
+    if (options.dryRun) return work(session.driver(observe), session);
+    const local = session.localHosts && (await lockLocalCluster(session.localHosts.folder));
+    return work(session.driver(observeUnderLock), session).finally(() => local?.release());
+  });
+}
+
+/** For work that needs no API. It refuses hosts that are another cluster's. */
+export async function observeOwnHosts(session: Session): Promise<ClusterState> {
+  const state = await observeHosts(session);
+  stopFor(identityProblems(state));
+  return state;
+}
+
+/** A control plane whose API server is ready, or failing that any that has joined. */
+export async function healthyControlPlane(session: Session, state: ClusterState): Promise<KnownNode> {
+  const candidates = state.controlPlanes.filter(hasJoined);
+  for (const node of candidates) {
+    if ((await healthProblem(await session.host(node), "kube-apiserver")) === undefined) return node;
+  }
+  if (candidates[0]) return candidates[0];
+  stopFor(state.controlPlanes.filter(({ membership }) => membership === "unknown").map(silence));
+  const { message, hint } = notCreated(state.cluster);
+  throw new KeeladmError(message, { hint });
+}

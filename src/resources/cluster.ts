@@ -1,0 +1,119 @@
+import { cordons } from "../engine/drains.ts";
+import { check, type Workflow } from "../engine/resource.ts";
+import { foundingProblems } from "../state/founders.ts";
+import { addons, networkPlugin, type DesiredAddons } from "./addons/resource.ts";
+import { balancers } from "./balancer/resource.ts";
+import { answeringApi } from "./control-plane/availability.ts";
+import { clusterSettings, firstClusterSettings, fixedSettingProblems } from "./control-plane/cluster-settings.ts";
+import { creationProblems } from "./control-plane/creation.ts";
+import { previewedEdits } from "./control-plane/edits.ts";
+import { founders } from "./control-plane/start.ts";
+import { brokenControlPlanes, controlPlanes } from "./control-plane/update.ts";
+import { upgradeProblems } from "./control-plane/upgrade.ts";
+import { fences, generationNotices } from "./etcd/generations.ts";
+import { staleMembers } from "./etcd/members.ts";
+import { upgradeSnapshot } from "./etcd/upgrade-snapshot.ts";
+import { edgeLinks, exposure, unneededEdgeLinks } from "./exposure/resource.ts";
+import { poolFiles } from "./files/resource.ts";
+import { baselines } from "./kubelet/baselines.ts";
+import { kubeletSettings } from "./kubelet/files.ts";
+import { readyNodes } from "./kubelet/readiness.ts";
+import { kubelets } from "./kubelet/update.ts";
+import { identityProblems } from "./machine/identity.ts";
+import { machines, needsLockUnlessStarting } from "./machine/machines.ts";
+import { stamps } from "./machine/stamps.ts";
+import { brokenNodes, joinedNodes } from "./membership/join.ts";
+import { entriesBeforeRejoining, inventoryEntries, labelsAndTaints } from "./membership/records.ts";
+import {
+  deadControlPlanes,
+  departedNodes,
+  forgottenNodes,
+  leavingFirst,
+  type Departures,
+} from "./membership/removal.ts";
+import { takeoverProblems } from "./membership/rules.ts";
+import { firewallsAfterPruning, operatingSystems } from "./os/resource.ts";
+import { dueCertificates, expiredCertificates, expiredKubeletCertificates } from "./pki/certificates.ts";
+import { clusterKeys, foundersKeys } from "./pki/keys.ts";
+import { kubernetesFiles } from "./pki/restore-files.ts";
+import { preflightChecks } from "./preflight/resource.ts";
+import { departedPools, poolDocuments, selfJoined } from "./self-join/resource.ts";
+import { services, type DesiredServices } from "./services/resource.ts";
+import { deletedNodes, stoppedServices } from "./services/stopped.ts";
+import { virtualIps } from "./services/virtual-ips.ts";
+import { bundles, extraImages, software, stagedVersions } from "./software/resource.ts";
+import { runtimeSettings } from "./software/runtime-settings.ts";
+
+/** All that is desired of a cluster beyond its file's own text. */
+export interface DesiredState extends DesiredServices, Departures {
+  /** The cluster's, should this run turn out to create it. */
+  readonly newUid: string;
+  /** When the run began, in milliseconds since 1970. */
+  readonly startedAt: number;
+  /** Left out by a rescue, which must not depend on a chart, a manifest or an edge cluster being at hand. */
+  readonly extras?: { readonly addons: DesiredAddons; readonly poolAgent: string } | undefined;
+}
+
+/** What `apply` keeps, in the order of work. */
+export function clusterWorkflow(desired: DesiredState): Workflow {
+  const { newUid, startedAt, contents, prune, extras } = desired;
+  const resources = [
+    check("machine", identityProblems),
+    machines(newUid),
+    check("control-plane", creationProblems, foundingProblems, fixedSettingProblems),
+    preflightChecks,
+    check("node", takeoverProblems),
+    previewedEdits(),
+    check("control-plane", (state) => upgradeProblems(state, leavingFirst(state, desired))),
+    bundles,
+
+    // These need no API, and one of them may be what keeps it away.
+    fences,
+    kubernetesFiles,
+    stamps("control-plane", newUid),
+    stamps("worker", newUid),
+    software(),
+    [clusterKeys, poolFiles(contents, "new")],
+    operatingSystems,
+    virtualIps(desired),
+    [foundersKeys, services(desired)],
+    extraImages,
+    cordons,
+    poolFiles(contents, "joined"),
+    runtimeSettings,
+    expiredKubeletCertificates,
+    kubeletSettings,
+    stoppedServices,
+    balancers,
+    expiredCertificates,
+    stagedVersions,
+    upgradeSnapshot,
+    [founders, brokenControlPlanes],
+    answeringApi,
+
+    generationNotices,
+    forgottenNodes(desired),
+    entriesBeforeRejoining,
+    deadControlPlanes(desired),
+    staleMembers,
+    controlPlanes,
+    deletedNodes,
+    clusterSettings,
+    brokenNodes,
+    [firstClusterSettings, joinedNodes, inventoryEntries, labelsAndTaints],
+    extras ? networkPlugin(extras.addons) : [],
+    kubelets,
+    baselines,
+    dueCertificates,
+    readyNodes("needed", startedAt),
+    extras ? addons(extras.addons, prune) : [],
+    departedNodes(desired),
+    prune ? firewallsAfterPruning : [],
+    ...(extras
+      ? [poolDocuments({ contents, ...extras }), selfJoined({ contents, ...extras }), departedPools(prune)]
+      : []),
+    ...(extras ? [unneededEdgeLinks(prune), exposure(prune), edgeLinks] : []),
+    readyNodes("unwell", startedAt),
+  ];
+  return { resources, needsLock: needsLockUnlessStarting };
+}

@@ -1,0 +1,107 @@
+import { onHost } from "../../engine/change.ts";
+import type { Resource } from "../../engine/resource.ts";
+import type { Facts } from "../../node/facts.ts";
+import { contains } from "../../spec/cidr.ts";
+import type { Cluster } from "../../spec/cluster.ts";
+import {
+  hasJoined,
+  isAdopted,
+  isReached,
+  isUnseen,
+  reachedNodes,
+  type ClusterState,
+  type KnownNode,
+  type ListedNode,
+} from "../../state/cluster-state.ts";
+import { isControlPlane } from "../../state/observed.ts";
+import { osChanges, type OsChange } from "./changes.ts";
+import { configureOs } from "./configure.ts";
+
+const virtualIpsOn = (node: KnownNode, { api }: Cluster): readonly string[] =>
+  isControlPlane(node) ? (api.loadBalancer?.keepalived.addresses ?? []) : [];
+
+/** Beside its own, the kernel sends from a network's first address, and flannel from that of the default route. */
+function sourcesOf(node: KnownNode, { networks, defaultAddresses }: Facts, cluster: Cluster): string[] {
+  const own = [node.address, node.secondAddress].filter((address) => address !== undefined);
+  const firstOn = (address: string): string[] =>
+    networks.flatMap((network) => (contains(network.cidr, address) ? network.address : [])).slice(0, 1);
+  const virtualIps = virtualIpsOn(node, cluster);
+  const sources = [
+    ...own,
+    ...[...own, ...virtualIps].flatMap(firstOn),
+    ...(cluster.network.cni.name === "flannel" ? defaultAddresses : []),
+  ];
+  return [...new Set(sources)].filter((address) => !virtualIps.includes(address)).sort();
+}
+
+/** Returns a function, since the cluster's addresses are the same for every node. */
+function osChangesIn(state: ClusterState): (node: ListedNode, facts: Facts) => OsChange[] {
+  const { cluster, api } = state;
+  const ours = state.nodes.filter(({ membership }) => membership !== "foreign");
+  const seen = Object.fromEntries(
+    ours.flatMap((node) => (node.pool && node.facts ? [[node.name, sourcesOf(node, node.facts, cluster)]] : [])),
+  );
+  const others = ours.filter(({ name }) => !Object.hasOwn(seen, name));
+  return (node, facts) => {
+    // A node that does not answer, or has left the file, stays let in until the API says that it is gone.
+    const known = new Map(Object.entries(facts.firewall.settings?.nodes ?? {}));
+    const kept = others.flatMap(({ name, address }) => {
+      const addresses = known.get(name) ?? (address && [address]);
+      return addresses ? [[name, addresses] as const] : [];
+    });
+    const desired = {
+      os: cluster.os,
+      cni: cluster.network.cni.name,
+      podCIDRs: cluster.network.podCIDRs,
+      controlPlane: isControlPlane(node),
+      virtualIps: virtualIpsOn(node, cluster),
+      nodes: { ...Object.fromEntries(api ? kept : [...known, ...kept]), ...seen },
+      hasJoined: hasJoined(node),
+      turnsSwapOff: turnsSwapOff(node, facts),
+    };
+    return [...osChanges(facts, desired)];
+  };
+}
+
+/** An adopted node's kubelet runs as it is, and a local host's swap is the machine's. */
+export const turnsSwapOff = (node: ListedNode, facts: Facts): boolean =>
+  !facts.localHost && !isAdopted(node) && node.pool.kubelet.configuration.failSwapOn !== false;
+
+const configureHost = onHost<{ facts: Pick<Facts, "localHost" | "activeUnits">; changes: readonly OsChange[] }>(
+  "configure-os",
+  (host, { facts, changes }) => configureOs(host, facts, changes),
+);
+
+/** It must come before any node joins, since the others' firewalls must let that one in. */
+export const operatingSystems: Resource = {
+  name: "os",
+  diff(state) {
+    const [changesOn, awaitsAddresses] = [osChangesIn(state), state.listed.some(isUnseen)];
+    return {
+      changes: state.listed.flatMap((node) => {
+        const changes = isReached(node) ? changesOn(node, node.facts) : [];
+        if (!node.facts || changes.length === 0) {
+          if (isUnseen(node)) return configureHost.expected(node);
+          const reason = "its firewall will let the new hosts in";
+          return awaitsAddresses && node.facts?.firewall.settings ? configureHost.expected(node, { reason }) : [];
+        }
+        const { localHost, activeUnits } = node.facts;
+        const description = {
+          reason: changes.map(({ says }) => says).join("; "),
+          removes: changes.some(({ kind }) => kind === "close-firewall"),
+        };
+        return configureHost(node, { facts: { localHost, activeUnits }, changes }, description);
+      }),
+    };
+  },
+};
+
+/** A node that is pruned stays let in until it is gone, so a plan can only expect this. It follows the removals. */
+export const firewallsAfterPruning: Resource = {
+  name: "os",
+  diff: (state) => ({
+    changes: reachedNodes(state)
+      .filter(({ facts }) => state.departed.length > 0 && facts.firewall.settings)
+      .map((node) => configureHost.expected(node, { reason: "its firewall will no longer let the pruned nodes in" })),
+  }),
+};

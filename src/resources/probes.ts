@@ -1,0 +1,23 @@
+import type { Probe } from "../node/probes.ts";
+import { balancerProbe } from "./balancer/resource.ts";
+import { snapshotsProbe } from "./etcd/upgrade-snapshot.ts";
+import { edgeProbe } from "./exposure/edge.ts";
+import { filesProbe } from "./files/resource.ts";
+import { osProbe } from "./os/facts.ts";
+import { pkiProbe } from "./pki/certificates.ts";
+import { servicesProbe } from "./services/resource.ts";
+import { runtimeProbe } from "./software/facts.ts";
+import { runningProbe } from "./software/running.ts";
+
+/** Every resource's part of the one command that reads a host. */
+export const hostProbes: readonly Probe[] = [
+  osProbe,
+  runtimeProbe,
+  runningProbe,
+  filesProbe,
+  balancerProbe,
+  servicesProbe,
+  snapshotsProbe,
+  pkiProbe,
+  edgeProbe,
+];

@@ -1,0 +1,148 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { streamedFile, upload, writeFiles } from "../../clients/host/files.ts";
+import { script } from "../../clients/host/host.ts";
+import { exclusively } from "../../clients/host/lock.ts";
+import { run } from "../../clients/host/run.ts";
+import { onHost, type Change } from "../../engine/change.ts";
+import type { Resource } from "../../engine/resource.ts";
+import { versionOf } from "../../kubeadm/cluster-configuration.ts";
+import { describeDifference, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
+import { encryptionFlag, encryptsSecrets, hasEncryptionFlag, keyNamesOf } from "../../kubeadm/encryption.ts";
+import type { Member } from "../../kubeadm/node-configuration.ts";
+import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import { minorOf } from "../../kubeadm/versions.ts";
+import { controlPlaneFiles, withKeyModes, type KubeadmSettings } from "../../node/kubeadm-files.ts";
+import { recordFile, type Founding, type Identity } from "../../node/records.ts";
+import { setSnapshotsAside } from "../../node/set-aside.ts";
+import type { Cluster } from "../../spec/cluster.ts";
+import { isReached, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
+import { generationAfter, type NewHistory } from "../../state/generations.ts";
+import { hasRunEtcd } from "../../state/membership.ts";
+import { kubeadmSettingsOf } from "../../state/node-settings.ts";
+import { silence } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
+import { provideRestorer } from "../etcd/restorer.ts";
+import { restoredSnapshotPath, restoreSnapshot } from "../etcd/snapshots.ts";
+import { stamp } from "../machine/stamp.ts";
+import { identityOf } from "../machine/stamps.ts";
+import { clearNode } from "../membership/reset.ts";
+import { provideNamedFiles } from "../../node/named-files.ts";
+import { preflight } from "../preflight/preflight.ts";
+import { provideImages } from "../runtime/images.ts";
+import { imageNeedsOf, imageRequestOf, type ImageRequest } from "../software/supply.ts";
+import { backupLayout, type BackupManifest, type OpenBackup } from "./backup-file.ts";
+
+const refusal = (message: string): Problem => ({ message, unsafe: true });
+
+const isEncrypted = ({ configuration, files = [] }: BackupManifest): boolean =>
+  hasEncryptionFlag(configuration) || files.some((file) => file.encryptsSecrets);
+
+/** What needs no host to tell, and so is asked before any machine is made. */
+export function wrongBackupProblems(cluster: Cluster, backup: BackupManifest): Problem[] {
+  const taken = versionOf(backup.configuration);
+  return [
+    ...(backup.clusterName === cluster.name
+      ? []
+      : [`the backup is of the cluster ${backup.clusterName}, not of ${cluster.name}`]),
+    ...(minorOf(taken) === minorOf(cluster.kubernetes.version)
+      ? []
+      : [`the backup was taken on Kubernetes ${taken}; set that version in the file, restore, and then upgrade`]),
+  ].map(refusal);
+}
+
+/** Why a backup cannot go onto these hosts. */
+export function restoreProblems(state: ClusterState, backup: BackupManifest): Problem[] {
+  const { controlPlanes, configuration } = state;
+  const refusals = [
+    ...differences(backup.configuration, configuration)
+      .filter(isFixedAtCreation)
+      .map((change) => `the file differs from the backup in ${describeDifference(change)}`),
+    ...(isEncrypted(backup) && !hasEncryptionFlag(configuration) && !encryptsSecrets(backup.configuration)
+      ? [`the backup's Secrets are encrypted, and the file does not give the API server ${encryptionFlag}`]
+      : []),
+    ...controlPlanes
+      .filter(hasRunEtcd)
+      .map(
+        ({ name }) =>
+          `${name} still holds an etcd member; restore is for wiped control planes, and \`keeladm recover\` for one that is left`,
+      ),
+  ];
+  return [
+    ...refusals.map(refusal),
+    ...controlPlanes.filter(({ membership }) => membership === "unknown").map(silence),
+    ...preflight(state),
+  ];
+}
+
+interface MemberRestore {
+  readonly backup: OpenBackup;
+  readonly identity: Identity;
+  readonly clears: boolean;
+  readonly kubeadm: KubeadmSettings;
+  readonly images: ImageRequest;
+  readonly member: Member;
+  readonly founders: readonly Member[];
+  readonly token: string;
+}
+
+const restoreEtcd = onHost<MemberRestore>("restore-etcd", async (host, restore, { supply }) => {
+  const { manifest, folder } = restore.backup;
+  if (restore.clears) await clearNode(host, "restore");
+  await run(host, exclusively(script(setSnapshotsAside("restore"))));
+  const keys = await Promise.all(
+    keyNamesOf(manifest.configuration).map(async (name) => ({
+      path: `${kubeadmPaths.pki}/${name}`,
+      content: await readFile(join(folder, backupLayout.keys, name), "utf8"),
+    })),
+  );
+  await stamp(host, restore.identity);
+  await writeFiles(host, [...withKeyModes(keys), ...controlPlaneFiles(restore.kubeadm, [])]);
+  const named = (manifest.files ?? []).map(async (file, index) => ({
+    ...file,
+    content: await readFile(join(folder, backupLayout.files, `${index}`)),
+  }));
+  await provideNamedFiles(host, await Promise.all(named));
+
+  const needs = imageNeedsOf(restore.images, supply);
+  await provideImages(host, needs);
+  await provideRestorer(host, needs.source);
+  await upload(host, await streamedFile(join(folder, backupLayout.snapshot)), restoredSnapshotPath, 0o600);
+  await restoreSnapshot(host, restore.member, restore.founders, restore.token);
+});
+
+const appointFounder = onHost<Founding>("appoint-founder", (host, founding) =>
+  writeFiles(host, [recordFile("founding", founding)]),
+);
+
+/** Every control plane gets the backup's data, and only then may any be told to start. */
+export const restoredMembers = (backup: OpenBackup, history: NewHistory): Resource => ({
+  name: "etcd",
+  diff(state) {
+    const { createdAt, clusterUid, dependsOn = [], etcdGeneration = 0 } = backup.manifest;
+    const needs = dependsOn.map((service) => `; its Secrets need ${service}`).join("");
+    const reason = `it gets the data of ${createdAt}; later changes are lost${needs}`;
+    const memberOn = ({ name, address = "" }: ListedNode): Member => ({ name, address });
+    const founders = state.controlPlanes.map(memberOn);
+    const founding = { founders, etcdGeneration: generationAfter(state, history, etcdGeneration) };
+    return {
+      changes: state.controlPlanes.flatMap((node): Change[] => {
+        const description = { reason, removes: true, once: true };
+        const appointment = appointFounder(node, founding, { reason: "it founds the restored cluster", once: true });
+        if (!isReached(node)) return [restoreEtcd.expected(node, description), appointment];
+        const restore = {
+          backup,
+          identity: identityOf(state, node, clusterUid),
+          clears: node.membership === "broken",
+          kubeadm: kubeadmSettingsOf(state, node),
+          images: imageRequestOf(state, node),
+          member: memberOn(node),
+          founders,
+          token: history.token,
+        };
+        return [restoreEtcd(node, restore, description), appointment];
+      }),
+      planRestOnce: "the control planes have the backup's data; it is what `apply` would then do",
+    };
+  },
+});

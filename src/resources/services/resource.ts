@@ -1,0 +1,109 @@
+import { sha256 } from "../../clients/host/files.ts";
+import { onHost } from "../../engine/change.ts";
+import type { Resource } from "../../engine/resource.ts";
+import { memoized } from "../../memoized.ts";
+import { nodePaths, units } from "../../node/paths.ts";
+import { pairsIn, type Probe } from "../../node/probes.ts";
+import { hasJoined, isReached, isUnseen, type ClusterState, type ReachedNode } from "../../state/cluster-state.ts";
+import { balancerNeed } from "../balancer/resource.ts";
+import type { ContentsByPool } from "../files/resource.ts";
+import { kernelSettings } from "../os/kernel.ts";
+import { turnsSwapOff } from "../os/resource.ts";
+import { imageRequestOf } from "../software/supply.ts";
+import { changesTo, managedFiles, managedPaths, unitsOf } from "./managed-files.ts";
+import { prepareHost, type Preparation } from "./prepare.ts";
+
+declare module "../../node/facts.ts" {
+  interface Facts {
+    /** Of those of `managedPaths` that exist. */
+    readonly fileHashes: Readonly<Record<string, string>>;
+  }
+}
+
+export const servicesProbe: Probe = {
+  commands: {
+    // Early versions of the Rust coreutils stop at a file that is missing.
+    hashes: `found=(); for path in ${managedPaths.join(" ")}; do [[ -e $path ]] && found+=("$path"); done
+      ((\${#found[@]})) && sha256sum "\${found[@]}"`,
+  },
+  parse: (text) => ({
+    fileHashes: Object.fromEntries(pairsIn(text("hashes"), /^(\w+) {2}(.*)$/gm).map(([hash, path]) => [path, hash])),
+  }),
+};
+
+export interface DesiredServices {
+  /** The agent that nodes should run. */
+  readonly agentSource: string;
+  readonly contents: ContentsByPool;
+}
+
+export const prepareNode = onHost<Preparation>("prepare-node", prepareHost);
+
+/** Returns a function, since most of the files are the same on every node and need hashing only once. */
+export function preparationsIn(
+  state: ClusterState,
+  { agentSource, contents }: DesiredServices,
+): (node: ReachedNode) => Preparation {
+  const { cluster, backends, authority = "" } = state;
+  const hashOf = memoized<string, string>(sha256);
+  return (node) => {
+    const { facts, name, pool, role, address = "" } = node;
+    const traits = {
+      role,
+      networks: facts.networks,
+      advertisedLink: facts.advertisedLink,
+      turnsSwapOff: turnsSwapOff(node, facts),
+    };
+    const files = changesTo(managedFiles(cluster, traits, agentSource), facts.fileHashes, hashOf);
+    const hooks = contents.get(pool.name)?.hooks ?? [];
+    const names = { cluster: cluster.name, pool: pool.name, node: name, address };
+    return {
+      ...files,
+      seed: balancerNeed(node, backends) === "seed" ? { ca: authority, backends } : undefined,
+      kernel: kernelSettings(cluster.network.podCIDRs, facts.advertisedLink),
+      localHost: facts.localHost,
+      activeUnits: facts.activeUnits,
+      units: unitsOf(cluster, role),
+      replacesAgent:
+        hasJoined(node) &&
+        nodePaths.agent in facts.fileHashes &&
+        files.stale.some(({ path }) => path === nodePaths.agent),
+      beforeJoin: hasJoined(node) ? undefined : { hooks, names, images: imageRequestOf(state, node) },
+    };
+  };
+}
+
+export const unpreparedReason = "it needs its API balancer and its agent";
+
+/** keeladm's own units and files on a node: the balancer, the agent, the snapshots' timer and the virtual IP. */
+export const services = (desired: DesiredServices): Resource => ({
+  name: "services",
+  diff(state) {
+    const preparationOf = preparationsIn(state, desired);
+    // A broken node is prepared once it has been cleared.
+    const candidates = state.listed.filter(({ membership }) => membership !== "broken" || state.unfounded);
+    return {
+      changes: candidates.flatMap((node) => {
+        if (!isReached(node)) return isUnseen(node) ? prepareNode.expected(node, { reason: unpreparedReason }) : [];
+        const preparation = preparationOf(node);
+        const { seed, stale, unwanted, activeUnits } = preparation;
+        if (restartsVirtualIp(node, preparation)) return [];
+        const paths = [...stale.map(({ path }) => path), ...unwanted];
+        const isUnserved = seed !== undefined || (!hasJoined(node) && !activeUnits.includes(units.balancer));
+        if (!isUnserved && paths.length === 0) return [];
+        const reason = isUnserved ? unpreparedReason : `out of date: ${paths.join(", ")}`;
+        const removes = !state.cluster.api.loadBalancer && activeUnits.includes(units.virtualIp);
+        return prepareNode(node, preparation, {
+          reason: removes ? `${reason}; gives up the virtual IP` : reason,
+          removes,
+        });
+      }),
+    };
+  },
+});
+
+export const runsKeepalived = (node: ReachedNode): boolean =>
+  hasJoined(node) && node.facts.activeUnits.includes(units.virtualIp);
+
+export const restartsVirtualIp = (node: ReachedNode, { stale }: Preparation): boolean =>
+  runsKeepalived(node) && stale.some(({ unit }) => unit === units.virtualIp);

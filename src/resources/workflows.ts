@@ -1,0 +1,74 @@
+// The other desired states for the same loop.
+import { check, type Workflow } from "../engine/resource.ts";
+import { isLocal } from "../providers/local/provider.ts";
+import { isReached, type ClusterState } from "../state/cluster-state.ts";
+import type { NewHistory } from "../state/generations.ts";
+import { isControlPlane } from "../state/observed.ts";
+import { generationNotices } from "./etcd/generations.ts";
+import { withdrawnExposure } from "./exposure/resource.ts";
+import { identityProblems } from "./machine/identity.ts";
+import { machines, needsLockUnlessStarting } from "./machine/machines.ts";
+import { stamps } from "./machine/stamps.ts";
+import { strandedProblems } from "./membership/rules.ts";
+import { deletedMachines, resetHosts } from "./membership/teardown.ts";
+import { renewedCertificates } from "./pki/certificates.ts";
+import type { OpenBackup } from "./recovery/backup-file.ts";
+import { stoppedOldMembers, type OldMembers } from "./recovery/old-members.ts";
+import { othersThan, recoveredMember } from "./recovery/recover.ts";
+import { restoredMembers, restoreProblems } from "./recovery/restore.ts";
+import { bundles, software } from "./software/resource.ts";
+
+/** Makes the file's control planes the founders of the backup's cluster. From there it is `clusterWorkflow`. */
+export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHistory): Workflow {
+  const { manifest } = backup;
+  const { clusterUid: uid, members } = manifest;
+  const oldMembers = ({ controlPlanes }: ClusterState): OldMembers | undefined => {
+    const from = controlPlanes.find(isReached);
+    return from && { from: from.name, members, ca };
+  };
+  const resources = [
+    check("machine", (state) => identityProblems({ ...state, uid })),
+    machines(uid),
+    check("etcd", (state) => restoreProblems(state, manifest)),
+    stoppedOldMembers(oldMembers),
+    bundles,
+    stamps("control-plane", uid),
+    software(isControlPlane),
+    restoredMembers(backup, history),
+  ];
+  return { resources, needsLock: needsLockUnlessStarting };
+}
+
+// With a majority of the control planes lost for good, there is no majority of the locks to be had.
+const needsNoLock = (): boolean => false;
+
+export const recoverWorkflow = (node: string, history: NewHistory): Workflow => ({
+  resources: [
+    check("machine", identityProblems),
+    stoppedOldMembers((state) => othersThan(node, state)),
+    recoveredMember(node, history),
+  ],
+  needsLock: needsNoLock,
+});
+
+export const afterRecoveryWorkflow: Workflow = { resources: [generationNotices], needsLock: needsNoLock };
+
+export const renewalWorkflow: Workflow = { resources: [check("machine", identityProblems), renewedCertificates] };
+
+export const destroyWorkflow: Workflow = {
+  resources: [
+    // Local hosts go whole, whatever they hold.
+    check("machine", (state) =>
+      isLocal(state.cluster) ? [] : [...identityProblems(state), ...strandedProblems(state.cluster, state.departed)],
+    ),
+    // First, since afterwards nothing could tell the edge's objects from those of another cluster with this name.
+    withdrawnExposure,
+    // The control planes go last, so that a run which is cut short can still read the inventory.
+    resetHosts("worker"),
+    resetHosts("control-plane"),
+    deletedMachines,
+  ],
+  // Machines that a killed run left half made cannot be locked, and must still be deleted.
+  needsLock: ({ controlPlanes, cluster }) =>
+    !isLocal(cluster) && controlPlanes.some(({ machine }) => !machine.provider),
+};
