@@ -1,0 +1,111 @@
+// A cluster, a backup and a bundle that the last release has made, in the hands of this one.
+
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { kubectlFor, start, succeeding } from "./support/cli.ts";
+import { Lab } from "./support/lab.ts";
+import { bareImage, scratchFolder, version, withCache } from "./support/machine.ts";
+import { releasedProgram, whyNoRelease } from "./support/release.ts";
+import { readyNodes, restartsDuring } from "./support/workloads.ts";
+
+describe.skipIf(whyNoRelease())("what the last release has made", () => {
+  const lab = new Lab("takeover");
+  const { keeladm } = lab;
+  const at = (name) => join(lab.folder, name);
+  const settings = {
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { name: "settings", namespace: "default" },
+    data: { size: "1" },
+  };
+  let released;
+
+  function write(controlPlanes, workers, spec = {}) {
+    const kubernetes = { encryptSecrets: true, apiServer: { extraArgs: { "event-ttl": "2h" } } };
+    const kubelet = { extraArgs: { v: "1" }, configuration: { maxPods: 50, syncFrequency: "1m" } };
+    const addons = [{ name: "site", manifests: "./site.json" }];
+    lab.write({
+      controlPlanes,
+      workers,
+      worker: { kubelet, labels: { disk: "ssd" } },
+      spec: { kubernetes, addons, ...spec },
+    });
+  }
+
+  beforeAll(async () => {
+    const program = await releasedProgram();
+    const env = { KEELADM_HOME: withCache(scratchFolder()), HOME: scratchFolder(), SSH_AUTH_SOCK: "" };
+    const run = (args) => succeeding(start(process.execPath, [program, ...args, "-o", "json"], { env }).done);
+    released = async (...args) => JSON.parse((await run([...args, "-f", lab.file])).stdout);
+    await run([
+      "bundle",
+      "--from",
+      "packages",
+      "--kubernetes-version",
+      version,
+      "--os",
+      "debian-13",
+      "--out",
+      at("k8s.tar"),
+    ]);
+
+    writeFileSync(at("site.json"), JSON.stringify(settings));
+    await lab.boot("cp1", "cp2", "w1");
+    // kubeadm writes the manifests of a founder and of a control plane that joins in different ways.
+    for (const controlPlanes of [["cp1"], ["cp1", "cp2"]]) {
+      write(controlPlanes, ["w1"]);
+      await released("apply");
+    }
+    await (await kubectlFor(keeladm)).ok("create", "secret", "generic", "word", "--from-literal=text=kept");
+    await released("backup", "--out", at("backup"));
+  });
+  afterAll(() => lab.close());
+
+  /** Every path through a value, with the type at its end. */
+  const shapeOf = (value, path = "") =>
+    typeof value === "object" && value !== null
+      ? Object.entries(value).flatMap(([key, child]) => shapeOf(child, `${path}.${Array.isArray(value) ? "[]" : key}`))
+      : [`${path}: ${typeof value}`];
+
+  test("commands print the JSON fields that they did", async () => {
+    write(["cp1", "cp2"], [], { addons: [] });
+    for (const words of [["status"], ["certs", "check"], ["plan", "--prune"], ["validate"]])
+      expect(shapeOf(await keeladm.json(...words))).toEqual(expect.arrayContaining(shapeOf(await released(...words))));
+    write(["cp1", "cp2"], ["w1"]);
+  });
+
+  test("the first apply asks nothing and restarts no component, and the next has nothing to do", async () => {
+    const { actions, warnings } = await keeladm.json("plan");
+    expect([new Set(actions.map(({ kind }) => kind)), warnings]).toEqual([
+      new Set(["prepare-node", "record-baseline"]),
+      [],
+    ]);
+    const restarts = await restartsDuring(lab, ["cp1", "cp2", "w1"], () => keeladm.ok("apply"));
+    expect(restarts).toEqual({ cp1: [], cp2: [], w1: [] });
+    expect(await keeladm.json("plan")).toMatchObject({ actions: [], warnings: [] });
+  });
+
+  test("its bundle installs a bare host", async () => {
+    await lab.bootFrom(await bareImage("trixie"), "w2");
+    write(["cp1", "cp2"], ["w1", "w2"], { artifacts: { bundles: ["./k8s.tar"] } });
+    // A plan for a host that has yet to get its packages holds all that will run there.
+    await keeladm.ok("plan", "--out", at("plan"));
+    await keeladm.ok("apply", "--plan", at("plan"));
+    expect(await readyNodes(await kubectlFor(keeladm))).toEqual(["cp1", "cp2", "w1", "w2"]);
+  });
+
+  test("its backup is restored, with its Secrets", async () => {
+    await lab.powerOff("cp1", "cp2", "w2");
+    await lab.boot("new");
+    write(["new"], ["w1"]);
+    const { actions } = await keeladm.json("restore", at("backup"), "--dry-run");
+    expect(actions.map(({ kind }) => kind)).toEqual(["stamp-host", "restore-etcd", "appoint-founder"]);
+    expect(await lab.sh("new", "ls /var/lib/keeladm 2>/dev/null || true")).toBe("");
+
+    await keeladm.ok("restore", at("backup"), "--yes");
+    const kubectl = await kubectlFor(keeladm);
+    expect((await kubectl.json("get", "secret", "word")).data.text).toBe(btoa("kept"));
+    expect(await readyNodes(kubectl)).toEqual(["new", "w1"]);
+  });
+});
