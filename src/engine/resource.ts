@@ -25,6 +25,13 @@ export interface Diff {
   readonly planRestOnce?: string | undefined;
 }
 
+export const mergeDiffs = (diffs: readonly Diff[]): Required<Omit<Diff, "planRestOnce">> => ({
+  changes: diffs.flatMap(({ changes = [] }) => changes),
+  problems: diffs.flatMap(({ problems = [] }) => problems),
+  unreachable: diffs.flatMap(({ unreachable = [] }) => unreachable),
+  warnings: diffs.flatMap(({ warnings = [] }) => warnings),
+});
+
 /** In the order of work. Those in an inner list are worked on at the same time. */
 export type Resources = readonly (Resource | readonly Resource[])[];
 

@@ -7,7 +7,7 @@ import { withDrains, withoutEarlyUncordons, type DrainPolicy } from "./drains.ts
 import { nodeViews, type NodeViews } from "./node-view.ts";
 import { inBatches, type Batch } from "./pacing.ts";
 import { QuorumGuard } from "./quorum.ts";
-import type { Diff, Resources } from "./resource.ts";
+import { mergeDiffs, type Diff, type Resources } from "./resource.ts";
 import type { Schedule, ScheduledChange, Sequence, Stage } from "./stage.ts";
 
 /** What a run has behind it. */
@@ -35,15 +35,16 @@ export function schedule(
     return batches.flatMap((batch) => stagesOf(batch, nodes, drain));
   });
 
-  const found = [...diffs.flatMap(({ problems = [] }) => problems), ...quorum.problems];
+  const all = mergeDiffs(diffs);
+  const found = [...all.problems, ...quorum.problems];
   // Two resources may meet the same obstacle.
   const problems = [...new Map(found.map((problem) => [describeProblem(problem), problem])).values()];
   const blocked = diffs.flatMap(({ planRestOnce }) => (planRestOnce ? `the rest is planned once ${planRestOnce}` : []));
   return {
     stages: problems.length > 0 ? [] : stages.map((stage) => stage.map((change) => guarded(change, nodes))),
     problems,
-    unreachable: diffs.flatMap(({ unreachable = [] }) => unreachable),
-    warnings: [...diffs.flatMap(({ warnings = [] }) => warnings), ...blocked],
+    unreachable: all.unreachable,
+    warnings: [...all.warnings, ...blocked],
   };
 }
 

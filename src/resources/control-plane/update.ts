@@ -2,7 +2,7 @@ import { hasQuorum } from "../../clients/etcd/quorum.ts";
 import { writeFiles } from "../../clients/host/files.ts";
 import { impactOf, onHost } from "../../engine/change.ts";
 import { silentControlPlaneProblems } from "../../engine/quorum.ts";
-import type { Diff, Resource } from "../../engine/resource.ts";
+import { mergeDiffs, type Diff, type Resource } from "../../engine/resource.ts";
 import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { affectedComponents, changesCertificateNames, differences } from "../../kubeadm/differences.ts";
 import { establishedFlags } from "../../kubeadm/node-configuration.ts";
@@ -137,10 +137,7 @@ function updatesOf(state: ClusterState, isDown: boolean): Required<Pick<Diff, "c
   const diffs = reachedNodes(state)
     .filter((node) => isControlPlane(node) && hasJoined(node))
     .map((node) => updateOf(node, state, isDown));
-  return {
-    changes: diffs.flatMap(({ changes = [] }) => changes),
-    problems: diffs.flatMap(({ problems = [] }) => problems),
-  };
+  return mergeDiffs(diffs);
 }
 
 /** With no API, the control planes that may be the cause are repaired, and no others are changed. */

@@ -2,7 +2,7 @@ import { writeFiles } from "../../clients/host/files.ts";
 import { awaitNode } from "../../clients/kube/await-node.ts";
 import type { NodeSummary } from "../../clients/kube/objects.ts";
 import { onHost } from "../../engine/change.ts";
-import type { Diff, Resource } from "../../engine/resource.ts";
+import { mergeDiffs, type Diff, type Resource } from "../../engine/resource.ts";
 import { differences } from "../../kubeadm/differences.ts";
 import { nodeIpOf } from "../../kubeadm/node-configuration.ts";
 import { components } from "../../kubeadm/paths.ts";
@@ -100,11 +100,5 @@ function updateOf(node: ReachedNode, state: ClusterState): Diff {
 
 export const kubelets: Resource = {
   name: "kubelet",
-  diff(state) {
-    const diffs = reachedNodes(state).map((node) => updateOf(node, state));
-    return {
-      changes: diffs.flatMap(({ changes = [] }) => changes),
-      problems: diffs.flatMap(({ problems = [] }) => problems),
-    };
-  },
+  diff: (state) => mergeDiffs(reachedNodes(state).map((node) => updateOf(node, state))),
 };

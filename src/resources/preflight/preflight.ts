@@ -1,16 +1,17 @@
 import { labelOf } from "../../clients/ssh/connections.ts";
+import { groupBy } from "../../group-by.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { healthChecks } from "../../node/components.ts";
 import { units } from "../../node/paths.ts";
-import { runsCilium } from "../addons/cni.ts";
-import { selinuxProblems } from "../os/selinux.ts";
 import { isNodeName } from "../../spec/values.ts";
-import { hasJoined, mustJoin, reachedNodes, type ReachedNode, type ClusterState } from "../../state/cluster-state.ts";
+import { hasJoined, mustJoin, reachedNodes, type ClusterState, type ReachedNode } from "../../state/cluster-state.ts";
 import { isControlPlane, memberOf, whereIs } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
-import { addressProblems } from "./address-problems.ts";
-import { supplyProblems } from "../software/supply.ts";
+import { runsCilium } from "../addons/cni.ts";
+import { selinuxProblems } from "../os/selinux.ts";
 import { runtimeProblems } from "../software/runtime-problems.ts";
+import { supplyProblems } from "../software/supply.ts";
+import { addressProblems } from "./address-problems.ts";
 
 const oldestHaproxy = 2.4;
 const allowedSkewSeconds = 30;
@@ -31,17 +32,10 @@ export function preflight(state: ClusterState): Problem[] {
 }
 
 function* clashes(nodes: readonly ReachedNode[]): Generator<Problem> {
-  const shared = (valueOf: (node: ReachedNode) => string | undefined): [string, string][] => {
-    const groups = new Map<string, string[]>();
-    for (const node of nodes) {
-      const value = valueOf(node);
-      if (!value) continue;
-      const hosts = groups.get(value) ?? [];
-      hosts.push(labelOf(node.machine));
-      groups.set(value, hosts);
-    }
-    return [...groups].filter(([, hosts]) => hosts.length > 1).map(([value, hosts]) => [value, hosts.join(", ")]);
-  };
+  const shared = (valueOf: (node: ReachedNode) => string | undefined): [string, string][] =>
+    [...groupBy(nodes, valueOf)].flatMap(([value, group]): [string, string][] =>
+      value && group.length > 1 ? [[value, group.map(({ machine }) => labelOf(machine)).join(", ")]] : [],
+    );
   for (const [name, hosts] of shared((node) => node.name)) {
     yield {
       message: `${hosts} would all be the node ${name}`,
