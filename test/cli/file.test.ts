@@ -61,10 +61,8 @@ describe("validate", () => {
   test("gives errors as JSON", () => {
     const { status, stdout } = keeladm("validate -f - -o json", misspelt);
     expect(status).toBe(2);
-    expect(JSON.parse(stdout)).toMatchObject({
-      valid: false,
-      errors: [{ file: "<stdin>", line: 10, column: 9, message }],
-    });
+    const errors = [{ file: "<stdin>", line: 10, column: 9, message }];
+    expect(JSON.parse(stdout)).toEqual({ valid: false, errors, problems: errors });
   });
 
   test("passes a file with a warning", () => {
