@@ -12,7 +12,7 @@ import {
 import type { NodeSummary } from "../clients/kube/objects.ts";
 import { groupBy } from "../group-by.ts";
 import { reportIn } from "../node/agent-report.ts";
-import { hasJoined } from "../state/cluster-state.ts";
+import { hasJoined, mustJoin, type ClusterState } from "../state/cluster-state.ts";
 import type { Problem } from "../state/problem.ts";
 import { selfJoinedNodes, type SelfJoinedNode } from "../state/self-joined.ts";
 import { inCluster } from "./change.ts";
@@ -65,8 +65,17 @@ export function withoutEarlyUncordons(groups: readonly Sequence[][]): Sequence[]
   return groups.map((sequences) => sequences.filter((sequence) => !sequence.some(isEarly)));
 }
 
+/** Those that are about to join count. */
+export const hasSeveralNodes = ({ api, listed }: ClusterState): boolean =>
+  new Set([...(api?.nodes ?? []), ...listed.filter(mustJoin)].map(({ name }) => name)).size > 1;
+
 /** Puts the drains of a batch before its steps, and the uncordons after them. */
-export function withDrains(steps: readonly Stage[], nodes: NodeViews, policy: DrainPolicy): Stage[] {
+export function withDrains(
+  steps: readonly Stage[],
+  nodes: NodeViews,
+  policy: DrainPolicy,
+  podsCanMove: boolean,
+): Stage[] {
   const [before, after]: [ScheduledChange[], ScheduledChange[]] = [[], []];
   for (const [name, changes] of groupBy(
     steps.flat().filter(({ drains }) => drains),
@@ -76,7 +85,7 @@ export function withDrains(steps: readonly Stage[], nodes: NodeViews, policy: Dr
     if (!node?.kube) continue;
     const leaves = node.pool === undefined;
     // The pods of a dead node go with its Node. And with no other node to go to, a disruption budget would never let pods leave.
-    const isDue = !isDrained(node.kube) && (leaves ? node.inService : node.hasPeers);
+    const isDue = !isDrained(node.kube) && (leaves ? node.inService : podsCanMove);
     const reason = leaves ? "it has left the file" : `for ${changes[0]?.kind}`;
     const description = { reason, removes: leaves, restarts: leaves ? [] : ["its pods"], evicts: true };
     if (isDue) before.push({ ...drainNode(node, { ...policy, name }, description), resource: "node" });

@@ -1,7 +1,7 @@
 import type { NodeSummary } from "../clients/kube/objects.ts";
 import type { Facts } from "../node/facts.ts";
 import type { Pool } from "../spec/cluster.ts";
-import { hasJoined, mustJoin, type ClusterState } from "../state/cluster-state.ts";
+import { hasJoined, type ClusterState } from "../state/cluster-state.ts";
 import { isControlPlane, isReady } from "../state/observed.ts";
 import { selfJoinedNodes } from "../state/self-joined.ts";
 
@@ -15,8 +15,6 @@ export interface NodeView {
   readonly facts: Facts | undefined;
   readonly kube: NodeSummary | undefined;
   readonly joinedByItself: boolean;
-  /** The cluster has another Node for its pods, or is about to. */
-  readonly hasPeers: boolean;
   /** It runs pods now. */
   readonly inService: boolean;
   /** A worker that has joined, and runs no pods. */
@@ -27,8 +25,6 @@ export interface NodeView {
 export type NodeViews = ReadonlyMap<string, NodeView>;
 
 export function nodeViews(state: ClusterState): NodeViews {
-  const hasPeers =
-    new Set([...(state.api?.nodes ?? []), ...state.listed.filter(mustJoin)].map(({ name }) => name)).size > 1;
   const reached = state.nodes.map((node): NodeView => {
     const { name, pool, address, facts, kube } = node;
     const runsKubelet = facts?.record !== undefined && facts.activeUnits.includes("kubelet.service");
@@ -42,7 +38,6 @@ export function nodeViews(state: ClusterState): NodeViews {
       facts,
       kube,
       joinedByItself: false,
-      hasPeers,
       inService,
       isAilingWorker: isAilingWorker && state.api !== undefined,
     };
@@ -55,7 +50,6 @@ export function nodeViews(state: ClusterState): NodeViews {
     facts: undefined,
     kube,
     joinedByItself: true,
-    hasPeers,
     inService: isReady(kube),
     isAilingWorker: false,
   }));

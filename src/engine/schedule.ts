@@ -3,7 +3,7 @@ import type { Facts } from "../node/facts.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
 import { describeProblem } from "../state/problem.ts";
 import { impactOf, keyOf, type Change } from "./change.ts";
-import { withDrains, withoutEarlyUncordons, type DrainPolicy } from "./drains.ts";
+import { hasSeveralNodes, withDrains, withoutEarlyUncordons, type DrainPolicy } from "./drains.ts";
 import { nodeViews, type NodeViews } from "./node-view.ts";
 import { inBatches, type Batch } from "./pacing.ts";
 import { QuorumGuard } from "./quorum.ts";
@@ -28,11 +28,14 @@ export function schedule(
 ): Schedule {
   const { groups, diffs } = diffAll(resources, state, history);
   const nodes = nodeViews(state);
+  const podsCanMove = hasSeveralNodes(state);
   const quorum = new QuorumGuard(state);
   const stages = withoutEarlyUncordons(groups).flatMap((sequences) => {
     const batches = inBatches(sequences, nodes, quorum.members);
     quorum.judge(batches.flat(2));
-    return batches.flatMap((batch) => stagesOf(batch, nodes, drain));
+    return batches
+      .flatMap((batch) => withDrains(stepsOf(batch), nodes, drain, podsCanMove))
+      .filter((stage) => stage.length > 0);
   });
 
   const all = mergeDiffs(diffs);
@@ -70,11 +73,10 @@ function diffAll(
 }
 
 /** The nodes of a batch take their first steps together, then their second, and so on. */
-function stagesOf(batch: Batch, nodes: NodeViews, drain: DrainPolicy): Stage[] {
-  const steps = Array.from({ length: Math.max(...batch.map(({ length }) => length)) }, (_, index) =>
+function stepsOf(batch: Batch): Stage[] {
+  return Array.from({ length: Math.max(...batch.map(({ length }) => length)) }, (_, index) =>
     batch.flatMap((sequence) => sequence[index] ?? []),
   );
-  return withDrains(steps, nodes, drain).filter((stage) => stage.length > 0);
 }
 
 function guarded(change: ScheduledChange, nodes: NodeViews): ScheduledChange {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { addressesIn } from "../../src/resources/os/firewall/openings.ts";
 import { lastKernelSettingsPath } from "../../src/resources/os/kernel.ts";
-import { apply, plan, runningCluster } from "../model/runs.ts";
+import { apply, plainAction, plan, runningCluster } from "../model/runs.ts";
 import { closedFirewall } from "../model/os.ts";
 import { addressOf, World } from "../model/world.ts";
 
@@ -121,9 +121,8 @@ describe("firewalls", () => {
     expect((await stockCluster(1, 0, { os: { firewall: "leave" } })).host("cp-1").firewall).toEqual(closedFirewall());
     const world = await stockCluster(1, 0);
     world.file.os = { firewall: "leave" };
-    expect(plan(world).actions).toMatchObject([
-      { kind: "configure-os", node: "cp-1", reason: "takes the cluster's rules out of ufw", impact: "remove" },
-    ]);
+    const reason = "takes the cluster's rules out of ufw";
+    expect(plan(world).actions).toEqual([{ ...plainAction("os", "configure-os", "cp-1", reason), impact: "remove" }]);
     await apply(world);
     expect(world.host("cp-1").firewall).toEqual(closedFirewall());
   });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { apply, killedWhen, plan, runningCluster } from "../model/runs.ts";
+import { apply, killedWhen, plainAction, plan, runningCluster } from "../model/runs.ts";
 import { addressOf, day, now } from "../model/world.ts";
 
 function withEtcdFlag(world) {
@@ -55,11 +55,9 @@ describe("repair", () => {
     const world = await runningCluster(1, 1);
     const host = world.host("worker-1");
     host.activeUnits = host.activeUnits.filter((unit) => unit !== "kubelet.service");
-    expect(plan(world).actions[0]).toMatchObject({
-      kind: "start-services",
-      node: "worker-1",
-      reason: "not running: kubelet.service",
-    });
+    expect(plan(world).actions[0]).toEqual(
+      plainAction("services", "start-services", "worker-1", "not running: kubelet.service"),
+    );
   });
 
   test.each([

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { parseContainerdSettings } from "../../src/resources/runtime/containerd-settings.ts";
 import { parseKubeletUnit, unitTakeoverFiles } from "../../src/resources/software/kubelet-unit.ts";
 import { software } from "../../src/resources/software/resource.ts";
-import { plan, runningCluster } from "../model/runs.ts";
+import { plainAction, plan, runningCluster } from "../model/runs.ts";
 import { World } from "../model/world.ts";
 import { configAt, debiansConfig, dockersConfig, packagedKubelet } from "../node/stock-files.ts";
 
@@ -109,11 +109,12 @@ describe("containerd", () => {
     const world = newHosts("1.34.3", configured(dockersConfig));
     const reason = "its containerd needs the CRI plugin turned on, SystemdCgroup = true";
     expect(refusals(world)).toEqual([]);
-    expect(installs(world)).toMatchObject([
-      { kind: "install-software", node: "worker-1", reason: `${reason}; restarts containerd`, impact: "restart" },
+    const install = plainAction("software", "install-software", "worker-1", reason);
+    expect(installs(world)).toEqual([
+      { ...install, reason: `${reason}; restarts containerd`, restarts: ["containerd"], impact: "restart" },
     ]);
     world.host("worker-1").activeUnits = [];
-    expect(installs(world)).toMatchObject([{ kind: "install-software", node: "worker-1", reason }]);
+    expect(installs(world)).toEqual([install]);
   });
 
   test.each([

@@ -66,7 +66,7 @@ describe("OpenStack servers that are local hosts, and run their user data under 
       expect(offeredKey(name)).toContain(metadata["keeladm-host-key"]);
       expect(offeredKey(name)).not.toContain(injected.get(name));
     }
-    expect(await keeladm.json("apply")).toMatchObject({ actions: [] });
+    expect(await keeladm.json("apply")).toEqual({ actions: [], warnings: [], unreachable: [], largeRemoval: false });
   });
 
   test("a higher count adds a node, and a silent pod's logs stay open for over 50 s", async () => {

@@ -124,7 +124,12 @@ describe("workers that join by themselves", () => {
     const alive = { alive: true, applied: expect.stringMatching(/^\w{8}$/), failure: null };
     await expect.poll(() => statusOf("s1")).toMatchObject({ pool: "burst", ready: true, agent: alive });
     await expect.poll(() => statusOf("cp")).toMatchObject({ agent: alive });
-    expect(await keeladm.json("apply", "--prune")).toMatchObject({ actions: [] });
+    expect(await keeladm.json("apply", "--prune")).toEqual({
+      actions: [],
+      warnings: [],
+      unreachable: [],
+      largeRemoval: false,
+    });
   });
 
   test("a node can read no other pool's configuration, and change no other node", async () => {

@@ -58,6 +58,18 @@ function run(world, workflows, options) {
   );
 }
 
+/** An action of a plan that changes no value, and restarts and destroys nothing. */
+export const plainAction = (resource, kind, node, reason) => ({
+  resource,
+  kind,
+  node,
+  summary: reason,
+  reason,
+  values: [],
+  restarts: [],
+  destroys: [],
+});
+
 export const apply = (world, options = {}) => run(world, [clusterWorkflow(desiredOf(world, options))], options);
 
 export const newHistoryIn = (world) => ({ token: world.unique("token"), time: (world.clock += 60_000) });
