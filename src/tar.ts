@@ -4,9 +4,7 @@ import { Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { Header } from "tar/header";
-import { Pack } from "tar/pack";
 import { Pax } from "tar/pax";
-import { Unpack } from "tar/unpack";
 import { KeeladmError } from "./errors.ts";
 
 const blockBytes = 512;
@@ -26,6 +24,8 @@ export async function writeTar(
   names: readonly string[],
   { signal, gzip, mode }: TarOptions = {},
 ): Promise<void> {
+  // Every command that reads a host loads this file, and few of them pack or unpack.
+  const { Pack } = await import("tar/pack");
   const pack = new Pack({
     cwd: folder,
     follow: true,
@@ -49,6 +49,7 @@ export async function extractFiles(
   names: readonly string[],
   signal?: AbortSignal,
 ): Promise<void> {
+  const { Unpack } = await import("tar/unpack");
   const missing = new Set(names);
   const unpack = new Unpack({
     cwd: folder,

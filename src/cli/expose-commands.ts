@@ -2,7 +2,7 @@ import { Option, type Command } from "@commander-js/extra-typings";
 import { parseDuration } from "../spec/values.ts";
 import * as flag from "./flags.ts";
 
-const commands = () => import("./commands/expose.ts");
+const commands = async () => (await import("./commands/cluster.ts")).expose;
 
 const viaFlag = (description: string) =>
   new Option("--via <way>", description).choices(["istio", "gateway-api"] as const);

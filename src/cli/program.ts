@@ -17,9 +17,7 @@ import * as flag from "./flags.ts";
 
 // Each command's code is loaded when it runs, so that `validate` and `--help` start at once.
 const file = () => import("./commands/file.ts");
-const converge = () => import("./commands/converge.ts");
-const local = () => import("./commands/local.ts");
-const dayTwo = () => import("./commands/day-two.ts");
+const cluster = () => import("./commands/cluster.ts");
 
 function sshIn({
   user,
@@ -73,12 +71,12 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.unmanagedPodsFlag())
     .addOption(flag.traceFlag())
     .addOption(flag.dryRunFlag())
-    .action(async (flags) => (await local()).up({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).local.up({ ...flags, signal }));
   command("down", "remove such a cluster, and all that it holds")
     .addOption(flag.localNameFlag())
-    .action(async (flags) => (await local()).down({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).local.down({ ...flags, signal }));
   command("list", "list the clusters on this machine").action(async (flags) =>
-    (await local()).list({ ...flags, signal }),
+    (await cluster()).local.list({ ...flags, signal }),
   );
 
   program.commandsGroup("The cluster file:");
@@ -101,7 +99,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   command("schema", "print the file's JSON Schema").action(async () => (await file()).schema());
   onCluster("render", "write each node's kubeadm file and command, with no network")
     .requiredOption("--out <folder>", "where to write them", flag.parsed(parsePath))
-    .action(async (flags) => (await import("./commands/render.ts")).render({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).render.render({ ...flags, signal }));
 
   command("bundle", "write one file with all that an offline install needs")
     .requiredOption("--out <file>", "the file to write", flag.parsed(parsePath))
@@ -111,7 +109,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .option("--os <systems>", "whose packages go in, as debian-13; or none (default: this machine's)", flag.listed)
     .addOption(new Option("--arch <architecture>", "(default: this machine's)").choices(["amd64", "arm64"] as const))
     .option("--image <names>", "more images for every node", flag.listed)
-    .action(async (flags) => (await import("./commands/bundle.ts")).bundle({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).bundle.bundle({ ...flags, signal }));
 
   program.commandsGroup("Changing a cluster:");
   onCluster("plan", "show what apply would do, and change nothing")
@@ -120,7 +118,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.unmanagedPodsFlag())
     .option("--check", "exit with status 3 if there is anything to do")
     .option("--out <file>", "save the plan, for `apply --plan`", flag.parsed(parsePath))
-    .action(async (flags) => (await converge()).plan({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).converge.plan({ ...flags, signal }));
   onCluster("apply", "create, grow, repair, reconfigure or upgrade")
     .option("--plan <file>", "run this saved plan, and nothing else", flag.parsed(parsePath))
     .addOption(flag.pruneFlag())
@@ -131,76 +129,72 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.concurrencyFlag())
     .addOption(flag.traceFlag())
     .addOption(flag.dryRunFlag())
-    .action(async (flags) => (await converge()).apply({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).converge.apply({ ...flags, signal }));
   onCluster("replace", "take a reinstalled host back in, with its new host key")
     .argument("<node>")
     .addOption(flag.yesFlag())
     .addOption(flag.drainTimeoutFlag())
     .addOption(flag.unmanagedPodsFlag())
     .addOption(flag.dryRunFlag())
-    .action(async (node, flags) => (await dayTwo()).replace({ ...flags, signal }, node));
+    .action(async (node, flags) => (await cluster()).dayTwo.replace({ ...flags, signal }, node));
   onCluster("destroy", "reset the hosts, and delete the machines that keeladm made")
     .option("--confirm <name>", "the cluster's name (required)")
     .addOption(flag.yesFlag().hideHelp())
     .addOption(flag.dryRunFlag())
-    .action(async (flags) => (await converge()).destroy({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).converge.destroy({ ...flags, signal }));
   overSsh("adopt", "print a cluster file for a cluster that plain kubeadm made")
     .argument("<host>", "[user@]host[:port] of one of its control planes")
     .option("--name <name>", "the name to give the cluster", flag.parsed(parseName))
-    .action(async (host, flags) => (await dayTwo()).adopt({ ...flags, ssh: sshIn(flags), signal }, host));
+    .action(async (host, flags) => (await cluster()).dayTwo.adopt({ ...flags, ssh: sshIn(flags), signal }, host));
 
   program.commandsGroup("Using a cluster:");
   onCluster("status", "show nodes, etcd and certificates")
     .option("--check", "exit with status 3 unless the cluster is healthy")
-    .action(async (flags) => (await import("./commands/status.ts")).status({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).status.status({ ...flags, signal }));
   onCluster("kubeconfig", "print a kubeconfig, or merge it into your own")
     .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
     .option("--user <name>", "issue a client certificate for this user, in place of the administrator's")
     .option("--group <name>", "a group of that user; may be repeated", flag.repeated)
     .option("--ttl <duration>", "how long that certificate lasts (default: 24h)", flag.parsed(parseDuration))
     .option("--server <host:port>", "the address to dial, such as that of `keeladm proxy`", flag.parsed(parseEndpoint))
-    .action(async (flags) => (await import("./commands/kubeconfig.ts")).kubeconfig({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).kubeconfig.kubeconfig({ ...flags, signal }));
   onCluster("proxy", "serve the API on a local port, through SSH")
     .option("--port <port>", "the port on 127.0.0.1, or 0 for any", flag.portOrAny, 6443)
-    .action(async (flags) => (await dayTwo()).proxy({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).dayTwo.proxy({ ...flags, signal }));
   onCluster("exec", "run a command as root on hosts")
     .argument("<program>", "put -- before it")
     .argument("[arguments...]")
     .option("--pool <name>", "only this pool's hosts", flag.listed)
     .option("--node <name>", "only this node", flag.listed)
     .addOption(flag.concurrencyFlag())
-    .action(async (name, args, flags) =>
-      (await import("./commands/exec.ts")).exec({ ...flags, signal }, [name, ...args]),
-    );
+    .action(async (name, args, flags) => (await cluster()).exec.exec({ ...flags, signal }, [name, ...args]));
   const joinInfo = program.command("join-info").description("print credentials for a plain kubeadm join, as JSON");
   onCluster("create", "make fresh ones", joinInfo)
     .option("--control-plane", "also upload the cluster's keys, encrypted, for two hours")
     .option("--ttl <duration>", "how long the token lasts (default: 1h)", flag.parsed(parseDuration))
-    .action(async (flags) => (await import("./commands/join-info.ts")).create({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).joinInfo.create({ ...flags, signal }));
   command("parse", "read them from kubeadm's output", joinInfo)
     .argument("[file]", "or - for standard input", "-")
-    .action(async (path) => (await import("./commands/join-info.ts")).parse(path));
+    .action(async (path) => (await cluster()).joinInfo.parse(path));
   onCluster("user-data", "print cloud-init data with which a worker joins by itself")
     .requiredOption("--pool <name>", "a selfJoin pool")
     .option("--ttl <duration>", "for how long machines can join with it (default: 1h)", flag.parsed(parseDuration))
-    .action(async (flags) => (await import("./commands/user-data.ts")).userData({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).userData.userData({ ...flags, signal }));
   const machine = program.command("machine").description("read a Cluster API or OpenShift Machine");
   command("ip", "print its address", machine)
     .argument("<file>", "or - for standard input")
-    .action(async (path, flags) => (await import("./commands/machine.ts")).ip({ ...flags, signal }, path));
+    .action(async (path, flags) => (await cluster()).machine.ip({ ...flags, signal }, path));
   overSsh("kubeconfig", "print its cluster's kubeconfig, read over SSH", machine)
     .argument("<file>", "or - for standard input")
-    .action(async (path, flags) =>
-      (await import("./commands/machine.ts")).kubeconfig({ ...flags, ssh: sshIn(flags), signal }, path),
-    );
+    .action(async (path, flags) => (await cluster()).machine.kubeconfig({ ...flags, ssh: sshIn(flags), signal }, path));
   onCluster("diagnose", "gather logs and state from every host, with secrets removed")
     .requiredOption("--out <file>", "the .tar.gz to write")
-    .action(async (flags) => (await dayTwo()).diagnose({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).dayTwo.diagnose({ ...flags, signal }));
 
   program.commandsGroup("Keeping it safe:");
   onCluster("backup", "save etcd and the cluster's keys in one file")
     .requiredOption("--out <file>", "the file to write")
-    .action(async (flags) => (await dayTwo()).backup({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).dayTwo.backup({ ...flags, signal }));
   onCluster("restore", "rebuild wiped control planes from a backup")
     .argument("<backup>")
     .addOption(flag.yesFlag())
@@ -208,21 +202,21 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.unmanagedPodsFlag())
     .addOption(flag.confirmFlag().hideHelp())
     .addOption(flag.dryRunFlag())
-    .action(async (path, flags) => (await dayTwo()).restore({ ...flags, signal }, path));
+    .action(async (path, flags) => (await cluster()).dayTwo.restore({ ...flags, signal }, path));
   onCluster("recover", "rebuild etcd from one control plane, after losing its quorum")
     .requiredOption("--from <node>", "the control plane that is left")
     .addOption(flag.yesFlag())
     .addOption(flag.confirmFlag())
     .addOption(flag.dryRunFlag())
-    .action(async (flags) => (await dayTwo()).recover({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).dayTwo.recover({ ...flags, signal }));
   const certs = program.command("certs").description("check or renew the certificates");
   onCluster("check", "show when each certificate expires", certs).action(async (flags) =>
-    (await dayTwo()).certsCheck({ ...flags, signal }),
+    (await cluster()).dayTwo.certsCheck({ ...flags, signal }),
   );
   onCluster("renew", "renew them, one control plane at a time", certs)
     .addOption(flag.yesFlag())
     .addOption(flag.dryRunFlag())
-    .action(async (flags) => (await dayTwo()).certsRenew({ ...flags, signal }));
+    .action(async (flags) => (await cluster()).dayTwo.certsRenew({ ...flags, signal }));
 
   addExposeCommands(program, signal);
   addFaketimeCommands(program, signal);
