@@ -73,9 +73,12 @@ function comparable(pod: StaticPod): object {
 const isIncidental = ({ path }: Difference): boolean =>
   /^(--initial-cluster|startupProbe\.failureThreshold$)/.test(path);
 
+const withoutFirstMembers = (manifest: string): string => manifest.replace(/^ +- --initial-cluster\S*=\S*\n/gm, "");
+
 /** What would be lost if kubeadm wrote the manifest in use anew, with no change to its configuration. */
 export function handEdits(inUse: string, generated: string): Difference[] {
-  if (inUse === "" || inUse === generated) return [];
+  // Parsing them would add a twentieth to an idle run.
+  if (inUse === "" || withoutFirstMembers(inUse) === withoutFirstMembers(generated)) return [];
   return differences(comparable(parseStaticPod(inUse)), comparable(parseStaticPod(generated))).filter(
     (difference) => !isIncidental(difference),
   );

@@ -37,12 +37,13 @@ const existing = {
   etcdData: `${kubeadmPaths.etcdData}/member/wal`,
 };
 
-// A run reads each host many times, and starting a process is most of what that costs.
+const hasJoined = `[[ -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubeconfig} ]]`;
 
+// A run reads each host many times, and starting a process is most of what that costs.
 const commands = {
   // First, since all that follows may be out of date by the time that a change which was under way has ended.
-  busy: `[[ ! -e ${changeLockPath} ]] || flock -n ${changeLockPath} true || echo yes`,
-  time: "date +%s000",
+  busy: `[[ ! -e ${changeLockPath} ]] || flock -n 0 <${changeLockPath} || echo yes`,
+  time: "printf '%(%s)T000' -1",
   cpus: "nproc",
   addresses: "ip -json address show up scope global",
   defaultRoutes4: "ip -4 -json route show default",
@@ -59,9 +60,9 @@ const commands = {
   otherAuthority: `body() { sed -n '/END CERT/q; /BEGIN CERT/,$p' $1 | tr -d '\\r\\n'; }
     [[ -s ${nodePaths.ca} && -s ${kubeadmPaths.ca} && $(<${nodePaths.ca}) != "$(<${kubeadmPaths.ca})" &&
       $(body ${nodePaths.ca}) != "$(body ${kubeadmPaths.ca})" ]] && echo yes`,
-  programFiles: `files=$(stat -L --printf '%i-%Y,' $(command -v kubeadm kubelet node haproxy)); echo "$files"`,
+  programFiles: `${hasJoined} || { files=$(stat -L --printf '%i-%Y,' $(command -v kubeadm kubelet node haproxy)); echo "$files"; }`,
   // Starting these is the slowest part. So it is left out for a node that has joined, and for programs that were asked before.
-  versions: `[[ $files == "$1" || -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubeconfig} ]] ||
+  versions: `${hasJoined} || [[ $files == "$1" ]] ||
     { echo "kubeadm $(kubeadm version -o short)" & echo "kubelet $(kubelet --version)" & echo "node $(node --version)" & echo "haproxy $(haproxy -v | head -n 1)"; wait; }`,
 };
 
@@ -75,7 +76,8 @@ const sections = [
 
 const scriptWith = memoized((probes: readonly Probe[]): string =>
   [
-    `set +e; exec 2>/dev/null; PATH=${nodePaths.nodeRuntime}/bin:$PATH`,
+    // Text only passes through, and with no locale to load every program starts sooner.
+    `set +e; exec 2>/dev/null; export LC_ALL=C; PATH=${nodePaths.nodeRuntime}/bin:$PATH`,
     ...[...sections, ...probes.flatMap((probe) => Object.entries(probe.commands))].map(
       ([name, command]) => `printf '\\0${name}\\0'; ${command}`,
     ),

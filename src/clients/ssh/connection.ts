@@ -42,25 +42,35 @@ export async function openSshConnection(options: MasterOptions): Promise<SshConn
   if (typeof reply === "number") throw explainSshFailure(await stderr);
 
   const sessions = new Sessions(startSession);
-  // What `cat` sends back also times the link.
-  const asked = performance.now();
-  master.stdin.write("\n");
-  output.once("data", () => {
-    if (performance.now() - asked > slowRoundTripMs) sessions.sparesWanted = spares;
-  });
+  // What `cat` sends back also times the link. Busy cores delay one echo, and a slow link delays them all.
+  const timeLink = (echoes: number): void => {
+    const asked = performance.now();
+    master.stdin.write("\n");
+    output.once("data", () => {
+      if (performance.now() - asked <= slowRoundTripMs) return;
+      if (echoes > 1) timeLink(echoes - 1);
+      else sessions.sparesWanted = spares;
+    });
+  };
+  timeLink(3);
 
   const lost = (): Error => new ConnectionError("network", `the SSH connection to ${label} was lost`);
 
   function startSession(remote: Argv): Command {
     if (!isOpen) throw signal.aborted ? signal.reason : lost();
     const session = startProcess([...sessionArgv(socket), `${endOfGreeting}; exec ${shellLine(remote)}`], { signal });
+    let isStopped = false;
     const exited = session.exited.then(async (status) => {
+      if (status !== transportFailed || isStopped) return status;
       // The command itself may have exited with 255. Then the master still answers.
-      if (status !== transportFailed) return status;
       if ((await startProcess(["ssh", "-O", "check", ...sessionArgv(socket).slice(1)]).exited) !== 0) throw lost();
       return status;
     });
-    return { ...session, stdout: session.stdout.pipe(skipGreeting()), exited };
+    const stop = (): void => {
+      isStopped = true;
+      session.stop();
+    };
+    return { ...session, stdout: session.stdout.pipe(skipGreeting()), exited, stop };
   }
 
   return {

@@ -40,12 +40,12 @@ const listed = (words: readonly string[]): string => new Intl.ListFormat("en-GB"
 function* firewallChanges({ firewall, fileHashes, record }: Facts, desired: DesiredOs): Generator<OsChange> {
   const { cni, podCIDRs, controlPlane, virtualIps, nodes } = desired;
   const [old, names] = [firewall.settings, firewallsIn(firewall)];
+  if (!old && names.length === 0) return;
   const name = listed(names) || "the firewall";
   if (desired.os.firewall === "leave") {
     if (old) yield { kind: "close-firewall", says: `takes the cluster's rules out of ${name}` };
     return;
   }
-  if (!old && names.length === 0) return;
   // A node that came to keeladm at work behind its firewall has an owner who has chosen who may reach it. One
   // that has this file was prepared by a keeladm that looks at firewalls, so its firewall was turned on later.
   const isPublic = old?.public ?? (!(desired.hasJoined || record) || lastKernelSettingsPath in fileHashes);

@@ -17,12 +17,15 @@ export interface FirewallState {
   readonly hasKubeProxyTable: boolean;
 }
 
+const printIptables = (program: string, family: string): string =>
+  `${program} --wait 5 -S && [[ \${BASH_CMDS[${program}]} -ef /usr/sbin/xtables-nft-multi || $(${program} -V) == *nf_tables* ]] && listed+="${family} "`;
+
 export const firewallProbes = {
   firewallSettings: printFile(osPaths.firewall),
   firewallPeers: printFile(osPaths.peers),
   // The legacy iptables has a `filter` table of its own, beside that of nftables.
-  iptables: `listed=" "; iptables --wait 5 -S && [[ $(iptables -V) == *nf_tables* ]] && listed+="ip "`,
-  ip6tables: `ip6tables --wait 5 -S && [[ $(ip6tables -V) == *nf_tables* ]] && listed+="ip6 "`,
+  iptables: `listed=" "; ${printIptables("iptables", "ip")}`,
+  ip6tables: printIptables("ip6tables", "ip6"),
   nftables: nftablesProbe,
   firewalld: firewalldProbe,
 };
