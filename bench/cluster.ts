@@ -1,24 +1,28 @@
 // Times keeladm beside a baseline at each contest. `--only create,idle` chooses, and `--traces FOLDER` keeps each run's trace.
+// With `--release`, the baseline is keeladm's last release.
 import { parseArgs } from "node:util";
+import { releasedProgram } from "../test/e2e/support/release.ts";
 import { contests, seen } from "./contests.ts";
 import { median } from "./measure.ts";
 
 const { values } = parseArgs({
   options: {
     json: { type: "boolean" },
+    release: { type: "boolean" },
     runs: { type: "string", default: "3" },
     only: { type: "string", default: Object.keys(contests).join() },
     traces: { type: "string" },
   },
 });
 seen.traceFolder = values.traces;
+const release = values.release ? await releasedProgram() : undefined;
 
 const rounded = (value) => Number(value.toPrecision(3));
 const results = {};
 for (const name of values.only.split(",")) {
   const runs = { baseline: [], keeladm: [] };
   for (let round = 1; round <= Number(values.runs); round++) {
-    const [baseline, keeladm] = (await contests[name]()).map(rounded);
+    const [baseline, keeladm] = (await contests[name](release)).map(rounded);
     runs.baseline.push(baseline);
     runs.keeladm.push(keeladm);
     console.error(`${name}, run ${round}: baseline ${baseline} s, keeladm ${keeladm} s`);

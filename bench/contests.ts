@@ -1,4 +1,5 @@
-// Each contest gives the seconds of its baseline and of keeladm, for one round.
+// Each contest gives the seconds of its baseline and of keeladm, for one round. Given the last release's program, it takes
+// that as the baseline.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { renderTemplate } from "../src/spec/template.ts";
@@ -33,26 +34,46 @@ async function plainCreate(lab, shape, at = version) {
   return seconds(() => createWithPlainKubeadm(lab, { ...shape, version: at }));
 }
 
-async function apply(lab, shape, spec = {}) {
+async function apply(lab, shape, spec = {}, release) {
   lab.write({ ...shape, spec });
   const trace = seen.traceFolder ? ["--trace", join(seen.traceFolder, `${++seen.traces}.json`)] : [];
-  const time = await seconds(() => lab.keeladm.ok("apply", "--yes", ...trace));
+  const time = await seconds(() => lab.keeladmAt(release).ok("apply", "--yes", ...trace));
   const kubectl = await kubectlFor(lab.keeladm, "--server", `${lab.address("cp1")}:6443`);
   await kubectl.ok("wait", "--for=condition=Ready", "--timeout=0", "node", ...namesOf(shape));
+  if (release) return time;
   const peak = "awk '/VmHWM/ { print $2 }' /proc/$(systemctl show -P MainPID keeladm-agent)/status";
   for (const name of namesOf(shape)) seen.agentKiB = Math.max(seen.agentKiB, Number(await lab.sh(name, peak)));
   return time;
 }
 
-const creation = (shape) => async () => [
-  await onNewHosts(shape, version, (lab) => plainCreate(lab, shape)),
-  await onNewHosts(shape, version, (lab) => apply(lab, shape)),
+const create = (shape, release) => onNewHosts(shape, version, (lab) => apply(lab, shape, {}, release));
+
+const creation = (shape) => async (release) => [
+  await (release ? create(shape, release) : onNewHosts(shape, version, (lab) => plainCreate(lab, shape))),
+  await create(shape),
 ];
+
+const upgrade = (release) =>
+  onNewHosts(five, previousVersion, async (lab) => {
+    await apply(lab, five, {}, release);
+    return apply(lab, five, { kubernetes: { version } }, release);
+  });
+
+const plainUpgrade = () =>
+  onNewHosts(five, previousVersion, async (lab) => {
+    await plainCreate(lab, five, previousVersion);
+    return seconds(() => upgradeWithPlainKubeadm(lab, { ...five, version }));
+  });
+
+const createOver = (roundTripMs, release) =>
+  onNewHosts(five, version, async (lab) =>
+    apply(lab, five, { ssh: await slowLink(lab, namesOf(five), roundTripMs) }, release),
+  );
 
 /** Short commands take turns, and each one's median counts. */
 async function byTurns(...commands) {
   const times = commands.map(() => []);
-  for (let turn = 0; turn < 9; turn++)
+  for (let turn = 0; turn < 15; turn++)
     for (const [index, command] of commands.entries()) times[index].push(await seconds(command));
   return times.map(median);
 }
@@ -62,38 +83,27 @@ const toEnd = (program, ...args) => succeeding(start(program, args).done);
 export const contests = {
   create: creation(five),
   single: creation(one),
-  upgrade: async () => [
-    await onNewHosts(five, previousVersion, async (lab) => {
-      await plainCreate(lab, five, previousVersion);
-      return seconds(() => upgradeWithPlainKubeadm(lab, { ...five, version }));
-    }),
-    await onNewHosts(five, previousVersion, async (lab) => {
-      await apply(lab, five);
-      return apply(lab, five, { kubernetes: { version } });
-    }),
-  ],
-  idle: () =>
+  upgrade: async (release) => [await (release ? upgrade(release) : plainUpgrade()), await upgrade()],
+  idle: (release) =>
     onNewHosts(five, version, async (lab) => {
-      await apply(lab, five);
+      const idle = (program) => () => lab.keeladmAt(program).ok("apply");
+      await apply(lab, five, {}, release);
+      if (release) {
+        // They cannot take turns, since each would put its own agent on the nodes.
+        const before = await byTurns(idle(release));
+        await apply(lab, five);
+        return [...before, ...(await byTurns(idle()))];
+      }
       const login = ["-F", "/dev/null", "-i", lab.identityFile, "-o", `UserKnownHostsFile=${lab.knownHostsFile}`];
-      return byTurns(
-        () => toEnd("ssh", ...login, `root@${lab.address("w1")}`, "true"),
-        () => lab.keeladm.ok("apply"),
-      );
+      return byTurns(() => toEnd("ssh", ...login, `root@${lab.address("w1")}`, "true"), idle());
     }),
-  validate() {
+  validate(release) {
     const file = join(scratchFolder(), "cluster.yaml");
     const pools = [{ name: "control", role: "control-plane", hosts: ["192.0.2.11-192.0.2.13"] }];
     writeFileSync(file, renderTemplate({ name: "prod", version, pools }));
-    return byTurns(
-      () => toEnd(process.execPath, "-e", "0"),
-      () => keeladmWith(["-f", file]).ok("validate"),
-    );
+    const validate = (program) => () => keeladmWith(["-f", file], {}, program).ok("validate");
+    return byTurns(release ? validate(release) : () => toEnd(process.execPath, "-e", "0"), validate());
   },
-  /** Both are keeladm's, through a relay: with no delay, and with a round trip of 100 ms. */
-  async far() {
-    const over = (ms) =>
-      onNewHosts(five, version, async (lab) => apply(lab, five, { ssh: await slowLink(lab, namesOf(five), ms) }));
-    return [await over(0), await over(100)];
-  },
+  /** Through a relay, with a round trip of 100 ms. The baseline is the same with no delay. */
+  far: async (release) => [await (release ? createOver(100, release) : createOver(0)), await createOver(100)],
 };

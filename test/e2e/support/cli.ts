@@ -39,10 +39,10 @@ export async function succeeding(done) {
 }
 
 /** The built command line, with `common` arguments such as `-f FILE` put before any `--`. */
-export function keeladmWith(common = [], defaults = {}) {
+export function keeladmWith(common = [], defaults = {}, program = cliPath) {
   const launch = (args, options = {}) => {
     const end = args.includes("--") ? args.indexOf("--") : args.length;
-    return start(process.execPath, [cliPath, ...args.toSpliced(end, 0, ...common)], { ...defaults, ...options });
+    return start(process.execPath, [program, ...args.toSpliced(end, 0, ...common)], { ...defaults, ...options });
   };
   const ok = (...args) => succeeding(launch(args).done);
   return {

@@ -106,6 +106,11 @@ export class Lab {
     return this.#connections.host({ address, ssh });
   }
 
+  /** Another build of the command line, on this lab's file. */
+  keeladmAt(program) {
+    return keeladmWith(["-f", this.file], { env: this.#env }, program);
+  }
+
   /** Runs a line of shell as root, past keeladm. */
   async sh(name, line, input = "") {
     return (await run(await this.host(name), ["bash", "-euo", "pipefail", "-c", line], { input })).trim();
