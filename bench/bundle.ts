@@ -7,6 +7,7 @@ import { Lab } from "../test/e2e/support/lab.ts";
 import { bareImage } from "../test/e2e/support/machine.ts";
 import { startRegistry } from "../test/e2e/support/registry.ts";
 import { installPackages } from "../test/faketime/support/debian.ts";
+import { builds } from "./release.ts";
 
 const makeImage = `
 head -c 2G /dev/urandom >noise && tar --remove-files -cf layer.tar noise
@@ -15,48 +16,53 @@ echo '[{"Config":"config.json","Layers":["layer.tar"]}]' >manifest.json
 tar --remove-files -cf image.tar manifest.json config.json layer.tar`;
 
 installPackages("time");
-const lab = new Lab("bench");
-const at = (name) => join(lab.folder, name);
 const results = {};
+for (const [build, program] of builds) await bundleAndInstall(build, program);
+console.table(results);
 
-async function measure(command, ...flags) {
-  await keeladmWith(["-f", lab.file], { within: ["time", "-f", "%e %M", "-o", at("time")] }).ok(command, ...flags);
-  const [seconds, kibibytes] = readFileSync(at("time"), "utf8").split(" ").map(Number);
-  results[command] = { seconds, peakMiB: Math.ceil(kibibytes / 1024) };
-}
+async function bundleAndInstall(build, program) {
+  const lab = new Lab("bench");
+  const at = (name) => join(lab.folder, name);
 
-try {
-  const [bare, registry] = [await bareImage("trixie"), await startRegistry({ auth: "none" })];
-  const { host, caFile } = registry;
-  try {
-    execFileSync("sh", ["-ec", makeImage], { cwd: lab.folder });
-    await registry.push(`docker-archive:${at("image.tar")}`, "noise:1", "--preserve-digests");
-    lab.write({
-      controlPlanes: [],
-      control: { hosts: ["unused.invalid"] },
-      spec: { artifacts: { registries: [{ host, caFile }] } },
-    });
-    await measure("validate");
-    await measure(
-      "bundle",
-      "--from",
-      "packages",
-      "--os",
-      "debian-13",
-      "--image",
-      `${host}/noise:1`,
-      "--out",
-      at("bundle.tar"),
-    );
-  } finally {
-    await registry.stop();
+  async function measure(command, ...flags) {
+    const within = ["time", "-f", "%e %M", "-o", at("time")];
+    await keeladmWith(["-f", lab.file], { within }, program).ok(command, ...flags);
+    const [seconds, kibibytes] = readFileSync(at("time"), "utf8").split(" ").map(Number);
+    results[`${command}, ${build}`] = { seconds, peakMiB: Math.ceil(kibibytes / 1024) };
   }
-  await lab.bootFrom(bare, "cp");
-  lab.write({ controlPlanes: ["cp"], spec: { artifacts: { bundles: ["./bundle.tar"] } } });
-  await measure("apply");
-  await lab.sh("cp", "ctr -n k8s.io images list -q | grep noise");
-  console.log(`The bundle has ${(statSync(at("bundle.tar")).size / 2 ** 30).toFixed(2)} GiB.`);
-  console.table(results);
-} finally {
-  await lab.close();
+
+  try {
+    const [bare, registry] = [await bareImage("trixie"), await startRegistry({ auth: "none" })];
+    const { host, caFile } = registry;
+    try {
+      execFileSync("sh", ["-ec", makeImage], { cwd: lab.folder });
+      await registry.push(`docker-archive:${at("image.tar")}`, "noise:1", "--preserve-digests");
+      lab.write({
+        controlPlanes: [],
+        control: { hosts: ["unused.invalid"] },
+        spec: { artifacts: { registries: [{ host, caFile }] } },
+      });
+      await measure("validate");
+      await measure(
+        "bundle",
+        "--from",
+        "packages",
+        "--os",
+        "debian-13",
+        "--image",
+        `${host}/noise:1`,
+        "--out",
+        at("bundle.tar"),
+      );
+    } finally {
+      await registry.stop();
+    }
+    await lab.bootFrom(bare, "cp");
+    lab.write({ controlPlanes: ["cp"], spec: { artifacts: { bundles: ["./bundle.tar"] } } });
+    await measure("apply");
+    await lab.sh("cp", "ctr -n k8s.io images list -q | grep noise");
+    console.log(`The bundle has ${(statSync(at("bundle.tar")).size / 2 ** 30).toFixed(2)} GiB.`);
+  } finally {
+    await lab.close();
+  }
 }

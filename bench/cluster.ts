@@ -1,9 +1,9 @@
 // Times keeladm beside a baseline at each contest. `--only create,idle` chooses, and `--traces FOLDER` keeps each run's trace.
 // With `--release`, the baseline is keeladm's last release.
 import { parseArgs } from "node:util";
-import { releasedProgram } from "../test/e2e/support/release.ts";
 import { contests, seen } from "./contests.ts";
 import { median } from "./measure.ts";
+import { release } from "./release.ts";
 
 const { values } = parseArgs({
   options: {
@@ -15,7 +15,6 @@ const { values } = parseArgs({
   },
 });
 seen.traceFolder = values.traces;
-const release = values.release ? await releasedProgram() : undefined;
 
 const rounded = (value) => Number(value.toPrecision(3));
 const results = {};

@@ -8,6 +8,7 @@ import { installPackages } from "../test/faketime/support/debian.ts";
 import { plan, runningCluster } from "../test/model/runs.ts";
 import { addressOf, clusterOf, freshHost } from "../test/model/world.ts";
 import { seconds } from "./measure.ts";
+import { builds } from "./release.ts";
 
 /** Each is an sshd with its own network, host name and machine id, inside one local host. */
 const addLightHosts = (first, last) => `
@@ -66,9 +67,7 @@ try {
     "jump",
     "for unit in ssh.service user-0.slice; do systemctl set-property --runtime $unit TasksMax=infinity; done",
   );
-  const keeladm = keeladmWith(["-f", lab.file], {
-    within: ["prlimit", "--nofile=1024", "time", "-f", "%e %M", "-o", timeFile],
-  });
+  const within = ["prlimit", "--nofile=1024", "time", "-f", "%e %M", "-o", timeFile];
   const { identityFile } = lab;
   const jumpHost = { address: `root@${lab.address("jump")}`, identityFile };
   const ssh = { user: "root", identityFile, knownHostsFile: "./known_hosts", configFile: "/dev/null", jumpHost };
@@ -79,13 +78,15 @@ try {
     await lab.sh("jump", addLightHosts(first, last));
     const morePools = [{ name: "worker", role: "worker", hosts: [`10.99.0.4-10.99.0.${last}`] }];
     lab.write({ controlPlanes: [], control: { hosts: ["10.99.0.1-10.99.0.3"] }, morePools, spec: { ssh } });
-    const { actions } = await keeladm.json("plan");
-    const [time, kibibytes] = readFileSync(timeFile, "utf8").split(" ").map(Number);
-    results[last] = {
-      planned: actions.filter(({ kind }) => kind === "stamp-host").length,
-      seconds: time,
-      peakMiB: Math.ceil(kibibytes / 1024),
-    };
+    for (const [build, program] of builds) {
+      const { actions } = await keeladmWith(["-f", lab.file], { within }, program).json("plan");
+      const [time, kibibytes] = readFileSync(timeFile, "utf8").split(" ").map(Number);
+      results[`${last}, ${build}`] = {
+        planned: actions.filter(({ kind }) => kind === "stamp-host").length,
+        seconds: time,
+        peakMiB: Math.ceil(kibibytes / 1024),
+      };
+    }
   }
   console.table(results);
 } finally {
