@@ -86,16 +86,15 @@ export const contests = {
   upgrade: async (release) => [await (release ? upgrade(release) : plainUpgrade()), await upgrade()],
   idle: (release) =>
     onNewHosts(five, version, async (lab) => {
-      const idle = (program) => () => lab.keeladmAt(program).ok("apply");
-      await apply(lab, five, {}, release);
-      if (release) {
-        // They cannot take turns, since each would put its own agent on the nodes.
-        const before = await byTurns(idle(release));
-        await apply(lab, five);
-        return [...before, ...(await byTurns(idle()))];
-      }
+      if (release) await apply(lab, five, {}, release);
+      await apply(lab, five);
+      // By turns, each `apply` would put its own agent on the nodes. `plan` is an idle `apply` but for the lock.
+      if (release) return byTurns(...[release, undefined].map((program) => () => lab.keeladmAt(program).ok("plan")));
       const login = ["-F", "/dev/null", "-i", lab.identityFile, "-o", `UserKnownHostsFile=${lab.knownHostsFile}`];
-      return byTurns(() => toEnd("ssh", ...login, `root@${lab.address("w1")}`, "true"), idle());
+      return byTurns(
+        () => toEnd("ssh", ...login, `root@${lab.address("w1")}`, "true"),
+        () => lab.keeladm.ok("apply"),
+      );
     }),
   validate(release) {
     const file = join(scratchFolder(), "cluster.yaml");

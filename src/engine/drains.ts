@@ -35,6 +35,10 @@ const uncordonNode = inCluster<string>("uncordon-node", async (name, { controlPl
   uncordon(await controlPlane.api(), name),
 );
 
+/** These change a Node and its pods, and nothing that is read from a host. */
+export const isDrainOrUncordon = ({ kind }: ScheduledChange): boolean =>
+  kind === "drain-node" || kind === "uncordon-node";
+
 /** By keeladm. An administrator's own cordon is never lifted. */
 export const isCordoned = (kube: NodeSummary | undefined): boolean =>
   (kube?.annotations[cordonAnnotation] ?? kube?.annotations[drainedAnnotation]) !== undefined;

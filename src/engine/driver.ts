@@ -1,4 +1,4 @@
-import type { Facts } from "../node/facts.ts";
+import type { Identification } from "../node/facts.ts";
 import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
 import type { ChangeContext } from "./context.ts";
 import type { ProgressEvent } from "./events.ts";
@@ -9,9 +9,10 @@ export interface Driver {
   /** How many hosts are changed at once. */
   readonly concurrency: number;
   emit(event: ProgressEvent): void;
-  observe(): Promise<ClusterState>;
-  /** Reads one host again. */
-  facts(node: KnownNode): Promise<Facts>;
+  /** The hosts of `unchanged` need not be read again. */
+  observe(unchanged?: readonly KnownNode[]): Promise<ClusterState>;
+  /** Asks one host again whose it is. */
+  identify(node: KnownNode): Promise<Identification>;
   requireLock(state: ClusterState): void;
   context(state: ClusterState, node: string | undefined): ChangeContext;
 }

@@ -1,7 +1,9 @@
 import pLimit from "p-limit";
 import { ConnectionError } from "../clients/ssh/errors.ts";
+import type { Facts } from "../node/facts.ts";
 import type { Machine } from "../providers/machine.ts";
-import { assess, type ClusterState } from "../state/cluster-state.ts";
+import { destinationOf } from "../spec/check.ts";
+import { assess, type ClusterState, type KnownNode } from "../state/cluster-state.ts";
 import { departedMachines, identifyDeparted, identifyListed, type Probed } from "../state/identify.ts";
 import { isControlPlane } from "../state/observed.ts";
 import { allFinished, waitUntilClear } from "../wait.ts";
@@ -14,19 +16,24 @@ export interface Observer extends HostAccess {
   readonly supply: Pick<Supply, "bundles">;
 }
 
-/** Reads the hosts, with one command on each, and the cluster. It changes nothing. */
-export async function observe(session: Observer): Promise<ClusterState> {
+/** Reads the hosts but those of `unchanged`, with one command on each, and the cluster. It changes nothing. */
+export async function observe(session: Observer, unchanged: readonly KnownNode[] = []): Promise<ClusterState> {
   const { cluster } = session;
   const machines = await session.machines.list();
   const probed = await probeAll(
     session,
     machines.filter(({ surplus }) => !surplus),
+    unchanged,
   );
   const { api, apiFailure, etcd } = await session.controlPlane.observe(identifyListed(cluster, probed, undefined));
   const listed = identifyListed(cluster, probed, api);
   // With no inventory to read, a provider still knows what it has made.
   const made = machines.filter(({ surplus, provider }) => surplus && provider);
-  const departed = await probeAll(session, api ? departedMachines(cluster, listed, machines, api.entries) : made);
+  const departed = await probeAll(
+    session,
+    api ? departedMachines(cluster, listed, machines, api.entries) : made,
+    unchanged,
+  );
   const nodes = [...listed, ...identifyDeparted(departed, api)];
   return assess(cluster, { nodes, api, apiFailure, etcd, bundles: await session.supply.bundles() });
 }
@@ -50,7 +57,7 @@ export async function observeMachines({ cluster, machines }: HostAccess): Promis
 }
 
 /** Observes a cluster that nobody else is changing: neither another operator, nor a command that a killed run left behind. */
-export async function observeUnderLock(session: Observer): Promise<ClusterState> {
+export async function observeUnderLock(session: Observer, unchanged?: readonly KnownNode[]): Promise<ClusterState> {
   const { lock } = session.controlPlane;
   const machines = (await session.machines.list()).filter(({ surplus }) => !surplus);
   const isControlPlaneMachine = ({ pool }: Machine): boolean =>
@@ -61,7 +68,7 @@ export async function observeUnderLock(session: Observer): Promise<ClusterState>
     session.host({ machine }).catch(() => {});
   await locked;
 
-  let state = await observe(session);
+  let state = await observe(session, unchanged);
   let noted = false;
   const unsettled = async (): Promise<string | undefined> => {
     // An operator whose file still lists a departed control plane may hold the lock there alone.
@@ -88,15 +95,22 @@ export async function observeUnderLock(session: Observer): Promise<ClusterState>
   return state;
 }
 
-function probeAll(session: HostAccess, machines: readonly Machine[]): Promise<Probed[]> {
+function probeAll(
+  session: HostAccess,
+  machines: readonly Machine[],
+  unchanged: readonly KnownNode[] = [],
+): Promise<Probed[]> {
   const limit = pLimit(session.concurrency);
-  return allFinished(machines.map((machine) => limit(() => probe(session, machine))));
+  const known = new Map(unchanged.map(({ machine, facts }) => [destinationOf(machine), facts]));
+  return allFinished(
+    machines.map((machine) => limit(() => probe(session, machine, known.get(destinationOf(machine))))),
+  );
 }
 
-async function probe(session: HostAccess, machine: Machine): Promise<Probed> {
+async function probe(session: HostAccess, machine: Machine, known: Facts | undefined): Promise<Probed> {
   if (machine.state !== "running") return { machine };
   try {
-    return { machine, facts: await session.facts({ machine }) };
+    return { machine, facts: known ?? (await session.facts({ machine })) };
   } catch (error) {
     if (!isHostsFault(error)) throw error;
     const kind = error instanceof ConnectionError ? error.failure : "settings";

@@ -1,9 +1,9 @@
 import { KeeladmError } from "../errors.ts";
-import type { ClusterState } from "../state/cluster-state.ts";
+import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
 import { tracedStep } from "../trace.ts";
 import { StaleChangeError } from "./change.ts";
 import { converge, type Convergence, type ConvergeOptions } from "./converge.ts";
-import { accountForPods, evictsPods, readPodsAtRisk } from "./drains.ts";
+import { accountForPods, evictsPods, isDrainOrUncordon, readPodsAtRisk } from "./drains.ts";
 import type { Driver } from "./driver.ts";
 import { handOverLead } from "./quorum.ts";
 import type { Resources, Workflow } from "./resource.ts";
@@ -23,8 +23,10 @@ export interface ReconcileOptions extends ConvergeOptions {
 /** Brings a cluster to the state that a workflow desires. */
 export function reconcile(driver: Driver, workflow: Workflow, options: ReconcileOptions): Promise<Convergence> {
   const { resources, needsLock = () => true } = workflow;
+  let unchanged: readonly KnownNode[] = [];
   return converge(async (history) => {
-    const state = await tracedStep(undefined, "observe", () => observeResources(driver, resources));
+    const state = await tracedStep(undefined, "observe", () => observeResources(driver, resources, unchanged));
+    unchanged = [];
     const { drainSeconds: seconds = state.cluster.timeouts.drain, deleteUnmanagedPods = false } = options;
     const policy = { seconds, deleteUnmanagedPods };
     let planned = schedule(resources, state, policy, history);
@@ -38,14 +40,20 @@ export function reconcile(driver: Driver, workflow: Workflow, options: Reconcile
       schedule: planned,
       run(stage) {
         if (needsLock(state, stage)) driver.requireLock(state);
+        // Otherwise each batch of a rollout would cost three readings of every host.
+        if (stage.every(isDrainOrUncordon)) unchanged = state.nodes;
         return runStage(stage, driver, (change) => runChange(change, state, driver));
       },
     };
   }, options);
 }
 
-async function observeResources(driver: Driver, resources: Resources): Promise<ClusterState> {
-  let state = await driver.observe();
+async function observeResources(
+  driver: Driver,
+  resources: Resources,
+  unchanged: readonly KnownNode[],
+): Promise<ClusterState> {
+  let state = await driver.observe(unchanged);
   for (const { observe } of resources.flat())
     if (observe) state = { ...state, ...(await observe(state, driver.context(state, undefined))) };
   return state;
@@ -55,7 +63,7 @@ async function runChange(change: ScheduledChange, state: ClusterState, driver: D
   const { kind, execute, precondition, disrupts } = change;
   if (!execute) throw new KeeladmError(`${kind} is due, and its host still cannot be read`);
   const node = state.nodes.find(({ name }) => name === change.node);
-  if (node && precondition && fingerprintOf(await driver.facts(node)) !== precondition)
+  if (node && precondition && fingerprintOf(await driver.identify(node)) !== precondition)
     throw new StaleChangeError("its host has changed since it was read");
   const context = driver.context(state, change.node);
   if (disrupts?.includes("etcd")) await handOverLead(change.node, state, context);

@@ -1,5 +1,5 @@
 import { groupBy } from "../group-by.ts";
-import type { Facts } from "../node/facts.ts";
+import type { Identification } from "../node/facts.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
 import { describeProblem } from "../state/problem.ts";
 import { impactOf, keyOf, type Change } from "./change.ts";
@@ -89,5 +89,5 @@ function guarded(change: ScheduledChange, nodes: NodeViews): ScheduledChange {
 }
 
 /** Changes when a host is reinstalled, goes to another cluster, or is changed by another run. */
-export const fingerprintOf = ({ machineId, identity, record }: Facts): string =>
+export const fingerprintOf = ({ machineId, identity, record }: Identification): string =>
   JSON.stringify([machineId, identity, record]);

@@ -4,7 +4,7 @@ import type { Host } from "../clients/host/host.ts";
 import { Connections } from "../clients/ssh/connections.ts";
 import { UsageError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";
-import { gatherFacts, type Facts } from "../node/facts.ts";
+import { gatherFacts, identify, type Facts } from "../node/facts.ts";
 import type { Probe } from "../node/probes.ts";
 import { providedMachines } from "../providers/custom.ts";
 import { LocalHosts } from "../providers/local/local-hosts.ts";
@@ -13,7 +13,7 @@ import { combined, type Connect, type Machines } from "../providers/machine.ts";
 import { OpenStackMachines } from "../providers/openstack/machines.ts";
 import { listedMachines } from "../providers/static.ts";
 import type { Cluster } from "../spec/cluster.ts";
-import type { ClusterState } from "../state/cluster-state.ts";
+import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
 import type { ObservedNode } from "../state/observed.ts";
 import type { Timeout } from "../wait.ts";
 import type { ChangeContext } from "./context.ts";
@@ -96,13 +96,13 @@ export class Session implements Observer {
   }
 
   /** `read` is how each round observes the cluster. */
-  driver(read: (session: Session) => Promise<ClusterState>): Driver {
+  driver(read: (session: Session, unchanged?: readonly KnownNode[]) => Promise<ClusterState>): Driver {
     return {
       signal: this.signal,
       concurrency: this.concurrency,
       emit: (event) => this.emit(event),
-      observe: () => read(this),
-      facts: (node) => this.facts(node),
+      observe: (unchanged) => read(this, unchanged),
+      identify: async (node) => identify(await this.host(node)),
       requireLock: (state) => this.controlPlane.lock.require(state),
       context: (state, node) => this.#context(state, node),
     };

@@ -74,15 +74,21 @@ const sections = [
   ...Object.entries(existing).map(([name, path]) => [name, `[[ -e ${path} ]] && echo yes`]),
 ];
 
-const scriptWith = memoized((probes: readonly Probe[]): string =>
+const printing = (parts: readonly (readonly string[])[]): string =>
   [
     // Text only passes through, and with no locale to load every program starts sooner.
     `set +e; exec 2>/dev/null; export LC_ALL=C; PATH=${nodePaths.nodeRuntime}/bin:$PATH`,
-    ...[...sections, ...probes.flatMap((probe) => Object.entries(probe.commands))].map(
-      ([name, command]) => `printf '\\0${name}\\0'; ${command}`,
-    ),
+    ...parts.map(([name, command]) => `printf '\\0${name}\\0'; ${command}`),
     "printf '\\0end'",
-  ].join("\n"),
+  ].join("\n");
+
+const scriptWith = memoized((probes: readonly Probe[]): string =>
+  printing([...sections, ...probes.flatMap((probe) => Object.entries(probe.commands))]),
+);
+
+/** Prints only the sections that tell whose a host is. */
+export const identificationCommand: Argv = script(
+  printing((["machineId", "identity", "record"] as const).map((name) => [name, printFile(files[name])])),
 );
 
 /**

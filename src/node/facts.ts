@@ -7,7 +7,7 @@ import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { decodeRecord } from "../stored.ts";
 import { parseDriftedFiles, type DriftedFile } from "./baseline.ts";
 import { parseCertificates, type CertificateFile } from "./certificate-files.ts";
-import { factsCommand, watchedPrograms, watchedUnits, type Section } from "./facts-script.ts";
+import { factsCommand, identificationCommand, watchedPrograms, watchedUnits, type Section } from "./facts-script.ts";
 import { noticeIn } from "./generation.ts";
 import { parseNetworks, type HostNetworks } from "./networks.ts";
 import { nodePaths } from "./paths.ts";
@@ -18,13 +18,19 @@ import type { ChangeSubject } from "./undo.ts";
 /** What one command tells of a host. Each `Probe` adds its own fields. */
 export interface Facts extends CoreFacts {}
 
+/** Which machine a host is, and whose. */
+export interface Identification {
+  readonly machineId: string;
+  readonly identity: Identity | undefined;
+  readonly record: NodeRecord | undefined;
+}
+
 /** What tells whose a host is, and how far it has come. */
-interface CoreFacts extends HostNetworks {
+interface CoreFacts extends Identification, HostNetworks {
   readonly hostName: string;
   readonly kernel: string;
   /** As Go names it, where it is one that keeladm installs on. */
   readonly architecture: string;
-  readonly machineId: string;
   /** The host's own clock, in milliseconds since 1970. */
   readonly time: number;
   /** How far that clock is ahead of the operator's, beyond what the command's own duration could explain. */
@@ -42,9 +48,7 @@ interface CoreFacts extends HostNetworks {
   readonly programFiles?: string;
   readonly images: PackagedImages | undefined;
   readonly activeUnits: readonly string[];
-  readonly identity: Identity | undefined;
   readonly founding: Founding | undefined;
-  readonly record: NodeRecord | undefined;
   /** The paths of those under /etc/kubernetes that are not empty. */
   readonly kubernetesFiles: readonly string[];
   readonly manifests: readonly string[];
@@ -77,6 +81,31 @@ export async function gatherFacts(host: Host, probes: readonly Probe[], earlier?
   return known && known.programFiles === facts.programFiles ? { ...facts, versions: known.versions } : facts;
 }
 
+export async function identify(host: Host): Promise<Identification> {
+  return identificationIn(sectionsOf(await run(host, identificationCommand), host.label));
+}
+
+interface Output {
+  readonly section: (name: string) => string;
+  readonly record: <T extends object>(name: Section, path: string, newest?: number) => T | undefined;
+}
+
+function sectionsOf(output: string, label: string): Output {
+  const sections = new Map([...output.matchAll(/\0(\w+)\0([^\0]*)/g)].map(([, name, body]) => [name, body]));
+  const section = (name: string): string => sections.get(name)?.trim() ?? "";
+  return {
+    section,
+    record: (name, path, newest) =>
+      sections.get(name) ? decodeRecord(section(name), `${path} on ${label}`, newest) : undefined,
+  };
+}
+
+const identificationIn = ({ section, record }: Output): Identification => ({
+  machineId: section("machineId"),
+  identity: record("identity", nodePaths.identity),
+  record: record("record", nodePaths.record),
+});
+
 const goNames: Readonly<Record<string, string>> = { x86_64: "amd64", aarch64: "arm64" };
 
 export function parseFacts(
@@ -85,19 +114,16 @@ export function parseFacts(
   { asked, answered }: { asked: number; answered: number },
   label: string,
 ): Facts {
-  const sections = new Map([...output.matchAll(/\0(\w+)\0([^\0]*)/g)].map(([, name, body]) => [name, body]));
-  const section = (name: string): string => sections.get(name)?.trim() ?? "";
+  const { section, record } = sectionsOf(output, label);
   const text: (name: Section) => string = section;
   const list = (name: Section): string[] => lines(text(name));
-  const record = <T extends object>(name: Section, path: string, newest?: number): T | undefined =>
-    sections.get(name) ? decodeRecord<T>(text(name), `${path} on ${label}`, newest) : undefined;
 
   const [time, kubernetesFiles] = [Number(text("time")), list("kubernetesFiles")];
   const core: CoreFacts = {
     hostName: text("hostName"),
     kernel: text("kernel"),
     architecture: goNames[text("architecture")] ?? text("architecture"),
-    machineId: text("machineId"),
+    ...identificationIn({ section, record }),
     time,
     clockOffset: time - Math.min(Math.max(time, asked), answered),
     cpus: Number(text("cpus")),
@@ -111,9 +137,7 @@ export function parseFacts(
     programFiles: text("programFiles"),
     images: record("images", packagedImagesPath),
     activeUnits: watchedUnits.filter((_, index) => /^(active|reloading)$/.test(list("units")[index] ?? "")),
-    identity: record("identity", nodePaths.identity),
     founding: record("founding", nodePaths.founding, foundingVersion),
-    record: record("record", nodePaths.record),
     kubernetesFiles,
     manifests: list("manifests").map((name) => basename(name, ".yaml")),
     runsResolved: text("runsResolved") !== "",

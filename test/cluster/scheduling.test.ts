@@ -146,3 +146,41 @@ test("resources that share a place in the list share a stage, on one node too", 
     "configure-cluster, join-node worker-1, record-node cp-1, label-node cp-1",
   );
 });
+
+describe("around a drain", () => {
+  async function upgrading() {
+    const world = await runningCluster(1, 1);
+    world.file.kubernetes.version = "1.34.3";
+    return world;
+  }
+
+  test("the hosts are read again after every stage but a drain or an uncordon", async () => {
+    const world = await upgrading();
+    const stages = plan(world).stages.map(([{ kind }]) => kind);
+    const observe = vi.spyOn(world, "observe");
+    expect(await apply(world)).toMatchObject({ outcome: "converged" });
+    // The first two come before and after the confirmation.
+    const spared = observe.mock.calls.slice(2).map(([, unchanged]) => unchanged.length > 0);
+    expect(stages.filter((_, index) => spared[index])).toEqual([
+      "drain-node",
+      "uncordon-node",
+      "drain-node",
+      "uncordon-node",
+    ]);
+    expect(spared).toHaveLength(stages.length);
+  });
+
+  test("a host that goes to another cluster meanwhile is not changed", async () => {
+    const world = await upgrading();
+    const observe = world.observe.bind(world);
+    vi.spyOn(world, "observe").mockImplementation((...args) => {
+      if (world.nodes.get("worker-1").unschedulable && !world.host("worker-1").foreign) world.giveAway("worker-1");
+      return observe(...args);
+    });
+    expect(await apply(world)).toMatchObject({
+      outcome: "refused",
+      refusals: [expect.stringMatching(/^worker-1: .*other/)],
+    });
+    expect(world.host("worker-1").versions.kubelet).toBe("1.33.4");
+  });
+});

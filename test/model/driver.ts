@@ -38,11 +38,11 @@ export class ModelRun {
     if (type === "action-started") this.done.push(describeChange(action));
   }
 
-  async observe() {
-    return (this.#state = this.#world.observe(this.#cluster));
+  async observe(unchanged) {
+    return (this.#state = this.#world.observe(this.#cluster, unchanged));
   }
 
-  async facts({ machine }) {
+  async identify({ machine }) {
     return this.#world.factsAt(machine.address);
   }
 

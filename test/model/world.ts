@@ -244,11 +244,13 @@ export class World {
   }
 
   /** As the engine's `observe` does it. */
-  observe(cluster = clusterOf(this.file)) {
+  observe(cluster = clusterOf(this.file), unchanged = []) {
     this.settle();
     for (const name of [...this.file.controlPlanes, ...this.file.workers])
       if (typeof name === "string") this.host(name);
     const probe = (machine) => {
+      const known = unchanged.find((node) => node.machine.address === machine.address)?.facts;
+      if (known) return { machine, facts: known };
       const host = this.hosts.get(machine.address);
       const failure = { kind: "unreachable", message: "no route to host", hint: undefined };
       return host.up ? { machine, facts: factsOf(host) } : { machine, failure };

@@ -8,7 +8,7 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { Driver } from "../../engine/driver.ts";
 import type { ProgressEvent } from "../../engine/events.ts";
-import { gatherFacts, type Facts } from "../../node/facts.ts";
+import { gatherFacts, identify, type Facts } from "../../node/facts.ts";
 import { hostProbes } from "../../resources/probes.ts";
 import type { PoolDocument } from "../../resources/self-join/pool-document.ts";
 import type { Cluster } from "../../spec/cluster.ts";
@@ -54,7 +54,7 @@ export function driverInPlace(run: PoolRun, document: PoolDocument, api: KubeCli
     signal,
     emit,
     concurrency: 1,
-    facts: read,
+    identify: () => identify(host),
     observe: async () => stateOf(await read(), cluster, document, run),
     // `apply` holds the cluster's lock while it rolls a change out, and systemd runs one pool agent at a time.
     requireLock: () => {},
