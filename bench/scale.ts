@@ -5,9 +5,9 @@ import { assess } from "../src/state/cluster-state.ts";
 import { keeladmWith } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
 import { installPackages } from "../test/faketime/support/debian.ts";
-import { plan, runningCluster } from "../test/model/runs.ts";
+import { runningCluster, scheduled } from "../test/model/runs.ts";
 import { addressOf, clusterOf, freshHost } from "../test/model/world.ts";
-import { seconds } from "./measure.ts";
+import { median, seconds } from "./measure.ts";
 import { builds } from "./release.ts";
 
 /** Each is an sshd with its own network, host name and machine id, inside one local host. */
@@ -31,11 +31,13 @@ async function plannerSeconds(count) {
   const cluster = clusterOf({ ...world.file, workers: ["worker-1", ...added] });
   async function timed(isExpected) {
     const observed = world.observe(cluster);
+    const times = [];
     let planned;
-    const time = await seconds(() => (planned = plan(world, { state: assess(cluster, observed) })));
+    for (let turn = 0; turn < 7; turn++)
+      times.push(await seconds(() => (planned = scheduled(world, { state: assess(cluster, observed) }))));
     if (planned.problems.length > 0 || !isExpected(planned.stages.flat()))
       throw new Error(`the plan is wrong: ${JSON.stringify(planned).slice(0, 500)}`);
-    return Number(time.toFixed(3));
+    return Number(median(times).toFixed(3));
   }
   for (const { name, address } of added) world.hosts.set(address, freshHost(name, address, name));
   const joining = await timed((actions) => actions.length > count);

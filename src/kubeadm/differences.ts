@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { redactValue } from "../redact.ts";
 import { withSortedKeys } from "../sorted-keys.ts";
 import { components, encryptionConfigPath, type ComponentName } from "./paths.ts";
@@ -22,18 +23,19 @@ export const kubeadmDefaults: Readonly<Record<string, string>> = {
   "proxy.disabled": "false",
 };
 
+const below = (path: string, key: string): string => (path ? `${path}.${key}` : key);
+
 /** The leaves of a configuration by their dotted paths. A flag is a leaf too, under its name. */
 function flatten(value: unknown, path = "", leaves = new Map<string, string>()): Map<string, string> {
-  const below = (key: string): string => (path ? `${path}.${key}` : key);
   if (Array.isArray(value) && path.endsWith(".extraArgs") && value.every(isFlag)) {
     for (const flag of value) {
-      const [earlier, text] = [leaves.get(below(flag.name)), textOf(flag.value ?? "")];
-      leaves.set(below(flag.name), earlier === undefined ? text : `${earlier},${text}`);
+      const [earlier, text] = [leaves.get(below(path, flag.name)), textOf(flag.value ?? "")];
+      leaves.set(below(path, flag.name), earlier === undefined ? text : `${earlier},${text}`);
     }
   } else if (Array.isArray(value)) {
     if (value.length > 0) leaves.set(path, JSON.stringify(value, asUploaded));
   } else if (typeof value === "object" && value !== null) {
-    for (const [key, child] of Object.entries(value)) flatten(child, below(key), leaves);
+    for (const [key, child] of Object.entries(value)) flatten(child, below(path, key), leaves);
   } else if (value !== undefined && value !== null) {
     const text = path.endsWith("ValidityPeriod") ? asGoDuration(textOf(value)) : textOf(value);
     if (kubeadmDefaults[path] !== text) leaves.set(path, text);
@@ -73,10 +75,11 @@ function asUploaded(key: string, value: unknown): unknown {
 }
 
 export function differences(from: object, to: object): Difference[] {
+  if (isDeepStrictEqual(from, to)) return [];
   const [before, after] = [flatten(from), flatten(to)];
   return [...new Set([...before.keys(), ...after.keys()])]
-    .map((path) => ({ path, from: before.get(path), to: after.get(path) }))
-    .filter((difference) => difference.from !== difference.to);
+    .filter((path) => before.get(path) !== after.get(path))
+    .map((path) => ({ path, from: before.get(path), to: after.get(path) }));
 }
 
 /** `null` is a value that is not set. One that looks like a secret is `[removed]`. */

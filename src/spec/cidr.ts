@@ -19,24 +19,27 @@ export type Family = 4 | 6;
 /** Of an address or a range. */
 export const familyOf = (text: string): Family => (text.includes(":") ? 6 : 4);
 
+/** Left to guess, the library tries IPv6 first and throws, which for thousands of nodes is most of a plan's time. */
+const parserFor = (text: string): typeof ipaddr.IPv4 | typeof ipaddr.IPv6 =>
+  familyOf(text) === 4 ? ipaddr.IPv4 : ipaddr.IPv6;
+
 /** The range that an address with a prefix length is in. */
 export function networkOf(cidr: string): string {
-  const start = (familyOf(cidr) === 4 ? ipaddr.IPv4 : ipaddr.IPv6).networkAddressFromCIDR(cidr);
+  const start = parserFor(cidr).networkAddressFromCIDR(cidr);
   return `${parseIp(start.toString())}/${prefixLength(cidr)}`;
 }
 
 export function prefixLength(cidr: string): number {
-  return ipaddr.parseCIDR(cidr)[1];
+  return parserFor(cidr).parseCIDR(cidr)[1];
 }
 
 export function contains(cidr: string, address: string): boolean {
-  if (!isIP(address) || !ipaddr.isValid(address)) return false;
-  const [network, bits] = ipaddr.parseCIDR(cidr);
-  const parsed = ipaddr.parse(address);
-  return parsed.kind() === network.kind() && parsed.match(network, bits);
+  const parser = parserFor(cidr);
+  if (isIP(address) !== familyOf(cidr) || !parser.isValid(address)) return false;
+  return parser.parse(address).match(parser.parseCIDR(cidr));
 }
 
 export function overlaps(a: string, b: string): boolean {
-  const start = (cidr: string): string => ipaddr.parseCIDR(cidr)[0].toString();
+  const start = (cidr: string): string => parserFor(cidr).parseCIDR(cidr)[0].toString();
   return contains(a, start(b)) || contains(b, start(a));
 }

@@ -31,14 +31,18 @@ const desiredOf = (world, options) => ({
 });
 
 /** `state` stands in for what the model would observe. */
-export function plan(world, { state = world.observe(), deleteUnmanagedPods = false, ...options } = {}) {
+export function scheduled(world, { state = world.observe(), deleteUnmanagedPods = false, ...options } = {}) {
   const policy = { seconds: 300, deleteUnmanagedPods };
   const { resources } = options.workflow ?? clusterWorkflow(desiredOf(world, options));
-  const planned = accountForPods(
+  return accountForPods(
     schedule(resources, state, policy),
     groupBy(world.pods, ({ node }) => node),
     policy,
   );
+}
+
+export function plan(world, options) {
+  const planned = scheduled(world, options);
   return {
     ...planOf(planned),
     problems: planned.problems,

@@ -6,7 +6,9 @@ import { firewallsIn } from "./firewall/state.ts";
 import { kernelSettings, lastKernelSettingsPath, type KernelSettings } from "./kernel.ts";
 
 /** What the cluster asks of a node's operating system. */
-export interface DesiredOs extends Omit<FirewallSettings, "public"> {
+export interface DesiredOs extends Omit<FirewallSettings, "public" | "nodes"> {
+  /** Asked only of a host with a firewall, since the answer is as large as the cluster. */
+  readonly nodes: () => FirewallSettings["nodes"];
   readonly os: Cluster["os"];
   readonly hasJoined: boolean;
   readonly turnsSwapOff: boolean;
@@ -38,7 +40,7 @@ export function* osChanges(facts: Facts, desired: DesiredOs): Generator<OsChange
 const listed = (words: readonly string[]): string => new Intl.ListFormat("en-GB").format(words);
 
 function* firewallChanges({ firewall, fileHashes, record }: Facts, desired: DesiredOs): Generator<OsChange> {
-  const { cni, podCIDRs, controlPlane, virtualIps, nodes } = desired;
+  const { cni, podCIDRs, controlPlane, virtualIps } = desired;
   const [old, names] = [firewall.settings, firewallsIn(firewall)];
   if (!old && names.length === 0) return;
   const name = listed(names) || "the firewall";
@@ -49,7 +51,7 @@ function* firewallChanges({ firewall, fileHashes, record }: Facts, desired: Desi
   // A node that came to keeladm at work behind its firewall has an owner who has chosen who may reach it. One
   // that has this file was prepared by a keeladm that looks at firewalls, so its firewall was turned on later.
   const isPublic = old?.public ?? (!(desired.hasJoined || record) || lastKernelSettingsPath in fileHashes);
-  const settings = { cni, podCIDRs, controlPlane, virtualIps, nodes, public: isPublic };
+  const settings = { cni, podCIDRs, controlPlane, virtualIps, nodes: desired.nodes(), public: isPublic };
   const closed = firewallsIn(firewall, openingsFor(settings));
   if (closed.length === 0 && isDeepStrictEqual(old, settings)) return;
   yield { kind: "open-firewall", settings, says: describeOpening(old, settings, listed(closed) || name) };

@@ -16,6 +16,7 @@ import {
 import { isControlPlane } from "../../state/observed.ts";
 import { osChanges, type OsChange } from "./changes.ts";
 import { configureOs } from "./configure.ts";
+import type { FirewallSettings } from "./firewall/openings.ts";
 
 const virtualIpsOn = (node: KnownNode, { api }: Cluster): readonly string[] =>
   isControlPlane(node) ? (api.loadBalancer?.keepalived.addresses ?? []) : [];
@@ -38,24 +39,28 @@ function sourcesOf(node: KnownNode, { networks, defaultAddresses }: Facts, clust
 function osChangesIn(state: ClusterState): (node: ListedNode, facts: Facts) => OsChange[] {
   const { cluster, api } = state;
   const ours = state.nodes.filter(({ membership }) => membership !== "foreign");
-  const seen = Object.fromEntries(
-    ours.flatMap((node) => (node.pool && node.facts ? [[node.name, sourcesOf(node, node.facts, cluster)]] : [])),
-  );
-  const others = ours.filter(({ name }) => !Object.hasOwn(seen, name));
-  return (node, facts) => {
+  const others = ours.filter(({ pool, facts }) => !pool || !facts);
+  let seen: FirewallSettings["nodes"] | undefined;
+  const nodesLetIn = (facts: Facts): FirewallSettings["nodes"] => {
+    seen ??= Object.fromEntries(
+      ours.flatMap((node) => (node.pool && node.facts ? [[node.name, sourcesOf(node, node.facts, cluster)]] : [])),
+    );
     // A node that does not answer, or has left the file, stays let in until the API says that it is gone.
     const known = new Map(Object.entries(facts.firewall.settings?.nodes ?? {}));
     const kept = others.flatMap(({ name, address }) => {
       const addresses = known.get(name) ?? (address && [address]);
       return addresses ? [[name, addresses] as const] : [];
     });
+    return { ...Object.fromEntries(api ? kept : [...known, ...kept]), ...seen };
+  };
+  return (node, facts) => {
     const desired = {
       os: cluster.os,
       cni: cluster.network.cni.name,
       podCIDRs: cluster.network.podCIDRs,
       controlPlane: isControlPlane(node),
       virtualIps: virtualIpsOn(node, cluster),
-      nodes: { ...Object.fromEntries(api ? kept : [...known, ...kept]), ...seen },
+      nodes: () => nodesLetIn(facts),
       hasJoined: hasJoined(node),
       turnsSwapOff: turnsSwapOff(node, facts),
     };

@@ -54,20 +54,19 @@ export function preparationsIn(
       advertisedLink: facts.advertisedLink,
       turnsSwapOff: turnsSwapOff(node, facts),
     };
-    const files = changesTo(managedFiles(cluster, traits, agentSource), facts.fileHashes, hashOf);
+    const { stale, unwanted } = changesTo(managedFiles(cluster, traits, agentSource), facts.fileHashes, hashOf);
     const hooks = contents.get(pool.name)?.hooks ?? [];
     const names = { cluster: cluster.name, pool: pool.name, node: name, address };
     return {
-      ...files,
+      stale,
+      unwanted,
       seed: balancerNeed(node, backends) === "seed" ? { ca: authority, backends } : undefined,
       kernel: kernelSettings(cluster.network.podCIDRs, facts.advertisedLink),
       localHost: facts.localHost,
       activeUnits: facts.activeUnits,
       units: unitsOf(cluster, role),
       replacesAgent:
-        hasJoined(node) &&
-        nodePaths.agent in facts.fileHashes &&
-        files.stale.some(({ path }) => path === nodePaths.agent),
+        hasJoined(node) && nodePaths.agent in facts.fileHashes && stale.some(({ path }) => path === nodePaths.agent),
       beforeJoin: hasJoined(node) ? undefined : { hooks, names, images: imageRequestOf(state, node) },
     };
   };

@@ -26,9 +26,11 @@ export function runtimeWarnings(state: ClusterState): string[] {
   const nodes = reachedNodes(state);
   const unsupported = nodes.filter(({ facts }) => containerdFit(version, facts.containerdVersion).unsupported);
   const misconfigured = nodes.flatMap((node) => {
-    const [{ facts }, desired] = [node, desiredSoftwareOf(node, state)];
+    const { facts } = node;
     const isPlaced = facts.placed.entries.some(({ path }) => facts.containerd?.paths.includes(path));
-    if (hasJoined(node) || !facts.containerd || !isPlaced || !isPoolsContainerd(facts, desired)) return [];
+    if (hasJoined(node) || !facts.containerd || !isPlaced) return [];
+    const desired = desiredSoftwareOf(node, state);
+    if (!isPoolsContainerd(facts, desired)) return [];
     const changes = containerdChanges(facts.containerd, desiredContainerdOf(facts, desired));
     return changes.length > 0
       ? `the files of pool ${node.pool.name} configure containerd, which needs ${changes.join(", ")}`

@@ -62,39 +62,39 @@ export function unsentImages(state: ClusterState, facts: Facts): BundlePart[] {
   return parts.filter(({ kind, sha256 }) => kind === "extra-image" && !facts.loadedImages.includes(sha256));
 }
 
-/** The nodes that will be sent a program or an image. */
-function nodesToSupply(state: ClusterState): ReachedNode[] {
-  const { version } = state.cluster.kubernetes;
-  return reachedNodes(state).filter(
-    (node) =>
-      !hasJoined(node) ||
-      runsOtherVersion(node, version) ||
-      [...describeNeeds(node.facts, desiredSoftwareOf(node, state))].length > 0 ||
-      unsentImages(state, node.facts).length > 0,
-  );
-}
+/** It will be sent a program or an image. */
+const needsSupply = (node: ReachedNode, state: ClusterState): boolean =>
+  !hasJoined(node) ||
+  runsOtherVersion(node, state.cluster.kubernetes.version) ||
+  [...describeNeeds(node.facts, desiredSoftwareOf(node, state))].length > 0 ||
+  unsentImages(state, node.facts).length > 0;
 
 export function bundlesInUse(state: ClusterState): Set<Bundle> {
-  return new Set(nodesToSupply(state).flatMap(({ facts }) => bundleFor(state, facts) ?? []));
+  return new Set(
+    reachedNodes(state).flatMap((node) => {
+      const bundle = bundleFor(state, node.facts);
+      return bundle && needsSupply(node, state) ? bundle : [];
+    }),
+  );
 }
 
 /** Why a host cannot be given what it lacks. */
 export function supplyProblems(state: ClusterState): Problem[] {
-  const nodes = nodesToSupply(state);
+  const nodes = reachedNodes(state);
   const unreadable = (state.bundles ?? []).filter((bundle) => "message" in bundle);
-  if (nodes.length > 0 && unreadable.length > 0) return unreadable;
+  if (unreadable.length > 0) return nodes.some((node) => needsSupply(node, state)) ? unreadable : [];
   return nodes.flatMap((node) => {
     const problem = obstacleFor(node, state) ?? (state.bundles?.length ? bundleObstacle(node, state) : undefined);
-    return problem ? [{ ...whereIs(node), ...problem }] : [];
+    return problem && needsSupply(node, state) ? [{ ...whereIs(node), ...problem }] : [];
   });
 }
 
 function obstacleFor(node: ReachedNode, state: ClusterState): Problem | undefined {
   const { architecture, os } = node.facts;
-  const { programs } = softwareNeeds(node.facts, desiredSoftwareOf(node, state));
   if (!architectures.some((known) => known === architecture))
     return { message: `it is ${architecture}, and keeladm installs on ${architectures.join(" and ")}` };
-  if (programs.length > 0 && !os.family)
+  const programs = os.family ? [] : softwareNeeds(node.facts, desiredSoftwareOf(node, state)).programs;
+  if (programs.length > 0)
     return { message: `keeladm cannot install packages on ${os.name}; install ${programs.join(", ")} by hand` };
   if (usesPackages(state) && !state.bundles?.length && architecture !== ownArchitecture)
     return { message: `it is ${architecture}, and what is built from packages here is ${ownArchitecture}` };
