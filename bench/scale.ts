@@ -61,7 +61,7 @@ console.table({ 500: await plannerSeconds(500), 5000: await plannerSeconds(5000)
 
 installPackages("time");
 const lab = new Lab("bench");
-const [results, timeFile] = [{}, join(lab.folder, "time")];
+const [results, timeFile] = [[], join(lab.folder, "time")];
 try {
   await lab.boot("jump");
   // It runs the processes of all the hosts.
@@ -69,7 +69,7 @@ try {
     "jump",
     "for unit in ssh.service user-0.slice; do systemctl set-property --runtime $unit TasksMax=infinity; done",
   );
-  const within = ["prlimit", "--nofile=1024", "time", "-f", "%e %M", "-o", timeFile];
+  const within = ["prlimit", "--nofile=1024", "time", "-f", "%e %M %U %S", "-o", timeFile];
   const { identityFile } = lab;
   const jumpHost = { address: `root@${lab.address("jump")}`, identityFile };
   const ssh = { user: "root", identityFile, knownHostsFile: "./known_hosts", configFile: "/dev/null", jumpHost };
@@ -80,14 +80,17 @@ try {
     await lab.sh("jump", addLightHosts(first, last));
     const morePools = [{ name: "worker", role: "worker", hosts: [`10.99.0.4-10.99.0.${last}`] }];
     lab.write({ controlPlanes: [], control: { hosts: ["10.99.0.1-10.99.0.3"] }, morePools, spec: { ssh } });
-    for (const [build, program] of builds) {
+    // In both orders, since the machine drifts and the first run meets cold caches.
+    for (const [build, program] of [...builds, ...builds.toReversed()]) {
       const { actions } = await keeladmWith(["-f", lab.file], { within }, program).json("plan");
-      const [time, kibibytes] = readFileSync(timeFile, "utf8").split(" ").map(Number);
-      results[`${last}, ${build}`] = {
+      const [time, kibibytes, user, system] = readFileSync(timeFile, "utf8").split(" ").map(Number);
+      results.push({
+        build,
         planned: actions.filter(({ kind }) => kind === "stamp-host").length,
         seconds: time,
+        cpuSeconds: Math.round(user + system),
         peakMiB: Math.ceil(kibibytes / 1024),
-      };
+      });
     }
   }
   console.table(results);
