@@ -72,7 +72,8 @@ function changeKind<Input, Node extends Named | undefined>(
 ): ChangeKind<Input, Node> {
   const planned = (node: Node, input: Input, description: Description): Change<Input> => {
     const name = node?.name;
-    return { ...description, kind, node: name, onHost, input, execute: (context) => execute(input, context, name) };
+    // Here and in the scheduler the spread comes last. V8 is slow to add keys after one, which shows at thousands of nodes.
+    return { kind, node: name, onHost, input, execute: (context) => execute(input, context, name), ...description };
   };
   const expected = (node: Node, description: Description = unknownNeeds): Change<undefined> => ({
     ...description,

@@ -63,7 +63,7 @@ function diffAll(
     const sequences = [group].flat().flatMap(({ name, diff }) => {
       const found = diff(state);
       diffs.push(found);
-      const changes = (found.changes ?? []).filter(isOpen).map((change) => ({ ...change, resource: name }));
+      const changes = (found.changes ?? []).filter(isOpen).map((change) => ({ resource: name, ...change }));
       return [...groupBy(changes, ({ node }) => node).values()];
     });
     if (sequences.length > 0) groups.push(sequences);
@@ -85,7 +85,7 @@ function guarded(change: ScheduledChange, nodes: NodeViews): ScheduledChange {
   // A change that disrupts may be what broke the node, and must then not go on to the next.
   const isHarmless = !change.disrupts && !impactOf(change) && !node?.facts?.interrupted;
   const passable = node?.isAilingWorker === true && isHarmless && !change.required;
-  return { ...change, precondition: facts && fingerprintOf(facts), passable };
+  return { precondition: facts && fingerprintOf(facts), passable, ...change };
 }
 
 /** Changes when a host is reinstalled, goes to another cluster, or is changed by another run. */

@@ -5,12 +5,13 @@ import { memoized } from "../../memoized.ts";
 import { nodePaths, units } from "../../node/paths.ts";
 import { pairsIn, type Probe } from "../../node/probes.ts";
 import { hasJoined, isReached, isUnseen, type ClusterState, type ReachedNode } from "../../state/cluster-state.ts";
+import { isControlPlane } from "../../state/observed.ts";
 import { balancerNeed } from "../balancer/resource.ts";
 import type { ContentsByPool } from "../files/resource.ts";
 import { kernelSettings } from "../os/kernel.ts";
 import { turnsSwapOff } from "../os/resource.ts";
 import { imageRequestOf } from "../software/supply.ts";
-import { changesTo, managedFiles, managedPaths, unitsOf } from "./managed-files.ts";
+import { changesTo, managedFiles, managedPaths, unitsOf, type NodeTraits } from "./managed-files.ts";
 import { prepareHost, type Preparation } from "./prepare.ts";
 
 declare module "../../node/facts.ts" {
@@ -39,22 +40,23 @@ export interface DesiredServices {
 
 export const prepareNode = onHost<Preparation>("prepare-node", prepareHost);
 
-/** Returns a function, since most of the files are the same on every node and need hashing only once. */
+/** Returns a function, since most of the files are the same on every node and are written and hashed only once. */
 export function preparationsIn(
   state: ClusterState,
   { agentSource, contents }: DesiredServices,
 ): (node: ReachedNode) => Preparation {
   const { cluster, backends, authority = "" } = state;
   const hashOf = memoized<string, string>(sha256);
+  const filesFor = memoized((traits: string) => managedFiles(cluster, JSON.parse(traits) as NodeTraits, agentSource));
   return (node) => {
     const { facts, name, pool, role, address = "" } = node;
-    const traits = {
+    const traits: NodeTraits = {
       role,
-      networks: facts.networks,
+      networks: isControlPlane(node) ? facts.networks : [],
       advertisedLink: facts.advertisedLink,
       turnsSwapOff: turnsSwapOff(node, facts),
     };
-    const { stale, unwanted } = changesTo(managedFiles(cluster, traits, agentSource), facts.fileHashes, hashOf);
+    const { stale, unwanted } = changesTo(filesFor(JSON.stringify(traits)), facts.fileHashes, hashOf);
     const hooks = contents.get(pool.name)?.hooks ?? [];
     const names = { cluster: cluster.name, pool: pool.name, node: name, address };
     return {

@@ -36,9 +36,9 @@ export function* runtimeObstacles(
       message: `its containerd is ${containerd}, and Kubernetes ${version} needs ${oldest} or later`,
       hint: "Upgrade its containerd. On a host that has not joined you can remove it, and keeladm installs its own.",
     };
-  if (isNewVersion && softwareNeeds(facts, desired).takeover.unitFiles.length === 0) {
-    // kubeadm's own file is rewritten without them.
-    const files = Object.entries(facts.kubeletUnit.flags).filter(([path]) => path !== kubeadmPaths.kubeletFlags);
+  // kubeadm's own file is rewritten without the flags that have been removed.
+  const files = Object.entries(facts.kubeletUnit.flags).filter(([path]) => path !== kubeadmPaths.kubeletFlags);
+  if (isNewVersion && files.length > 0 && softwareNeeds(facts, desired).takeover.unitFiles.length === 0) {
     for (const [path, flags] of files) yield* removedKubeletFlags(path, flags, version).map((message) => ({ message }));
   }
   yield* configurationObstacles(facts, desired);
