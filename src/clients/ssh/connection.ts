@@ -49,7 +49,7 @@ export async function openSshConnection(options: MasterOptions): Promise<SshConn
     output.once("data", () => {
       if (performance.now() - asked <= slowRoundTripMs) return;
       if (echoes > 1) timeLink(echoes - 1);
-      else sessions.sparesWanted = spares;
+      else if (isOpen && !signal.aborted) sessions.keepSpares(spares);
     });
   };
   timeLink(3);

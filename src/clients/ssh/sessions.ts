@@ -11,14 +11,19 @@ const awaitCommand: Argv = ["bash", "--norc", "-p", "-c", `IFS= read -r -d '' li
 
 /** The sessions of one SSH connection: never more than sshd allows, and one for each command. */
 export class Sessions {
-  /** Opening a session takes two round trips. So over a slow link, this many are opened ahead of their commands. */
-  sparesWanted = 0;
+  #sparesWanted = 0;
   readonly #open: (argv: Argv) => Command;
   readonly #limit = pLimit(maxSessions);
   readonly #spares = new Set<Command>();
 
   constructor(open: (argv: Argv) => Command) {
     this.#open = open;
+  }
+
+  /** Opening a session takes two round trips. So over a slow link, this many are opened ahead of their commands. */
+  keepSpares(count: number): void {
+    this.#sparesWanted = count;
+    this.#openSpares();
   }
 
   start(argv: Argv): Promise<Command> {
@@ -41,7 +46,7 @@ export class Sessions {
   }
 
   #openSpares(): void {
-    while (this.#spares.size < Math.min(this.sparesWanted, maxSessions - this.#limit.activeCount)) {
+    while (this.#spares.size < Math.min(this.#sparesWanted, maxSessions - this.#limit.activeCount)) {
       const spare = this.#open(awaitCommand);
       const forget = (): boolean => this.#spares.delete(spare);
       this.#spares.add(spare);
