@@ -43,7 +43,7 @@ const hasJoined = `[[ -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubecon
 const commands = {
   // First, since all that follows may be out of date by the time that a change which was under way has ended.
   busy: `[[ ! -e ${changeLockPath} ]] || flock -n 0 <${changeLockPath} || echo yes`,
-  time: "printf '%(%s)T000' -1",
+  time: "date +%s000",
   cpus: "nproc",
   addresses: "ip -json address show up scope global",
   defaultRoutes4: "ip -4 -json route show default",

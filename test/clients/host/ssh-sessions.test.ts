@@ -17,7 +17,7 @@ async function withSpares(count, env = {}) {
     return session;
   });
   onTestFinished(() => closing.abort());
-  sessions.sparesWanted = count;
+  sessions.keepSpares(count);
   const host = { label: "host", start: (argv) => sessions.start(argv) };
   await run(host, ["true"]);
   return { host, open, seen };
