@@ -86,8 +86,10 @@ const scriptWith = memoized((probes: readonly Probe[]): string =>
   printing([...sections, ...probes.flatMap((probe) => Object.entries(probe.commands))]),
 );
 
+const withinAMinute = (text: string, ...args: string[]): Argv => ["timeout", "60", ...script(text, ...args)];
+
 /** Prints only the sections that tell whose a host is. */
-export const identificationCommand: Argv = script(
+export const identificationCommand: Argv = withinAMinute(
   printing((["machineId", "identity", "record"] as const).map((name) => [name, printFile(files[name])])),
 );
 
@@ -95,8 +97,5 @@ export const identificationCommand: Argv = script(
  * Prints all that keeladm needs to know of a host, as sections between NUL bytes. It changes nothing and reads no key
  * out. `knownPrograms` is the `programFiles` section of an earlier run of it.
  */
-export const factsCommand = (probes: readonly Probe[], knownPrograms: string): Argv => [
-  "timeout",
-  "60",
-  ...script(scriptWith(probes), knownPrograms),
-];
+export const factsCommand = (probes: readonly Probe[], knownPrograms: string): Argv =>
+  withinAMinute(scriptWith(probes), knownPrograms);
