@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { redactValue } from "../redact.ts";
 import { withSortedKeys } from "../sorted-keys.ts";
 import { components, encryptionConfigPath, type ComponentName } from "./paths.ts";
@@ -75,7 +74,8 @@ function asUploaded(key: string, value: unknown): unknown {
 }
 
 export function differences(from: object, to: object): Difference[] {
-  if (isDeepStrictEqual(from, to)) return [];
+  // Nearly all are the same, and this tells so fastest. It also overlooks a key that is `undefined`, as the leaves do.
+  if (JSON.stringify(from) === JSON.stringify(to)) return [];
   const [before, after] = [flatten(from), flatten(to)];
   return [...new Set([...before.keys(), ...after.keys()])]
     .filter((path) => before.get(path) !== after.get(path))

@@ -63,7 +63,8 @@ export function assess(cluster: Cluster, observed: Observed): ClusterState {
   const nodes = observed.nodes.map((node): KnownNode => {
     const membership = isStranger(node) ? "foreign" : membershipOf(node, cluster, observed.etcd, generation);
     const implied = hasJoined({ membership }) ? impliedRecord(node, observed, generation) : undefined;
-    return { ...node, membership, record: node.facts?.record ?? implied };
+    // After a spread, V8 would give each node a shape of its own, and every resource would read them slowly.
+    return Object.assign({}, node, { membership, record: node.facts?.record ?? implied });
   });
   const listed = nodes.filter((node): node is ListedNode => isListed(node));
   const controlPlanes = listed.filter(isControlPlane);

@@ -118,7 +118,7 @@ function recordJoin(host, record) {
 
 function label(subject, { name, pool }) {
   const kube = api(subject).nodes.get(name);
-  const { metadata, spec } = labelChanges(pool, kube).patch;
+  const { metadata, spec } = labelChanges(pool, kube).patch();
   kube.labels = withoutNulls({ ...kube.labels, ...metadata.labels });
   kube.annotations = withoutNulls({ ...kube.annotations, ...metadata.annotations });
   kube.taints = spec.taints;

@@ -40,8 +40,12 @@ export const noKubernetes = () => ({
   founding: undefined,
   record: undefined,
   manifests: [],
-  // But for the manifests. The two facts that follow from these are worked out when the host is observed.
+  // But for the manifests.
   kubernetesFiles: [],
+  // `factsOf` works these out. If it added the keys, V8 would give each host's facts a shape of their own, unlike real ones.
+  kubeletVersions: {},
+  hasKubeletKubeconfig: false,
+  hasAdminConfig: false,
   hasKubeletConfig: false,
   fenced: false,
   hasEtcdData: false,

@@ -55,7 +55,7 @@ async function readApplied(): Promise<PoolDocument> {
 async function finishJoining({ log }: PoolRun, api: KubeClient, name: string): Promise<void> {
   const pool = { ...(await readApplied()).pool, role: "worker" } as const;
   await api.update<Node>(nodePath(name), (node) => ({
-    metadata: labelChanges(pool, summariseNode(node)).patch.metadata,
+    metadata: labelChanges(pool, summariseNode(node)).patch().metadata,
   }));
   await rm(nodePaths.bootstrapToken);
   log(`joined as ${name}`);

@@ -12,7 +12,7 @@ export interface LabelChanges {
   readonly values: readonly Difference[];
   /** A taint is added that pods cannot stay under. */
   readonly evicts: boolean;
-  readonly patch: { readonly metadata: object; readonly spec: object };
+  readonly patch: () => { readonly metadata: object; readonly spec: object };
 }
 
 const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
@@ -55,13 +55,13 @@ export function labelChanges(
     isDue: values.length > 0 || recorded !== managed.join(","),
     values,
     evicts: setTaints.some(({ effect }) => effect === "NoExecute"),
-    patch: {
+    patch: () => ({
       metadata: {
         labels: Object.fromEntries([...setLabels, ...droppedLabels.map((key) => [key, null] as const)]),
         annotations: { [managedAnnotation]: managed.join(",") || null },
       },
       spec: { ...identified, taints: [...node.taints.filter((taint) => !droppedTaints.includes(taint)), ...setTaints] },
-    },
+    }),
   };
 }
 

@@ -63,7 +63,7 @@ export async function setLabelsAndTaints(
 ): Promise<void> {
   const api = await controlPlane.api();
   await awaitNode(api, name, () => undefined, timeout);
-  await api.update<Node>(nodePath(name), (current) => labelChanges(pool, summariseNode(current), providerID).patch);
+  await api.update<Node>(nodePath(name), (current) => labelChanges(pool, summariseNode(current), providerID).patch());
 }
 
 const labelNode = inCluster<Labelling>("label-node", setLabelsAndTaints);

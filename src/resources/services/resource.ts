@@ -11,7 +11,7 @@ import type { ContentsByPool } from "../files/resource.ts";
 import { kernelSettings } from "../os/kernel.ts";
 import { turnsSwapOff } from "../os/resource.ts";
 import { imageRequestOf } from "../software/supply.ts";
-import { changesTo, managedFiles, managedPaths, unitsOf, type NodeTraits } from "./managed-files.ts";
+import { changesTo, managedFiles, managedPaths, unitsOf, type ManagedFile, type NodeTraits } from "./managed-files.ts";
 import { prepareHost, type Preparation } from "./prepare.ts";
 
 declare module "../../node/facts.ts" {
@@ -47,16 +47,17 @@ export function preparationsIn(
 ): (node: ReachedNode) => Preparation {
   const { cluster, backends, authority = "" } = state;
   const hashOf = memoized<string, string>(sha256);
-  const filesFor = memoized((traits: string) => managedFiles(cluster, JSON.parse(traits) as NodeTraits, agentSource));
+  const filesOf = (traits: NodeTraits): ManagedFile[] => managedFiles(cluster, traits, agentSource);
+  const workersFiles = memoized((advertisedLink: string | undefined) =>
+    memoized((isOff: boolean) => filesOf({ role: "worker", networks: [], advertisedLink, turnsSwapOff: isOff })),
+  );
   return (node) => {
     const { facts, name, pool, role, address = "" } = node;
-    const traits: NodeTraits = {
-      role,
-      networks: isControlPlane(node) ? facts.networks : [],
-      advertisedLink: facts.advertisedLink,
-      turnsSwapOff: turnsSwapOff(node, facts),
-    };
-    const { stale, unwanted } = changesTo(filesFor(JSON.stringify(traits)), facts.fileHashes, hashOf);
+    const { networks, advertisedLink } = facts;
+    const files = isControlPlane(node)
+      ? filesOf({ role, networks, advertisedLink, turnsSwapOff: turnsSwapOff(node, facts) })
+      : workersFiles(advertisedLink)(turnsSwapOff(node, facts));
+    const { stale, unwanted } = changesTo(files, facts.fileHashes, hashOf);
     const hooks = contents.get(pool.name)?.hooks ?? [];
     const names = { cluster: cluster.name, pool: pool.name, node: name, address };
     return {
