@@ -1,7 +1,7 @@
 // How `plan` grows with the number of hosts, behind one jump host with sshd's default limits; and the planner alone.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { assess } from "../src/state/cluster-state.ts";
+import { clusterStateOf } from "../src/state/cluster-state.ts";
 import { keeladmWith } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
 import { installPackages } from "../test/faketime/support/debian.ts";
@@ -34,7 +34,7 @@ async function plannerSeconds(count) {
     const times = [];
     let planned;
     for (let turn = 0; turn < 7; turn++)
-      times.push(await seconds(() => (planned = scheduled(world, { state: assess(cluster, observed) }))));
+      times.push(await seconds(() => (planned = scheduled(world, { state: clusterStateOf(cluster, observed) }))));
     if (planned.problems.length > 0 || !isExpected(planned.stages.flat()))
       throw new Error(`the plan is wrong: ${JSON.stringify(planned).slice(0, 500)}`);
     return Number(median(times).toFixed(3));

@@ -3,7 +3,7 @@ import { ConnectionError } from "../clients/ssh/errors.ts";
 import type { Facts } from "../node/facts.ts";
 import type { Machine } from "../providers/machine.ts";
 import { destinationOf } from "../spec/check.ts";
-import { assess, type ClusterState, type KnownNode } from "../state/cluster-state.ts";
+import { clusterStateOf, type ClusterState, type KnownNode } from "../state/cluster-state.ts";
 import { departedMachines, identifyDeparted, identifyListed, type Probed } from "../state/identify.ts";
 import { isControlPlane } from "../state/observed.ts";
 import { allFinished, waitUntilClear } from "../wait.ts";
@@ -35,20 +35,20 @@ export async function observe(session: Observer, unchanged: readonly KnownNode[]
     unchanged,
   );
   const nodes = [...listed, ...identifyDeparted(departed, api)];
-  return assess(cluster, { nodes, api, apiFailure, etcd, bundles: await session.supply.bundles() });
+  return clusterStateOf(cluster, { nodes, api, apiFailure, etcd, bundles: await session.supply.bundles() });
 }
 
 /** Reads the file's hosts alone, for work that needs no API. */
 export async function observeHosts(session: HostAccess): Promise<ClusterState> {
   const machines = (await session.machines.list()).filter(({ surplus }) => !surplus);
   const nodes = identifyListed(session.cluster, await probeAll(session, machines), undefined);
-  return assess(session.cluster, { nodes, api: undefined, apiFailure: undefined, etcd: undefined });
+  return clusterStateOf(session.cluster, { nodes, api: undefined, apiFailure: undefined, etcd: undefined });
 }
 
 /** Asks the providers alone. */
 export async function observeMachines({ cluster, machines }: HostAccess): Promise<ClusterState> {
   const probed = (await machines.list()).map((machine) => ({ machine }));
-  return assess(cluster, {
+  return clusterStateOf(cluster, {
     nodes: identifyListed(cluster, probed, undefined),
     api: undefined,
     apiFailure: undefined,

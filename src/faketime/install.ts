@@ -45,7 +45,7 @@ export const defaultImage = "node:22-slim";
 const localImage = `${packagedRepository}/busybox:1`;
 const otherInjector = "kubernetes-faketime-injector";
 const namespacePath = `${namespacesPath}/${appName}`;
-const patience = { seconds: 180, intervalMs: 500 };
+const waiting = { seconds: 180, intervalMs: 500 };
 
 async function isLocalCluster(client: KubeClient): Promise<boolean> {
   type Nodes = { items: { status: { images?: { names?: string[] }[] } }[] };
@@ -78,7 +78,7 @@ async function planInstallation(client: KubeClient, options: InstallFakeTimeOpti
 function awaitNamespaceEnd(client: KubeClient, signal: AbortSignal): Promise<void> {
   const stillEnding = async (): Promise<string | undefined> =>
     (await client.get<KubeObject>(namespacePath))?.metadata.deletionTimestamp && "it is still being deleted";
-  return waitUntilClear(stillEnding, { ...patience, what: `namespace ${appName} to go`, signal });
+  return waitUntilClear(stillEnding, { ...waiting, what: `namespace ${appName} to go`, signal });
 }
 
 /** Installs, upgrades or repairs the webhook, and waits until a pod comes back from it. It is safe to run twice. */
@@ -94,7 +94,7 @@ export async function installWebhook(
   for (const manifest of serverManifests(installation)) await client.apply(manifest);
   if (options.wait !== false) {
     const obstacle = async (): Promise<string | undefined> => (await notRolledOut(client)) ?? notAdmitting(client);
-    await waitUntilClear(obstacle, { ...patience, what: "the fake-time webhook", signal });
+    await waitUntilClear(obstacle, { ...waiting, what: "the fake-time webhook", signal });
   }
   const warnings = (await client.get(registrationPath.replace(appName, otherInjector)))
     ? [`the webhook ${otherInjector} acts on the same annotations; remove it, or pods are shifted twice`]

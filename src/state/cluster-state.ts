@@ -51,7 +51,7 @@ export interface ClusterState extends Observed {
   readonly configuration: ClusterConfiguration;
 }
 
-export function assess(cluster: Cluster, observed: Observed): ClusterState {
+export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterState {
   const uid = clusterUid(cluster, observed);
   // The address of a node that has left the file may have passed to any other, whose facts say nothing of this cluster.
   const isStranger = ({ name, facts }: ObservedNode): boolean => {

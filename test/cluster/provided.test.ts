@@ -4,7 +4,7 @@ import { creationProblems } from "../../src/resources/control-plane/creation.ts"
 import { identityProblems } from "../../src/resources/machine/identity.ts";
 import { strandedProblems } from "../../src/resources/membership/rules.ts";
 import { providedMachines } from "../../src/providers/custom.ts";
-import { assess } from "../../src/state/cluster-state.ts";
+import { clusterStateOf } from "../../src/state/cluster-state.ts";
 import { identifyDeparted } from "../../src/state/identify.ts";
 import { allFinished } from "../../src/wait.ts";
 import { runningCluster } from "../model/runs.ts";
@@ -23,7 +23,7 @@ function withSurplus(world, facts, fields = {}) {
     provider: "openstack",
     ...fields,
   };
-  return assess(seen.cluster, {
+  return clusterStateOf(seen.cluster, {
     ...seen,
     api: undefined,
     nodes: [...seen.nodes, ...identifyDeparted([{ machine, facts }], undefined)],

@@ -7,7 +7,7 @@ import { sharedKeyPaths } from "../../src/kubeadm/control-plane-files.ts";
 import { kubeadmPaths } from "../../src/kubeadm/paths.ts";
 import { nothingPlaced } from "../../src/resources/files/placed-files.ts";
 import { parseCluster } from "../../src/spec/load.ts";
-import { assess } from "../../src/state/cluster-state.ts";
+import { clusterStateOf } from "../../src/state/cluster-state.ts";
 import { departedMachines, identifyDeparted, identifyListed } from "../../src/state/identify.ts";
 import { plainOs } from "./os.ts";
 import { readyRuntime } from "./runtime.ts";
@@ -269,7 +269,7 @@ export class World {
     const etcdAnswers = entrances.some(({ address }) => this.memberAt(address) && this.runs(this.memberAt(address)));
     const listed = identifyListed(cluster, probed, api);
     const departed = api ? departedMachines(cluster, listed, machines, api.entries).map(probe) : [];
-    return assess(cluster, {
+    return clusterStateOf(cluster, {
       nodes: [...listed, ...identifyDeparted(departed, api)],
       api,
       bundles: this.bundles,

@@ -13,7 +13,7 @@ import { hostProbes } from "../../resources/probes.ts";
 import type { PoolDocument } from "../../resources/self-join/pool-document.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { defaultCluster } from "../../spec/load.ts";
-import { assess, type ClusterState } from "../../state/cluster-state.ts";
+import { clusterStateOf, type ClusterState } from "../../state/cluster-state.ts";
 import { identifyListed } from "../../state/identify.ts";
 import { downloadsFolder, readPinnedCa, type PoolRun } from "./context.ts";
 
@@ -102,7 +102,7 @@ async function stateOf(
   const nodes = identifyListed(cluster, [{ machine, facts }], undefined);
   const first = servers.map(({ hostname }) => hostname.replace(/^\[|\]$/g, ""));
   return {
-    ...assess(cluster, { nodes, api: undefined, apiFailure: undefined, etcd: undefined }),
+    ...clusterStateOf(cluster, { nodes, api: undefined, apiFailure: undefined, etcd: undefined }),
     uid: document.clusterUid,
     unfounded: false,
     configuration: document.configuration,

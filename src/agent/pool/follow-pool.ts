@@ -29,8 +29,9 @@ export async function followPool(run: PoolRun): Promise<void> {
     const progress = await readProgress();
     // With the API away, the node still keeps to what it has.
     const node = await api.get<Node>(nodePath(certificate.name)).catch(() => undefined);
-    const turn = node?.metadata.annotations?.[rolloutAnnotation];
-    if (turn !== undefined && (turn !== progress.turn || progress.working)) await takeRollout(run, api, progress, turn);
+    const rollout = node?.metadata.annotations?.[rolloutAnnotation];
+    if (rollout !== undefined && (rollout !== progress.turn || progress.working))
+      await takeRollout(run, api, progress, rollout);
     // After a failed rollout the node is partly new, and going back and forth would only restart its units.
     else if (!progress.working && progress.failure === undefined) await checkNode(run, api);
   });
@@ -62,9 +63,11 @@ async function finishJoining({ log }: PoolRun, api: KubeClient, name: string): P
 }
 
 /** A failure is reported and not tried again, since each try may restart the kubelet. The next `apply` rolls it out again. */
-async function takeRollout(run: PoolRun, api: KubeClient, { applied }: AgentReport, turn: string): Promise<void> {
+async function takeRollout(run: PoolRun, api: KubeClient, { applied }: AgentReport, rollout: string): Promise<void> {
   const save = (report: AgentReport): Promise<void> =>
-    writeFiles(run.host, [{ path: nodePaths.poolProgress, content: encodeRecord({ applied, turn, ...report }) }]);
+    writeFiles(run.host, [
+      { path: nodePaths.poolProgress, content: encodeRecord({ applied, turn: rollout, ...report }) },
+    ]);
   await save({ working: true });
   try {
     const document = await fetchDocument(run, api);

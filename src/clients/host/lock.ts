@@ -16,7 +16,7 @@ const heartbeatSeconds = 1;
 // sshd can take hours to notice that a client's network has gone, so the lock also ends when its heartbeats do.
 const graceSeconds = 30;
 
-const lockScript = shell(lockText, { patience_seconds: graceSeconds, busy_status: busyStatus });
+const lockScript = shell(lockText, { grace_seconds: graceSeconds, busy_status: busyStatus });
 
 export interface LockRequest {
   readonly path: string;

@@ -25,14 +25,14 @@ export const updateSelfJoined = inCluster<Labelling & { readonly version: string
 );
 
 async function rollOutTo(api: KubeClient, name: string, signal: AbortSignal): Promise<void> {
-  const turn = randomBytes(4).toString("hex");
+  const rollout = randomBytes(4).toString("hex");
   const read = async (): Promise<AgentReport> =>
     reportIn((await api.send<Node>({ path: nodePath(name) })).metadata.annotations ?? {}) ?? {};
   const setRollout = (value: string | null): Promise<void> =>
     api.patch(nodePath(name), { metadata: { annotations: { [rolloutAnnotation]: value } } });
-  await setRollout(turn);
+  await setRollout(rollout);
   const unanswered = async (): Promise<string | undefined> =>
-    (await read()).turn === turn ? undefined : `${units.agent} has not answered`;
+    (await read()).turn === rollout ? undefined : `${units.agent} has not answered`;
   await waitUntilClear(unanswered, { what: `${name} to begin its rollout`, seconds: answerSeconds, signal }).catch(
     async (error: unknown) => {
       // Otherwise it would begin at some later time, when it may no longer be drained.
