@@ -1,9 +1,10 @@
-const removed = "[removed]";
+export const removed = "[removed]";
 
 // A name that ends in -file, -path or the like says where a secret is kept, and that is worth showing.
 const secretWord = `(?:password|passwd|passphrase|secret|token|credential|authorization|(?:api|access|private|secret|certificate)[_-]?key|key-data)s?`;
 const secretName = String.raw`[\w.-]{0,80}${secretWord}`;
-const secretEnding = new RegExp(`${secretWord}$`, "i");
+// These short words say too little in running text, but enough as the last word of a name, as in DB_PASS.
+const secretEnding = new RegExp(`(?:${secretWord}|(?:^|[_.-])(?:pass|pwd|pw|salt|dsn)|[_.-]keys?)$`, "i");
 
 // The first form is a string inside another string, as in a JSON log. Every repetition is bounded, or ends at the
 // character that it started with, so that no line is scanned more than a few times.

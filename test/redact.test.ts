@@ -47,6 +47,9 @@ test.each(["eyJ", "Bearer ", "token=", 'token="', "name: token\nvalue: "])("a hu
 
 test("a value goes by its name, or else by its looks", () => {
   expect(redactValue("oidc-client-secret", "two words")).toBe("[removed]");
+  for (const name of ["DB_PASS", "ENCRYPTION_KEY", "MYSQL_PWD", "tls.key"])
+    expect(redactValue(name, "x")).toBe("[removed]");
+  for (const name of ["key", "topologyKey", "BYPASS", "anonymous-auth"]) expect(redactValue(name, "x")).toBe("x");
   expect(redactValue("token-auth-file", "/etc/tokens")).toBe("/etc/tokens");
   expect(redactValue("proxy", "http://a:b@c")).toBe("http://a:[removed]@c");
 });

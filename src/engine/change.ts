@@ -17,6 +17,8 @@ export interface Description {
   /** Which add-on, pool or etcd member it concerns, where its kind and its node do not say. */
   readonly subject?: string | undefined;
   readonly values?: readonly Difference[] | undefined;
+  /** Its values are from objects whose names need not give a secret away. They are shown, and never saved. */
+  readonly confidential?: boolean | undefined;
   /** What serves now, and will restart. That must be confirmed. */
   readonly restarts?: readonly string[] | undefined;
   /** It takes something away. That must be confirmed. */
@@ -25,6 +27,8 @@ export interface Description {
   readonly large?: boolean | undefined;
   /** The data that goes for good. Consent holds for these and no others. */
   readonly destroys?: readonly string[] | undefined;
+  /** What keeladm did not make, and changes. Consent holds for these and no others. */
+  readonly overwrites?: readonly string[] | undefined;
   readonly disrupts?: readonly Disruption[] | undefined;
   /** The node's pods should leave first. */
   readonly drains?: boolean | undefined;
@@ -33,6 +37,8 @@ export interface Description {
   readonly etcd?: MemberEffect | undefined;
   /** What it disrupts is failing or about to, so it goes first, and need not wait for a healthy cluster. */
   readonly urgent?: boolean | undefined;
+  /** If it fails, it puts its node back as it was, or leaves it marked as interrupted. */
+  readonly undoes?: boolean | undefined;
   /** It was asked for, and no observation would show it done. So it runs once in a run. */
   readonly once?: boolean | undefined;
   /** Later changes count on it, so its node is never passed over. */

@@ -21,13 +21,14 @@ export class Consent {
 
 /** Each in a line of its own, with no secret. */
 export function effectsOf(change: ScheduledChange): string[] {
-  const { removes, large, restarts = [], destroys = [], values = [] } = change;
+  const { removes, large, restarts = [], destroys = [], overwrites = [], values = [] } = change;
   const effects = [
     "runs",
     ...(removes ? ["removes"] : []),
     ...(large ? ["is large"] : []),
     ...restarts.map((name) => `restarts ${name}`),
     ...destroys.map((name) => `destroys ${name}`),
+    ...overwrites.map((name) => `overwrites ${name}`),
     ...(impactOf(change) ? values : []).map(printableDifference).map(({ path, to }) => `sets ${path} to ${to}`),
   ];
   return effects.map((effect) => `${keyOf(change)} ${effect}`);

@@ -2,14 +2,15 @@ import { randomBytes, scryptSync } from "node:crypto";
 import * as z from "zod";
 import { digestOf } from "../clients/host/files.ts";
 import { RefusedError, UsageError } from "../errors.ts";
+import { removed } from "../redact.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
 import { ProblemsError } from "../state/problem.ts";
 import { decodeRecord } from "../stored.ts";
 import type { Action } from "./action.ts";
 import { Consent, effectsOf } from "./consent.ts";
-import { actionOf, planOf } from "./plan.ts";
+import { actionOf } from "./plan.ts";
 import { fingerprintOf } from "./schedule.ts";
-import type { Schedule } from "./stage.ts";
+import type { Schedule, ScheduledChange } from "./stage.ts";
 
 /** What `plan --out` writes. */
 export interface SavedPlan {
@@ -43,6 +44,12 @@ function observedPart({ stages }: Schedule, { uid, nodes }: ClusterState): unkno
   };
 }
 
+function savable(change: ScheduledChange): ScheduledChange {
+  if (!change.confidential) return change;
+  const hide = (value: string | undefined): string | undefined => value && removed;
+  return { ...change, values: change.values?.map(({ path, from, to }) => ({ path, from: hide(from), to: hide(to) })) };
+}
+
 /** `desired` is all that the plan was made from, but for the cluster. */
 export function savedPlanOf(
   schedule: Schedule,
@@ -50,12 +57,12 @@ export function savedPlanOf(
   desired: unknown,
   options: Pick<SavedPlan, "prune" | "deleteUnmanagedPods">,
 ): SavedPlan {
-  const salt = randomBytes(16).toString("hex");
+  const [salt, changes] = [randomBytes(16).toString("hex"), schedule.stages.flat().map(savable)];
   return {
     cluster: state.cluster.name,
     ...options,
-    actions: planOf(schedule).actions,
-    effects: schedule.stages.flat().flatMap(effectsOf),
+    actions: changes.map(actionOf),
+    effects: changes.flatMap(effectsOf),
     salt,
     digests: { file: slowDigest(desired, salt), cluster: slowDigest(observedPart(schedule, state), salt) },
   };
@@ -73,7 +80,7 @@ export function holdTo(saved: SavedPlan, desired: unknown): (schedule: Schedule,
     if (isFirst && slowDigest(observedPart(schedule, state), saved.salt) !== saved.digests.cluster)
       throw new RefusedError("the plan is stale: the cluster has changed since it was made", { hint: remakeHint });
     isFirst = false;
-    const unreviewed = (schedule.stages[0] ?? []).filter((change) => !change.waits && !consent.covers(change));
+    const unreviewed = (schedule.stages[0] ?? []).filter((change) => !change.waits && !consent.covers(savable(change)));
     if (unreviewed.length === 0) return;
     throw new ProblemsError(
       "the run has stopped, since the plan lacks what is due next:",

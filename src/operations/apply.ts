@@ -24,7 +24,7 @@ export async function apply(cluster: Cluster, options: ApplyOptions = {}): Promi
     const held = saved && {
       deleteUnmanagedPods: saved.deleteUnmanagedPods,
       confirm: options.confirm ?? ((): boolean => true),
-      review: holdTo(saved, inputsOf(cluster, desired)),
+      review: holdTo(saved, await inputsOf(cluster, desired, session)),
     };
     return finish(await reconcile(driver, clusterWorkflow(desired), { ...options, ...held }), driver, options);
   });

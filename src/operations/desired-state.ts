@@ -29,10 +29,11 @@ export async function desiredCluster(cluster: Cluster, session: Session, prune: 
 }
 
 /** All that a plan is made from but the cluster. It has no path of this machine, so that a plan can be applied on another. */
-export function inputsOf(
+export async function inputsOf(
   { directory: _directory, warnings: _warnings, ...file }: Cluster,
   { agentSource, contents, extras }: DesiredState,
-): unknown {
+  { supply }: Pick<Session, "supply">,
+): Promise<unknown> {
   const pools = [...contents.values()].map(({ files, hooks, proxy, registries = [] }) => ({
     files: files.map(({ path, sha256: hash }) => [path, hash]),
     hooks: hooks.map(({ content }) => sha256(content)),
@@ -42,6 +43,7 @@ export function inputsOf(
   return {
     file,
     pools,
+    bundles: (await supply.bundles()).map((bundle) => ("parts" in bundle ? bundle.parts : "unreadable")),
     agentSource,
     poolAgent: extras?.poolAgent,
     addons: extras?.addons.wanted.map(({ digest }) => digest),

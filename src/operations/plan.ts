@@ -26,7 +26,8 @@ export function plan(cluster: Cluster, options: PlanOptions = {}): Promise<Plan>
     const desired = await desiredCluster(cluster, session, prune);
     const review: ReconcileOptions["review"] = async (schedule, state) => {
       if (out === undefined) return;
-      const saved = savedPlanOf(schedule, state, inputsOf(cluster, desired), { prune, deleteUnmanagedPods });
+      const inputs = await inputsOf(cluster, desired, session);
+      const saved = savedPlanOf(schedule, state, inputs, { prune, deleteUnmanagedPods });
       await writeFileAtomic(out, encodeRecord(saved)).catch((cause: unknown) => {
         throw new UsageError(`cannot write the plan: ${messageOf(cause)}`, { cause });
       });

@@ -256,6 +256,14 @@ describe.each(["3.19.0", "4.2.0"])("with Helm %s", (version) => {
     expect(await revisions()).toEqual(["1 deployed"]);
   });
 
+  test("an upgrade shows the chart's version before and after", async () => {
+    await runs.apply([chart(configMap("one"))]);
+    const next = chart(configMap("two"));
+    writeFileSync(join(next.helm.chart, "Chart.yaml"), "{apiVersion: v2, name: app, version: 1.1.0}");
+    const { actions } = await runs.plan([{ ...next, helm: { ...next.helm, version: "1.1.0" } }]);
+    expect(actions).toMatchObject([{ values: [{ path: "version", from: "1.0.0", to: "1.1.0" }] }]);
+  });
+
   test("a removal names an object that is no longer the release's alone", async () => {
     const [moved, remade] = [configMap("moved"), configMap("remade")];
     await runs.apply([chart(moved, remade)]);

@@ -24,6 +24,8 @@ export interface Effects {
   readonly overwritten?: readonly string[];
   /** What has left the file and is not deleted, each with its reason. */
   readonly spared?: readonly string[];
+  /** Of the chart that runs now. */
+  readonly chartVersion?: string | undefined;
   readonly refusal?: RefusedError | undefined;
   /** Why the losses are not known yet. */
   readonly unknown?: string;

@@ -21,6 +21,7 @@ import { isNamedBy, readObjects, type LiveObject } from "./objects.ts";
 import { leftOver, named, type AddonScope } from "./records.ts";
 import {
   busyRefusal,
+  chartVersionOf,
   describeRelease,
   foreignRefusal,
   isForeign,
@@ -59,7 +60,8 @@ export async function effectsOfInstall(
   const refusal = refusalToUpgrade(release, scope);
   if (refusal || isOutOfReach(scope.bundles, addon.helm)) return { losses: [], refusal };
   if (leftoverOf(release)) return { losses: [], unknown: "an earlier run has left its revision pending" };
-  return effectsOfUpgrade(addon, release, scope, context, { afresh: false });
+  const effects = await effectsOfUpgrade(addon, release, scope, context, { afresh: false });
+  return { ...effects, chartVersion: chartVersionOf(release) };
 }
 
 export function refusalToUpgrade(release: Release, { records }: AddonScope): RefusedError | undefined {

@@ -164,7 +164,15 @@ export function deployedOf({ name, namespace, revisions }: Release): Deployed | 
 interface HelmRecord {
   readonly manifest?: string;
   readonly apply_method?: string;
-  readonly chart?: { readonly files?: readonly { readonly name: string; readonly data: string | null }[] | null };
+  readonly chart?: {
+    readonly metadata?: { readonly version?: string };
+    readonly files?: readonly { readonly name: string; readonly data: string | null }[] | null;
+  };
+}
+
+export function chartVersionOf({ revisions }: Release): string | undefined {
+  const deployed = revisions.findLast(({ status }) => status === "deployed");
+  return deployed && unpack(deployed).chart?.metadata?.version;
 }
 
 function unpack({ content, metadata }: Revision): HelmRecord {

@@ -38,6 +38,7 @@ export function repairOf(addon: WantedAddon, state: ClusterState): Change[] {
       values: drift.flatMap(({ object, values }) =>
         values.map((value) => ({ ...value, path: `${object} ${value.path}` })),
       ),
+      confidential: true,
       restarts: objects(false).length > 0 ? [`what the edits to ${name} concern`] : [],
       destroys: secrets,
       removes: secrets.length > 0,

@@ -106,11 +106,11 @@ function installOf(addon: WantedAddon, wanted: readonly WantedAddon[], state: Cl
   const source = "helm" in addon ? [addon.helm.chart, addon.helm.version ?? []].flat().join(" ") : "its manifests";
   const [condition, runs] = conditionOf(record, addon, drift);
   const install = { ...scopeOf(wanted, state), addon, confirmed: confirmedIn(effects) };
-  return installAddon(
-    undefined,
-    install,
-    describe(addon.name, `${addon.name} ${condition}; from ${source}`, runs, effects),
-  );
+  const [from, to] = [effects?.chartVersion, "helm" in addon ? addon.helm.version : undefined];
+  return installAddon(undefined, install, {
+    ...describe(addon.name, `${addon.name} ${condition}; from ${source}`, runs, effects),
+    values: from && to && from.replace(/^v/, "") !== to.replace(/^v/, "") ? [{ path: "version", from, to }] : [],
+  });
 }
 
 /** In words, and whether it runs now. */
@@ -159,6 +159,7 @@ function describe(name: string, why: string, runs: boolean, effects: Effects | u
     reason,
     restarts: runs || overwritten.length > 0 ? [`what changes in ${name}`] : [],
     destroys: losses.map(({ object }) => object),
+    overwrites: overwritten,
     removes: losses.length > 0,
     large: losses.length > 0,
   };
