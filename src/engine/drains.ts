@@ -60,43 +60,48 @@ export const cordons: Resource = {
   }),
 };
 
-/** A node stays cordoned for as long as a change that disrupts it is pending. */
+const disturbsPods = ({ drains, disrupts }: ScheduledChange): boolean =>
+  drains === true || disrupts?.includes("workloads") === true;
+
+/** A node stays cordoned only for the rollout that comes next. If it waited for a later one, every node could end up drained. */
 export function withoutEarlyUncordons(groups: readonly Sequence[][]): Sequence[][] {
-  const pending = new Set(
-    groups.flat(2).flatMap(({ node, drains, disrupts }) => (drains || disrupts?.includes("workloads") ? [node] : [])),
-  );
+  const next = groups.find((sequences) => sequences.some((sequence) => sequence.some(disturbsPods))) ?? [];
+  const pending = new Set(next.flat().flatMap((change) => (disturbsPods(change) ? change.node : [])));
   const isEarly = ({ kind, node }: ScheduledChange): boolean => kind === "uncordon-node" && pending.has(node);
   return groups.map((sequences) => sequences.filter((sequence) => !sequence.some(isEarly)));
 }
 
 /** Those that are about to join count. */
-export const hasSeveralNodes = ({ api, listed }: ClusterState): boolean =>
+const hasSeveralNodes = ({ api, listed }: ClusterState): boolean =>
   new Set([...(api?.nodes ?? []), ...listed.filter(mustJoin)].map(({ name }) => name)).size > 1;
 
-/** Puts the drains of a batch before its steps, and the uncordons after them. */
-export function withDrains(
-  steps: readonly Stage[],
+/** Returns a function that takes each batch in its order, and puts the drains before its steps and the uncordons after them. */
+export function drainer(
+  state: ClusterState,
   nodes: NodeViews,
   policy: DrainPolicy,
-  podsCanMove: boolean,
-): Stage[] {
-  const [before, after]: [ScheduledChange[], ScheduledChange[]] = [[], []];
-  for (const [name, changes] of groupBy(
-    steps.flat().filter(({ drains }) => drains),
-    ({ node = "" }) => node,
-  )) {
-    const node = nodes.get(name);
-    if (!node?.kube) continue;
-    const leaves = node.pool === undefined;
-    // The pods of a dead node go with its Node. And with no other node to go to, a disruption budget would never let pods leave.
-    const isDue = !isDrained(node.kube) && (leaves ? node.inService : podsCanMove);
-    const reason = leaves ? "it has left the file" : `for ${changes[0]?.kind}`;
-    const description = { reason, removes: leaves, restarts: leaves ? [] : ["its pods"], evicts: true };
-    if (isDue) before.push({ ...drainNode(node, { ...policy, name }, description), resource: "node" });
-    if (!leaves && (isDue || isCordoned(node.kube)))
-      after.push({ ...uncordonNode(node, name, { reason: "its change is done" }), resource: "node" });
-  }
-  return [before, ...steps, after];
+): (steps: readonly Stage[]) => Stage[] {
+  const podsCanMove = hasSeveralNodes(state);
+  const uncordoned = new Set<string | undefined>();
+  return (steps) => {
+    const [before, after]: [ScheduledChange[], ScheduledChange[]] = [[], []];
+    const all = steps.flat();
+    for (const [name, changes] of groupBy(all.filter(disturbsPods), ({ node = "" }) => node)) {
+      const node = nodes.get(name);
+      if (!node?.kube) continue;
+      const [leaves, cause] = [node.pool === undefined, changes.find(({ drains }) => drains)];
+      const isEmpty = isDrained(node.kube) && !uncordoned.has(name);
+      // The pods of a dead node go with its Node. And with no other node to go to, a disruption budget would never let pods leave.
+      const isDue = cause !== undefined && !isEmpty && (leaves ? node.inService : podsCanMove);
+      const reason = leaves ? "it has left the file" : `for ${cause?.kind}`;
+      const description = { reason, removes: leaves, restarts: leaves ? [] : ["its pods"], evicts: true };
+      if (isDue) before.push({ ...drainNode(node, { ...policy, name }, description), resource: "node" });
+      if (!leaves && (isDue || (isCordoned(node.kube) && !uncordoned.has(name))))
+        after.push({ ...uncordonNode(node, name, { reason: "its change is done" }), resource: "node" });
+    }
+    for (const { kind, node } of [...all, ...after]) if (kind === "uncordon-node") uncordoned.add(node);
+    return [before, ...steps, after];
+  };
 }
 
 /** By the node's name. */

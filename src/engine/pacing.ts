@@ -45,7 +45,7 @@ function rankOf(sequence: Sequence, node: NodeView | undefined, members: Members
   if (touchesEtcd && !member?.healthy) return 0;
   if (touchesEtcd && member && !isDependable(member)) return 1;
   if (sequence.some(({ urgent }) => urgent)) return 2;
-  if (sequence.some(({ drains }) => drains) && isCordoned(node?.kube)) return 3;
+  if (isCordoned(node?.kube)) return 3;
   return touchesEtcd && member?.leader ? 5 : 4;
 }
 

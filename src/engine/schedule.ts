@@ -3,7 +3,7 @@ import type { Identification } from "../node/facts.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
 import { describeProblem } from "../state/problem.ts";
 import { impactOf, keyOf, type Change } from "./change.ts";
-import { hasSeveralNodes, withDrains, withoutEarlyUncordons, type DrainPolicy } from "./drains.ts";
+import { drainer, withoutEarlyUncordons, type DrainPolicy } from "./drains.ts";
 import { nodeViews, type NodeViews } from "./node-view.ts";
 import { inBatches, type Batch } from "./pacing.ts";
 import { QuorumGuard } from "./quorum.ts";
@@ -28,14 +28,12 @@ export function schedule(
 ): Schedule {
   const { groups, diffs } = diffAll(resources, state, history);
   const nodes = nodeViews(state);
-  const podsCanMove = hasSeveralNodes(state);
+  const withDrains = drainer(state, nodes, drain);
   const quorum = new QuorumGuard(state);
   const stages = withoutEarlyUncordons(groups).flatMap((sequences) => {
     const batches = inBatches(sequences, nodes, quorum.members);
     quorum.judge(batches.flat(2));
-    return batches
-      .flatMap((batch) => withDrains(stepsOf(batch), nodes, drain, podsCanMove))
-      .filter((stage) => stage.length > 0);
+    return batches.flatMap((batch) => withDrains(stepsOf(batch))).filter((stage) => stage.length > 0);
   });
 
   const all = mergeDiffs(diffs);
@@ -82,8 +80,8 @@ function stepsOf(batch: Batch): Stage[] {
 function guarded(change: ScheduledChange, nodes: NodeViews): ScheduledChange {
   const node = nodes.get(change.node ?? "");
   const facts = change.onHost && impactOf(change) ? node?.facts : undefined;
-  // A change that disrupts may be what broke the node, and must then not go on to the next.
-  const isHarmless = !change.disrupts && !impactOf(change) && !node?.facts?.interrupted;
+  // An earlier try at a change that disrupts may be what broke the node. It must then not go on to the next.
+  const isHarmless = (change.undoes || (!change.disrupts && !impactOf(change))) && !node?.facts?.interrupted;
   const passable = node?.isAilingWorker === true && isHarmless && !change.required;
   return { precondition: facts && fingerprintOf(facts), passable, ...change };
 }

@@ -1,11 +1,18 @@
 import { describe, expect, test, vi } from "vitest";
-import { apply, destroy, plan, recover, renewAll, restore, runningCluster } from "../model/runs.ts";
+import { apply, destroy, plan, recover, renewAll, restore, reviewed, runningCluster } from "../model/runs.ts";
 import { clusterOf, day, World } from "../model/world.ts";
 
 const batchesOf = (world) =>
   plan(world)
     .stages.filter(([{ kind }]) => kind === "update-kubelet")
     .map(({ length }) => length);
+
+const setKubelet = ({ file }) => (file.workerPool = { kubelet: { configuration: { maxPods: 50 } } });
+const upgrade = ({ file }) => (file.kubernetes.version = "1.34.3");
+
+function misconfigure(world, names) {
+  for (const name of names) world.host(name).containerd.cgroupDriver = "cgroupfs";
+}
 
 describe("maxUnavailable", () => {
   async function reconfiguring(workers, maxUnavailable) {
@@ -30,6 +37,20 @@ describe("maxUnavailable", () => {
     expect(batchesOf(world)).toEqual([2, 2, 1]);
     for (const name of ["worker-4", "worker-5"]) world.host(name).up = false;
     expect(batchesOf(world)).toEqual([1, 1, 1]);
+  });
+
+  test.each([
+    ["a new version", upgrade],
+    ["a new setting", setKubelet],
+  ])("holds when every node is drained for one change, and %s is yet to come", async (_, edit) => {
+    const world = await runningCluster(1, 4);
+    misconfigure(world, world.file.workers);
+    edit(world);
+    const cordoned = [];
+    const review = () =>
+      void cordoned.push(world.file.workers.filter((name) => world.nodes.get(name).unschedulable).length);
+    expect((await apply(world, { review })).outcome).toBe("converged");
+    expect(Math.max(...cordoned)).toBe(1);
   });
 
   test.each([[0], ["0%"], ["101%"], [1.5], ["half"], [-1]])("cannot be %s", (maxUnavailable) => {
@@ -74,6 +95,17 @@ describe("a worker that is not Ready", () => {
     const world = await withUnwellWorker({ kubeletFails: true, activeUnits: ["containerd.service"] });
     const { outcome, done } = await apply(world, { prune: true });
     expect([outcome, done[0], done.at(-1)]).toEqual(["failed", "start-services worker-1", "delete-node worker-3"]);
+  });
+
+  test("whose update is taken back is passed over, though a Ready one stops the run", async () => {
+    const world = await withUnwellWorker({ notReady: true, updateFails: true });
+    setKubelet(world);
+    world.host("worker-2").updateFails = true;
+    const updates = ["update-kubelet worker-1", "update-kubelet worker-2"];
+    expect(await apply(world, { prune: true })).toEqual({ outcome: "failed", done: updates });
+    world.host("worker-2").updateFails = false;
+    const { outcome, done } = await apply(world, { prune: true });
+    expect([outcome, ...done.slice(0, 2), done.at(-1)]).toEqual(["failed", ...updates, "delete-node worker-3"]);
   });
 
   test("holds the pruning up if it is new, since it may be meant to take the others' place", async () => {
@@ -168,6 +200,22 @@ describe("around a drain", () => {
       "uncordon-node",
     ]);
     expect(spared).toHaveLength(stages.length);
+  });
+
+  test.each([
+    ["another node comes first", upgrade, ["worker-2"]],
+    ["it has two changes", upgrade, ["worker-1", "worker-2"]],
+    ["its change needs no drain", setKubelet, []],
+  ])("a saved plan is whole for a node that an earlier run has drained, where %s", async (_, edit, misconfigured) => {
+    const world = await runningCluster(1, 2);
+    const node = world.nodes.get("worker-1");
+    node.unschedulable = true;
+    node.annotations = { ...node.annotations, "keeladm/cordoned": "true", "keeladm/drained": "true" };
+    edit(world);
+    misconfigure(world, misconfigured);
+    const { options } = await reviewed(world, { prune: false, deleteUnmanagedPods: false });
+    expect((await apply(world, options())).outcome).toBe("converged");
+    expect(node.unschedulable).toBe(false);
   });
 
   test("a host that goes to another cluster meanwhile is not changed", async () => {

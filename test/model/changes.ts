@@ -292,6 +292,7 @@ export const effects = {
     const kube = api(subject).nodes.get(name);
     if (host.versions.kubelet !== wanted.version && world.nodes.size > 1)
       assert(kube.unschedulable, "it has not been drained");
+    if (host.updateFails) throw new KeeladmError("its old configuration is back");
     host.interrupted ??= "kubelet";
     yield;
     if (installs) host.versions = { ...host.versions, kubeadm: wanted.version, kubelet: wanted.version };

@@ -94,6 +94,7 @@ function updateOf(node: ReachedNode, state: ClusterState): Diff {
     disrupts: withStaticPods ? ["workloads", "api", "etcd"] : ["workloads"],
     // Pods run on while a kubelet restarts, so only a new version needs them gone.
     drains: version !== wanted.version,
+    undoes: true,
   });
   return { changes: [change], problems: edits.problems };
 }
