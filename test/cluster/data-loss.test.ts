@@ -38,6 +38,17 @@ describe("after a restore onto a new host", () => {
     expect(await restore(world, backup)).toEqual({ outcome: "refused", done: [], refusals: refusal("still answers") });
   });
 
+  test("it is refused if the old one boots while the user reads the plan", async () => {
+    const { world, backup } = await aboutToRestore();
+    world.host("cp-1").up = false;
+    const confirm = () => (world.host("cp-1").up = true);
+    expect(await restore(world, backup, { confirm })).toEqual({
+      outcome: "refused",
+      done: [],
+      refusals: refusal("still answers"),
+    });
+  });
+
   test("a rehearsal touches no host of the cluster that is in service, and nor do its prune and destroy", async () => {
     const { world, backup } = await aboutToRestore();
     // The operator reaches it, and the new host does not.

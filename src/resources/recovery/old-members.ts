@@ -51,17 +51,15 @@ export interface OldMembers {
   readonly ca: string;
 }
 
-/** Rule 10: an old member that still runs would go on serving its own history beside the new one. */
-export function stoppedOldMembers(find: (state: ClusterState) => OldMembers | undefined): Resource {
-  // Each that is gone takes three seconds to say nothing, so they are asked once in a run.
-  let livingMembers: Problem[] | undefined;
-  return {
-    name: "etcd",
-    async observe(state, { hostOf }) {
-      const old = livingMembers ? undefined : find(state);
-      if (old) livingMembers = await livingMemberProblems(await hostOf(old.from), old.members, old.ca);
-      return { livingMembers: livingMembers ?? [] };
-    },
-    diff: (state) => ({ problems: state.livingMembers ?? [] }),
-  };
-}
+/**
+ * Rule 10: an old member that still runs would go on serving its own history beside the new one. They are asked before
+ * each stage, since one may boot while the user reads the plan.
+ */
+export const stoppedOldMembers = (find: (state: ClusterState) => OldMembers | undefined): Resource => ({
+  name: "etcd",
+  async observe(state, { hostOf }) {
+    const old = find(state);
+    return { livingMembers: old ? await livingMemberProblems(await hostOf(old.from), old.members, old.ca) : [] };
+  },
+  diff: (state) => ({ problems: state.livingMembers ?? [] }),
+});
