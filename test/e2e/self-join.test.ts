@@ -160,6 +160,11 @@ describe("workers that join by themselves", () => {
     await lab.atConsole("s2", `rm ${dropIn.path}`);
     const before = await processes("s1");
     write({ files: [ticker("two")], labels: { disk: "nvme" } });
+    expect((await keeladm.json("plan")).actions[0].values).toEqual([
+      { path: "labels.disk", from: "ssd", to: "nvme" },
+      { path: `file ${ticker("").path}`, from: "(as published)", to: "(as the file says)" },
+      { path: `file ${dropIn.path}`, from: "(as published)", to: null },
+    ]);
     await keeladm.ok("apply", "--yes");
     expect(
       await lab.atConsole(

@@ -11,6 +11,7 @@ import { labelChanges, labelsReason } from "../membership/labels-and-taints.ts";
 import { describePool, type DesiredPools } from "./describe-pool.ts";
 import type { PoolDescription } from "./pool-document.ts";
 import { publishPool, withdrawPool } from "./publish.ts";
+import { poolDifferences, readPublished } from "./published.ts";
 import { updateSelfJoined } from "./update-node.ts";
 
 /** A ConfigMap holds 1 MiB. */
@@ -33,6 +34,13 @@ function poolsIn(
 /** The document from which a pool's nodes configure themselves. */
 export const poolDocuments = (desired: DesiredPools): Resource => ({
   name: "self-join",
+  async observe(state, { controlPlane }) {
+    const publishedPools = new Map<string, PoolDescription | undefined>();
+    for (const { record, isPublished } of poolsIn(state, desired))
+      if (record && !isPublished)
+        publishedPools.set(record.name, await readPublished(await controlPlane.api(), record.name));
+    return { publishedPools };
+  },
   diff(state) {
     const pools = poolsIn(state, desired);
     return {
@@ -41,7 +49,13 @@ export const poolDocuments = (desired: DesiredPools): Resource => ({
         .map(({ description, record }) => {
           const { name } = description.pool;
           const reason = `the pool ${name} ${record ? "has changed" : "is new"}`;
-          return publishPool(undefined, { description, poolAgent: desired.poolAgent }, { subject: name, reason });
+          const published = state.publishedPools?.get(name);
+          const values = published && poolDifferences(published, description);
+          return publishPool(
+            undefined,
+            { description, poolAgent: desired.poolAgent },
+            { subject: name, reason, values },
+          );
         }),
       problems: pools
         .filter(({ description }) => Buffer.byteLength(JSON.stringify(description)) > mostBytes)
