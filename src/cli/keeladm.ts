@@ -47,7 +47,8 @@ try {
   await createProgram(version, interruption.signal).parseAsync();
 } catch (error) {
   const { aborted } = interruption.signal;
-  const interrupted = "Interrupted. Running the command again carries on from here.";
+  const next = process.argv.some((word) => /^--plan(=|$)/.test(word)) ? "A new plan" : "Running the command again";
+  const interrupted = `Interrupted. ${next} carries on from here.`;
   if (aborted) say(interrupted);
   process.exitCode = aborted ? exitStatus.interrupted : report(error, process.argv.includes("--verbose"));
   if (process.exitCode !== 0 && asksForJson(process.argv.slice(2)))

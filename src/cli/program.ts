@@ -74,6 +74,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .action(async (flags) => (await cluster()).local.up({ ...flags, signal }));
   command("down", "remove such a cluster, and all that it holds")
     .addOption(flag.localNameFlag())
+    .addOption(flag.dryRunFlag())
     .action(async (flags) => (await cluster()).local.down({ ...flags, signal }));
   command("list", "list the clusters on this machine").action(async (flags) =>
     (await cluster()).local.list({ ...flags, signal }),

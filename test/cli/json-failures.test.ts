@@ -39,6 +39,16 @@ test("a result that was printed is not followed by a second value", () => {
   expect({ status, ...JSON.parse(stdout) }).toMatchObject({ status: 3, healthy: false });
 });
 
+test("exec gives its problems beside its results", () => {
+  withSilentHost();
+  const { status, stdout } = keeladm("exec -o json -- true");
+  expect({ status, ...JSON.parse(stdout) }).toMatchObject({
+    status: 1,
+    results: [{ status: null }],
+    problems: [{ node: expect.any(String) }],
+  });
+});
+
 test("the words after -- are another program's", () => {
   expect(keeladm("exec -- kubectl -o json").stdout).toBe("");
 });

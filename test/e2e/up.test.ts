@@ -184,6 +184,8 @@ test("lowering the count removes a machine, but only with --prune", async () => 
 });
 
 test("down leaves no process, mount, link, namespace or cgroup", async () => {
+  const { actions } = await keeladm.json("down", "--dry-run");
+  expect(actions).toMatchObject([{ destroys: nodes.slice(0, 4).map((name) => `the machine ${name}`) }]);
   expect(machineState()).not.toEqual(before);
   await keeladm.ok("down");
   expect(machineState()).toEqual(before);

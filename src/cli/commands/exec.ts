@@ -20,9 +20,13 @@ export async function exec(flags: Flags, argv: Argv): Promise<void> {
   const results = await interactively(flags, (options) =>
     execOnHosts(cluster, argv, { ...options, pools, nodes, onLine }),
   );
-  if (output === "json") printResult(output, { results }, String);
-  for (const { node, status, stderr } of results.filter((result) => result.status !== 0)) {
-    say(`${node}: ${status === null ? stderr : `exited with status ${status}`}`);
-    process.exitCode = exitStatus.failed;
-  }
+  const problems = results
+    .filter(({ status }) => status !== 0)
+    .map(({ node, status, stderr }) => ({
+      host: node,
+      message: status === null ? stderr : `exited with status ${status}`,
+    }));
+  if (output === "json") printResult(output, { results, problems }, String);
+  for (const { host, message } of problems) say(`${host}: ${message}`);
+  if (problems.length > 0) process.exitCode = exitStatus.failed;
 }

@@ -11,9 +11,10 @@ import {
 } from "../../operations/local-clusters.ts";
 import { status } from "../../operations/status.ts";
 import { installLocalHostTools, requireLocalHostTools } from "../../providers/local/requirements.ts";
+import type { ConsentFlags } from "../interaction.ts";
 import type { Invocation } from "../invocation.ts";
 import { printResult, say, table, warn } from "../output.ts";
-import { applyAsAsked, printApplied, summarise, type ApplyFlags } from "./converge.ts";
+import { applyAsAsked, destroy, printApplied, summarise, type ApplyFlags } from "./converge.ts";
 import { formatNodes } from "./status.ts";
 
 const origins = { upstream: "upstream's releases and images", packages: "Debian's and conda-forge's packages" };
@@ -40,7 +41,10 @@ export async function up(
   say(`\nTo use it:    export KUBECONFIG=${shellLine([path])}\nTo remove it: keeladm down --name ${name}`);
 }
 
-export async function down({ name, signal, output }: Invocation & { readonly name: string }): Promise<void> {
+export async function down(flags: Invocation & ConsentFlags & { readonly name: string }): Promise<void> {
+  // The removal itself reads no file and no host, so that it works on what a failed `up` has left.
+  if (flags.dryRun) return destroy(flags);
+  const { name, signal, output } = flags;
   const removed = await removeLocalCluster(name, signal);
   printResult(output, { name, removed }, () =>
     removed ? `Removed ${name}.` : `There is no local cluster named ${name}.`,
