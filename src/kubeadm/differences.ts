@@ -33,7 +33,7 @@ function flatten(value: unknown, path = "", leaves = new Map<string, string>()):
     }
   } else if (Array.isArray(value)) {
     if (value.length > 0) leaves.set(path, JSON.stringify(value, asUploaded));
-  } else if (typeof value === "object" && value !== null) {
+  } else if (isNested(value)) {
     for (const [key, child] of Object.entries(value)) flatten(child, below(path, key), leaves);
   } else if (value !== undefined && value !== null) {
     const text = path.endsWith("ValidityPeriod") ? asGoDuration(textOf(value)) : textOf(value);
@@ -73,9 +73,20 @@ function asUploaded(key: string, value: unknown): unknown {
   return withSortedKeys(key, value);
 }
 
+const isNested = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
+
+/** Unlike `isDeepStrictEqual`, it overlooks a key that is `undefined`, as the leaves do. */
+function isAlike(a: unknown, b: unknown): boolean {
+  if (!isNested(a) || !isNested(b)) return a === b;
+  if (Array.isArray(a) || Array.isArray(b)) return JSON.stringify(a) === JSON.stringify(b);
+  for (const key in a) if (!isAlike(a[key], b[key])) return false;
+  for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false;
+  return true;
+}
+
 export function differences(from: object, to: object): Difference[] {
-  // Nearly all are the same, and this tells so fastest. It also overlooks a key that is `undefined`, as the leaves do.
-  if (JSON.stringify(from) === JSON.stringify(to)) return [];
+  // Each plan asks this several times for each node, and nearly all are the same.
+  if (isAlike(from, to)) return [];
   const [before, after] = [flatten(from), flatten(to)];
   return [...new Set([...before.keys(), ...after.keys()])]
     .filter((path) => before.get(path) !== after.get(path))

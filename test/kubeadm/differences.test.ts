@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import {
   affectedComponents,
@@ -67,4 +68,23 @@ test.each([
   [["apiServer.certSANs", "dns.imageTag"], []],
 ])("%j restart %j", (paths, components) => {
   expect(affectedComponents(paths.map(at))).toEqual(components);
+});
+
+test("what differs in one section is found whether or not another differs too", () => {
+  // Few keys and values, so that many pairs are alike or nearly so.
+  const { value } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 2 },
+      fc.constantFrom(undefined, null, "a", 0),
+      fc.array(tie("value"), { maxLength: 2 }),
+      fc.dictionary(fc.constantFrom("0", "constructor"), tie("value")),
+    ),
+  }));
+  fc.assert(
+    fc.property(value, value, (from, to) => {
+      const beside = differences({ section: from, other: 1 }, { section: to, other: 2 });
+      expect(differences({ section: from }, { section: to })).toEqual(beside.filter(({ path }) => path !== "other"));
+    }),
+    { seed: 1, numRuns: 2000 },
+  );
 });
