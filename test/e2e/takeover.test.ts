@@ -3,7 +3,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { kubectlFor, start, succeeding } from "./support/cli.ts";
+import { keeladmWith, kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
 import { bareImage, scratchFolder, version, withCache } from "./support/machine.ts";
 import { releasedProgram, whyNoRelease } from "./support/release.ts";
@@ -35,20 +35,10 @@ describe.skipIf(whyNoRelease())("what the last release has made", () => {
 
   beforeAll(async () => {
     const program = await releasedProgram();
-    const env = { KEELADM_HOME: withCache(scratchFolder()), HOME: scratchFolder(), SSH_AUTH_SOCK: "" };
-    const run = (args) => succeeding(start(process.execPath, [program, ...args, "-o", "json"], { env }).done);
-    released = async (...args) => JSON.parse((await run([...args, "-f", lab.file])).stdout);
-    await run([
-      "bundle",
-      "--from",
-      "packages",
-      "--kubernetes-version",
-      version,
-      "--os",
-      "debian-13",
-      "--out",
-      at("k8s.tar"),
-    ]);
+    released = lab.keeladmAt(program).json;
+    const contents = ["--from", "packages", "--kubernetes-version", version, "--os", "debian-13"];
+    const env = { KEELADM_HOME: withCache(scratchFolder()) };
+    await keeladmWith([], { env }, program).ok("bundle", ...contents, "--out", at("k8s.tar"));
 
     writeFileSync(at("site.json"), JSON.stringify(settings));
     await lab.boot("cp1", "cp2", "w1");
