@@ -4,11 +4,19 @@
 set -euo pipefail
 
 umask 077
+part=
+# systemd stops a unit by signalling until it finds no new process there, so it would hit this rm too.
+discard() { trap '' TERM && rm -f -- "$part"; }
+trap discard EXIT
+# With a trap, bash first waits for dd, which could otherwise make the draft after it was discarded.
+trap 'discard; exit 143' TERM
 while (($#)); do
   path=$1 mode=$2 size=$3 && shift 3
   (umask 022 && mkdir -p -- "${path%/*}")
-  part=${path%/*}/.${path##*/}.$$
-  trap 'rm -f -- "$part"' EXIT
+  drafts=${path%/*}/.${path##*/}.keeladm-
+  # A writer that lost its power, or was killed outright, has left its draft.
+  for draft in "$drafts"*; do [[ ! -e $draft || -d /proc/${draft##*-} ]] || rm -f -- "$draft"; done
+  part=$drafts$$
   dd of="$part" bs=64K count="$size" iflag=count_bytes,fullblock conv=fsync status=none
   # A connection that breaks looks like the end of the input.
   [[ $(stat -c %s -- "$part") == "$size" ]] || { echo "$path arrived incomplete" >&2; exit 1; }

@@ -1,11 +1,11 @@
-import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Readable } from "node:stream";
+import { PassThrough, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { readFiles, writeFiles } from "../../../src/clients/host/files.ts";
+import { readFiles, upload, writeFiles } from "../../../src/clients/host/files.ts";
 import { tryLock } from "../../../src/clients/host/lock.ts";
 import { attempt, run } from "../../../src/clients/host/run.ts";
 import { thisMachine } from "../../../src/clients/host/this-machine.ts";
@@ -81,6 +81,46 @@ describe.runIf(process.platform === "linux")("on a Linux host", () => {
     await expect(writeFiles(cutOff, [{ path, content: "newer" }])).rejects.toThrow("arrived incomplete");
     expect(await readFiles(host, [path])).toEqual([{ path, content: "old" }]);
     expect(readdirSync(join(folder, "broken"))).toEqual(["file"]);
+  });
+
+  /** Begins to send a file of four bytes, and returns when its draft is on the disk. */
+  async function beginUpload(to, name) {
+    const inside = join(folder, name);
+    mkdirSync(inside);
+    const input = new PassThrough();
+    const ended = upload(to, { size: 4, open: () => input }, join(inside, "file"), 0o600).then(
+      () => "written",
+      () => "failed",
+    );
+    await expect.poll(() => readdirSync(inside), { timeout: 10_000 }).toHaveLength(1);
+    const pid = Number(/\d+$/.exec(readdirSync(inside)[0]));
+    return { inside, input, ended, pid };
+  }
+
+  test("a write that systemd stops leaves nothing, though its clean-up is signalled too", async () => {
+    const rm = { path: join(folder, "bin/rm"), content: '#!/bin/sh\nkill $$\nexec /bin/rm "$@"\n', mode: 0o755 };
+    await writeFiles(host, [rm]);
+    const inUnit = thisMachine({ env: { PATH: `${join(folder, "bin")}:${process.env.PATH}` } });
+    const { inside, ended, pid } = await beginUpload(inUnit, "stopped");
+    process.kill(-pid, "SIGTERM");
+    expect(await ended).toBe("failed");
+    expect(readdirSync(inside)).toEqual([]);
+  });
+
+  test("what a killed write has left goes with the next", async () => {
+    const { inside, ended, pid } = await beginUpload(host, "killed");
+    process.kill(-pid, "SIGKILL");
+    expect(await ended).toBe("failed");
+    await writeFiles(host, [{ path: join(inside, "file"), content: "next" }]);
+    expect(readdirSync(inside)).toEqual(["file"]);
+  });
+
+  test("two writes of one file do not disturb each other", async () => {
+    const { inside, input, ended } = await beginUpload(host, "shared");
+    await writeFiles(host, [{ path: join(inside, "file"), content: "fast" }]);
+    input.end("slow");
+    expect(await ended).toBe("written");
+    expect(await readFiles(host, [join(inside, "file")])).toMatchObject([{ content: "slow" }]);
   });
 
   test("a lock names its holder to others until it is released", async () => {
