@@ -46,7 +46,7 @@ const textOf = (value: unknown): string => (typeof value === "string" ? value : 
 
 /** The escape hatch can put anything into a list of flags. */
 function isFlag(item: unknown): item is { name: string; value?: unknown } {
-  return typeof item === "object" && item !== null && "name" in item && typeof item.name === "string";
+  return isNested(item) && typeof item.name === "string";
 }
 
 const secondsIn: Readonly<Record<string, number>> = { h: 3600, m: 60, s: 1 };
