@@ -116,9 +116,9 @@ export function describePrintable({ path, from, to }: ChangedValue): string {
 }
 
 /** Changing one of these in a ClusterConfiguration would cut running nodes or pods off. */
-export function isFixedAtCreation({ path, from, to }: Difference): boolean {
-  // While the control planes took turns, some could not read the Secrets that the others wrote.
-  if ([from, to].includes(encryptionConfigPath)) return true;
+export function isFixedAtCreation({ path, from }: Difference): boolean {
+  // Without its key, no Secret could be read.
+  if (from === encryptionConfigPath) return true;
   return /^(networking|controlPlaneEndpoint|certificatesDir|clusterName|proxy|etcd\.(external|local\.dataDir))(\.|$)/.test(
     path,
   );

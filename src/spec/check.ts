@@ -6,6 +6,7 @@ import { formatPath, type Finding, type Path } from "./file-error.ts";
 import { limits } from "./limits.ts";
 import { resolveHosts, resolveNetwork, sizeOf } from "./resolve.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
+import { checkWorkloads } from "./workloads.ts";
 
 type Spec = ClusterFile["spec"];
 type Keyed = readonly [key: string | undefined, path: Path];
@@ -25,6 +26,7 @@ export function findErrors({ metadata, spec }: ClusterFile): Finding[] {
     ...checkAddons(spec),
     ...checkArtifacts(spec),
     ...checkVirtualIps(spec),
+    ...checkWorkloads({ ...spec, network: resolveNetwork(spec), takenAddresses: addressesOf(spec) }),
   ];
 }
 
@@ -37,6 +39,13 @@ export function findWarnings({ spec }: ClusterFile): Finding[] {
 
 const isControlPlane = (pool: PoolEntry): boolean => pool.role === "control-plane";
 const total = (pools: readonly PoolEntry[]): number => pools.reduce((sum, pool) => sum + sizeOf(pool), 0);
+
+const addressesOf = ({ pools, api }: Spec): string[] => [
+  ...pools
+    .flatMap(({ hosts = [] }) => hosts.flatMap((entry) => resolveHosts(entry, {})))
+    .flatMap(({ address, privateAddress }) => [address, privateAddress ?? address]),
+  ...(api.loadBalancer?.keepalived.addresses ?? []),
+];
 
 function checkSize({ pools }: Spec): Finding[] {
   const [kind, limit] = pools.some((pool) => pool.local) ? ["local hosts", limits.localHosts] : ["hosts", limits.hosts];

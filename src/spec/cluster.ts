@@ -1,5 +1,8 @@
+import type { Hardening } from "./hardening.ts";
+import type { ServiceSettings, Workloads } from "./workloads.ts";
+
 /** A cluster file that has been checked, with its defaults filled in. */
-export interface Cluster {
+export interface Cluster extends Workloads {
   readonly name: string;
   /** The folder that relative paths start from. */
   readonly directory: string;
@@ -46,7 +49,7 @@ export interface Volume {
   readonly pathType?: string | undefined;
 }
 
-export interface Kubernetes {
+export interface Kubernetes extends Hardening {
   /** Three numbers, with no `v`. */
   readonly version: string;
   readonly apiServer: Component;
@@ -55,11 +58,11 @@ export interface Kubernetes {
   readonly etcd: Pick<Component, "extraArgs">;
   readonly kubeProxy: { readonly enabled: boolean; readonly mode: "nftables" | "iptables" };
   readonly cloudProvider?: "external" | undefined;
-  readonly encryptSecrets: boolean;
 }
 
-export interface Network {
+export interface Network extends ServiceSettings {
   readonly cni: Cni;
+  readonly enforcePolicies: boolean;
   /** One range, or one of each family. The first is of the family at which nodes reach each other. */
   readonly podCIDRs: readonly string[];
   readonly serviceCIDRs: readonly string[];
@@ -71,6 +74,7 @@ export interface Cni {
   readonly version?: string | undefined;
   readonly mtu?: number | undefined;
   readonly values: HelmChart["values"];
+  readonly valuesFiles?: HelmChart["valuesFiles"];
 }
 
 export type Addon = { readonly name: string } & ({ readonly helm: HelmChart } | { readonly manifests: string });
@@ -81,6 +85,8 @@ export interface HelmChart {
   readonly version?: string | undefined;
   readonly namespace: string;
   readonly values: Readonly<Record<string, unknown>>;
+  /** Merged in their order, and `values` over them. */
+  readonly valuesFiles?: readonly string[] | undefined;
   readonly wait: boolean;
 }
 
@@ -149,6 +155,8 @@ export interface Pool {
   readonly nodeInterface?: string | undefined;
   readonly maxUnavailable?: MaxUnavailable | undefined;
   readonly kubelet: Kubelet;
+  /** The file's, with the pool's own merged over it. */
+  readonly runtime: { readonly configuration: Readonly<Record<string, unknown>> };
   readonly files: readonly PoolFile[];
   readonly hooks: { readonly beforeJoin: readonly string[] };
   readonly ssh: SshSettings;
@@ -169,6 +177,7 @@ export interface OpenStackPool {
   readonly count: number;
   readonly flavor: string;
   readonly image: string;
+  readonly bootVolume?: { readonly sizeGiB: number; readonly type?: string | undefined } | undefined;
   readonly network: string;
   readonly floatingIPNetwork?: string | undefined;
   readonly availabilityZone?: string | undefined;

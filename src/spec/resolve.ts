@@ -1,3 +1,4 @@
+import { apply as mergePatch } from "tiny-merge-patch";
 import { addressesIn } from "./addresses.ts";
 import { familyOf } from "./cidr.ts";
 import type { Api, Artifacts, Flags, Kubernetes, ListedHost, Network, Pool, SshSettings, Taint } from "./cluster.ts";
@@ -69,6 +70,7 @@ export function resolvePools(file: ClusterFile): Pool[] {
       ...pool,
       ssh,
       kubelet: withCloudProvider(pool.kubelet, file),
+      runtime: mergePatch(spec.runtime, pool.runtime) as Pool["runtime"],
       taints: reserved ? [controlPlaneTaint, ...pool.taints] : pool.taints,
       ...(hosts && { hosts: hosts.flatMap((entry) => resolveHosts(entry, ssh)) }),
     };

@@ -4,10 +4,13 @@ import * as addresses from "./addresses.ts";
 import { artifactsSchema } from "./artifacts.ts";
 import { parseCidr } from "./cidr.ts";
 import { exposeSchema } from "./expose.ts";
+import { hardeningKeys } from "./hardening.ts";
 import { openStackSchema, providerSchema } from "./machine-sources.ts";
 import { parseHostPath, poolFileSchema } from "./pool-files.ts";
+import { runtimeSchema } from "./runtime.ts";
 import { boolean, exactText, mapping, path, scalar, secret, textMap, verbatim } from "./schema-parts.ts";
 import * as values from "./values.ts";
+import { serviceKeys, workloadKeys } from "./workloads.ts";
 
 const jumpHost = z.union([
   scalar(addresses.parseDestination),
@@ -61,6 +64,7 @@ const pool = mapping({
     ),
     configuration: verbatim.describe("Fields of a KubeletConfiguration"),
   }).prefault({}),
+  runtime: runtimeSchema,
   ssh: ssh.optional(),
   hosts: z.array(host).optional().describe("[user@]host[:port], an ssh_config alias, or FIRST-LAST"),
   local: mapping({
@@ -114,15 +118,19 @@ export const fileSchema = mapping({
         mode: z.enum(["nftables", "iptables"]).default("nftables"),
       }).prefault({}),
       cloudProvider: z.literal("external").optional().describe("Leaves new nodes to a cloud controller manager"),
-      encryptSecrets: boolean.prefault(false).describe("Encrypts Secrets in etcd"),
+      ...hardeningKeys,
     }),
+    runtime: runtimeSchema.describe("containerd, in all pools. A pool's own is merged over it"),
     ssh: ssh.default({}),
     pools: z.array(pool).describe("Each has one of hosts, local, openstack, provider and selfJoin"),
     network: mapping({
       cni: cniSchema,
       podCIDRs: cidrs,
       serviceCIDRs: cidrs,
+      enforcePolicies: boolean.prefault(true).describe("Whether bridge and Flannel enforce NetworkPolicy"),
+      ...serviceKeys,
     }).prefault({}),
+    ...workloadKeys,
     api: mapping({
       endpoint: scalar(addresses.parseEndpoint).optional().describe("What people's kubeconfigs dial"),
       extraSANs: z
