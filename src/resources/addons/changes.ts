@@ -62,7 +62,9 @@ async function prepare(
   const [api, { signal, emit }] = [await context.controlPlane.api(), context];
   if ("objects" in addon) {
     const effects = await effectsOfApplying(api, addon.objects, await recordedSince(scope, api));
-    return { effects, install: () => applyManifests(api, addon.objects, effects.foreign, signal) };
+    // The objects that keeladm derives follow a chart that defines their kinds.
+    const followsChart = "source" in addon;
+    return { effects, install: () => applyManifests(api, addon.objects, effects.foreign, signal, followsChart) };
   }
   if ("helm" in addon) {
     const found = await readRelease(api, addon.name, addon.helm.namespace);

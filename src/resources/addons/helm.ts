@@ -27,6 +27,13 @@ const chartFlags = ({ repo, version }: HelmChart): string[] => [
   ...(version ? [`--version=${version}`] : []),
 ];
 
+/** Helm reads this as YAML, which takes some characters that JSON leaves bare for line breaks, and refuses others. */
+const valuesText = ({ values }: HelmChart): string =>
+  JSON.stringify(values).replace(
+    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+
 /** Returns the path of the chart's archive, which is put in the empty `folder`. */
 export async function pullChart(access: Omit<HelmAccess, "api">, helm: HelmChart, folder: string): Promise<string> {
   await runHelm(access, ["pull", `--destination=${folder}`, ...chartFlags(helm), "--", helm.chart], "");
@@ -41,7 +48,7 @@ export function renderChart(
   kubernetesVersion: string,
 ): Promise<string> {
   const flags = [`--namespace=${helm.namespace}`, `--kube-version=${kubernetesVersion}`, "--skip-tests", "--values=-"];
-  return runHelm(access, ["template", ...flags, "--", name, helm.chart], JSON.stringify(helm.values));
+  return runHelm(access, ["template", ...flags, "--", name, helm.chart], valuesText(helm));
 }
 
 async function upgradeFlags(access: HelmAccess, helm: HelmChart): Promise<string[]> {
@@ -65,7 +72,7 @@ export async function installRelease(access: HelmAccess, name: string, helm: Hel
     `--labels=${labels}`,
     ...(helm.wait ? ["--wait"] : []),
   ];
-  await runHelm(access, ["upgrade", "--install", ...flags, "--", name, helm.chart], JSON.stringify(helm.values));
+  await runHelm(access, ["upgrade", "--install", ...flags, "--", name, helm.chart], valuesText(helm));
 }
 
 /** The objects that an installed release would have after an upgrade. It changes nothing. */
@@ -79,7 +86,7 @@ export async function rehearseUpgrade(access: HelmAccess, name: string, helm: He
     name,
     helm.chart,
   ];
-  const output = await runHelm(access, args, JSON.stringify(helm.values));
+  const output = await runHelm(access, args, valuesText(helm));
   // Helm reports the pull of a chart from a registry on the same stream.
   const json = output.split("\n").findLast((line) => line.startsWith("{"));
   if (json === undefined) throw new KeeladmError("helm upgrade --dry-run printed no release");

@@ -1,3 +1,4 @@
+import { parseDocument } from "yaml";
 import type { HelmChart } from "../../spec/cluster.ts";
 
 const containerLists = new Set(["containers", "initContainers", "ephemeralContainers"]);
@@ -6,7 +7,9 @@ const containerLists = new Set(["containers", "initContainers", "ephemeralContai
 export function imagesIn(value: unknown, key = ""): string[] {
   if (typeof value !== "object" || value === null) return [];
   if (Array.isArray(value)) return value.flatMap((item) => imagesIn(item, key));
-  const { image } = value as { image?: unknown };
+  const { image, "helperPod.yaml": helperPod } = value as Readonly<Record<string, unknown>>;
+  // local-path-provisioner keeps the pod that makes and deletes its volumes as text in a ConfigMap.
+  if (key === "data" && typeof helperPod === "string") return imagesIn(parseDocument(helperPod).toJS());
   if (containerLists.has(key) && typeof image === "string") return [image];
   return Object.entries(value).flatMap(([name, child]) => imagesIn(child, name));
 }

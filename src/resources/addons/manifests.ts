@@ -26,9 +26,10 @@ export async function applyManifests(
   objects: readonly Manifest[],
   foreign: readonly ObjectName[],
   signal: AbortSignal,
+  followsDefinitions = false,
 ): Promise<void> {
   // A kind is served a moment after it has been defined.
-  const seconds = objects.some(isDefinition) ? 30 : 0;
+  const seconds = followsDefinitions || objects.some(isDefinition) ? 30 : 0;
   for (const object of holdersFirst(objects)) {
     const name = nameOf(object);
     const made = !foreign.some((live) => isNamedBy(live, name));

@@ -1,23 +1,20 @@
 import { isUtf8 } from "node:buffer";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { LineCounter, parseAllDocuments, type Tags } from "yaml";
+import { LineCounter, parseAllDocuments } from "yaml";
 import * as z from "zod";
 import type { Manifest } from "../../clients/kube/objects.ts";
 import { messageOf, UsageError } from "../../errors.ts";
 import { limits } from "../../spec/limits.ts";
 import { readAtMost } from "../../spec/read-input.ts";
-import { normalised, pastingFault } from "../../spec/syntax.ts";
+import { normalised } from "../../spec/syntax.ts";
+import { describeYamlError, likeKubectl } from "./yaml-dialect.ts";
 
 const shape = z.looseObject({
   apiVersion: z.string().regex(/^([\w.-]+\/)?v\w+$/),
   kind: z.string().min(1),
   metadata: z.looseObject({ name: z.string().min(1), namespace: z.string().nullish() }),
 });
-
-/** kubectl reads YAML 1.1, in which `0644` is octal, but it leaves dates and `12:30` as text. */
-export const likeKubectl = (tags: Tags): Tags =>
-  tags.filter((tag) => typeof tag === "string" || !(tag.format === "TIME" || tag.tag.endsWith(":timestamp")));
 
 /** The objects of a file, or of a folder's YAML and JSON files in the order of their names. */
 export async function readManifests(path: string): Promise<Manifest[]> {
@@ -49,10 +46,7 @@ export function* parseManifests(text: string, file: string): Generator<Manifest>
   const source = normalised(text);
   for (const document of parseAllDocuments(source, options)) {
     const [error] = document.errors;
-    if (error) {
-      const fault = `not valid YAML: ${error.code.toLowerCase().replaceAll("_", " ")}`;
-      throw invalid(error.pos[0], pastingFault(source, error.pos[0]) ?? fault);
-    }
+    if (error) throw invalid(error.pos[0], describeYamlError(error, source));
     const start = document.contents?.range[0] ?? 0;
     let value: { kind?: unknown; items?: unknown } | null;
     try {

@@ -5,7 +5,7 @@ import type { KubeObject, Manifest, ObjectName, TextMap } from "../../clients/ku
 import { KeeladmError, RefusedError } from "../../errors.ts";
 import { isDefinition, nameOf } from "./objects.ts";
 import { withRelease } from "./ownership.ts";
-import { likeKubectl } from "./read-manifests.ts";
+import { likeKubectl } from "./yaml-dialect.ts";
 
 /** One of the Secrets in which Helm 3 and Helm 4 keep a release. */
 export interface Revision {

@@ -19,6 +19,7 @@ import { addonObserver, dueAddons, type AddonDrift } from "./observe.ts";
 import { departedAddons, leftOver, named, scopeOf } from "./records.ts";
 import { driftWarnings, repairOf } from "./repairs.ts";
 import { readAddons, type WantedAddon } from "./wanted.ts";
+import { workloadProblems, workloadWarnings } from "./workloads/checks.ts";
 
 export interface DesiredAddons {
   readonly wanted: readonly WantedAddon[];
@@ -90,8 +91,9 @@ function installsOf(
     changes: chosen.flatMap((addon) =>
       due.includes(addon) ? installOf(addon, wanted, state) : repairOf(addon, state),
     ),
-    warnings: chosen.flatMap((addon) => driftWarnings(addon, state)),
+    warnings: [...chosen.flatMap((addon) => driftWarnings(addon, state)), ...workloadWarnings(due, state)],
     problems: [
+      ...workloadProblems(chosen, state),
       ...(due.some((addon) => "helm" in addon) && !hasHelm ? [missingHelm] : []),
       ...due.flatMap((addon) => offlineProblems(addon, state)),
       ...chosen.flatMap((addon) => moveProblems(addon, named(records, addon))),
@@ -103,14 +105,18 @@ function installsOf(
 function installOf(addon: WantedAddon, wanted: readonly WantedAddon[], state: ClusterState): Change {
   const record = named(state.api?.addons ?? [], addon);
   const [drift, effects] = [state.addonDrift?.get(addon.name), state.addonEffects?.installs.get(addon.name)];
-  const source = "helm" in addon ? [addon.helm.chart, addon.helm.version ?? []].flat().join(" ") : "its manifests";
   const [condition, runs] = conditionOf(record, addon, drift);
   const install = { ...scopeOf(wanted, state), addon, confirmed: confirmedIn(effects) };
   const [from, to] = [effects?.chartVersion, "helm" in addon ? addon.helm.version : undefined];
   return installAddon(undefined, install, {
-    ...describe(addon.name, `${addon.name} ${condition}; from ${source}`, runs, effects),
+    ...describe(addon.name, `${addon.name} ${condition}; from ${sourceOf(addon)}`, runs, effects),
     values: from && to && from.replace(/^v/, "") !== to.replace(/^v/, "") ? [{ path: "version", from, to }] : [],
   });
+}
+
+function sourceOf(addon: WantedAddon): string {
+  if ("helm" in addon) return [addon.helm.chart, addon.helm.version ?? []].flat().join(" ");
+  return "source" in addon ? addon.source : "its manifests";
 }
 
 /** In words, and whether it runs now. */

@@ -1,5 +1,6 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
+import { apply as mergePatch } from "tiny-merge-patch";
 import { digestOf, sha256 } from "../../clients/host/files.ts";
 import type { Manifest } from "../../clients/kube/objects.ts";
 import { KeeladmError, messageOf, UsageError } from "../../errors.ts";
@@ -8,16 +9,18 @@ import { resolvePath } from "../../spec/references.ts";
 import { cniAddon } from "./cni.ts";
 import { isRemote } from "./helm.ts";
 import { readManifests } from "./read-manifests.ts";
+import { mergeValues, readValuesFiles } from "./values-files.ts";
+import { workloadAddons, type OwnObjects } from "./workloads/charts.ts";
 
 /** An add-on with its local files read. `digest` changes when anything does that it is made from. */
 export type WantedAddon = { readonly name: string; readonly digest: string } & (
-  { readonly helm: HelmChart } | { readonly objects: readonly Manifest[] } | { readonly fakeTime: true }
+  { readonly helm: HelmChart } | { readonly objects: readonly Manifest[] } | OwnObjects | { readonly fakeTime: true }
 );
 
-/** The network plugin first, and then the file's add-ons in their order. */
+/** The network plugin first, then what workloads need, and then the file's add-ons in their order. */
 export async function readAddons(cluster: Cluster): Promise<WantedAddon[]> {
   const wanted: WantedAddon[] = [];
-  for (const addon of [cniAddon(cluster) ?? [], cluster.addons].flat()) {
+  for (const addon of [(await networkAddon(cluster)) ?? [], await workloadAddons(cluster), cluster.addons].flat()) {
     try {
       wanted.push(await readAddon(addon, cluster.directory));
     } catch (cause) {
@@ -28,17 +31,30 @@ export async function readAddons(cluster: Cluster): Promise<WantedAddon[]> {
   return wanted;
 }
 
-async function readAddon(addon: Addon, directory: string): Promise<WantedAddon> {
+/** Its files go over the values that keeladm derives. Its `values` come last, and are a JSON Merge Patch. */
+async function networkAddon(cluster: Cluster): Promise<Addon | undefined> {
+  const { cni } = cluster.network;
+  const addon = cniAddon({ ...cluster, network: { ...cluster.network, cni: { ...cni, values: {} } } });
+  if (!addon || !("helm" in addon)) return addon;
+  const below = mergeValues(addon.helm.values, await readValuesFiles(cni.valuesFiles, cluster.directory));
+  const values = mergePatch(below, cni.values) as HelmChart["values"];
+  return { ...addon, helm: { ...addon.helm, values, valuesFiles: undefined } };
+}
+
+async function readAddon(addon: Addon | OwnObjects, directory: string): Promise<WantedAddon> {
   const { name } = addon;
+  if ("objects" in addon) return { ...addon, digest: digestOf(addon.objects) };
   if ("manifests" in addon) {
     const objects = await readManifests(resolvePath(addon.manifests, directory));
     return { name, objects, digest: digestOf(objects) };
   }
-  const { chart, repo, version, values } = addon.helm;
-  if (isRemote(addon.helm)) return { name, helm: addon.helm, digest: digestOf([chart, repo, version, values]) };
+  const { valuesFiles, ...given } = addon.helm;
+  const helm = { ...given, values: mergeValues(await readValuesFiles(valuesFiles, directory), given.values) };
+  const { chart, repo, version, values } = helm;
+  if (isRemote(helm)) return { name, helm, digest: digestOf([chart, repo, version, values]) };
   // The path is left out of the digest, since it differs from one operator's machine to the next.
   const path = resolvePath(chart, directory);
-  return { name, helm: { ...addon.helm, chart: path }, digest: digestOf([await hashesBelow(path), values]) };
+  return { name, helm: { ...helm, chart: path }, digest: digestOf([await hashesBelow(path), values]) };
 }
 
 async function hashesBelow(root: string, path = root): Promise<string[]> {

@@ -1,0 +1,43 @@
+// What only the hosts and the running cluster can tell about the keys for workloads.
+import { intersect, rangeFinder, spanOf } from "../../../spec/workloads/service-addresses.ts";
+import { workloadNames } from "../../../spec/workloads.ts";
+import { reachedNodes, type ClusterState } from "../../../state/cluster-state.ts";
+import type { Problem } from "../../../state/problem.ts";
+
+type Named = readonly { readonly name: string }[];
+
+const includes = (addons: Named, wanted: string): boolean => addons.some(({ name }) => name === wanted);
+
+export function workloadProblems(addons: Named, state: ClusterState): Problem[] {
+  return includes(addons, workloadNames.addresses) ? addressProblems(state) : [];
+}
+
+/** The file need not have a host's address: it may list the host by name, or leave it to a provider. */
+function addressProblems(state: ClusterState): Problem[] {
+  const rangeOf = rangeFinder(state.cluster.network.loadBalancer?.addresses ?? []);
+  const hint = "Give Services only addresses that no machine has.";
+  return reachedNodes(state).flatMap(({ name: host, facts }) =>
+    facts.networks.flatMap(({ address, interface: link }): Problem[] => {
+      // In IPVS mode, kube-proxy puts every Service's address on this link.
+      const range = link === "kube-ipvs0" ? undefined : rangeOf(address);
+      return range ? [{ host, message: `its address ${address} is in ${range} of network.loadBalancer`, hint }] : [];
+    }),
+  );
+}
+
+/** Only while the addresses are due, since a router may well have been set up for them. */
+export function workloadWarnings(due: Named, state: ClusterState): string[] {
+  if (!includes(due, workloadNames.addresses)) return [];
+  const { network, pools } = state.cluster;
+  const cidrs = new Set(reachedNodes(state).flatMap(({ facts }) => facts.networks.map(({ cidr }) => cidr)));
+  const segments = [...cidrs].map(spanOf);
+  const astray = (network.loadBalancer?.addresses ?? []).filter(
+    (range) => segments.length > 0 && !segments.some((segment) => intersect(segment, spanOf(range))),
+  );
+  return [
+    ...astray.map((range) => `${range} of network.loadBalancer is on no node's segment, so only a route can reach it`),
+    ...(pools.some(({ openstack }) => openstack)
+      ? ["OpenStack drops the traffic of network.loadBalancer unless its addresses are allowed on each server's port"]
+      : []),
+  ];
+}
