@@ -1,5 +1,5 @@
-import { checkNetwork } from "./check-network.ts";
-import { checkSelfJoin } from "./check-self-join.ts";
+import { checkNetwork } from "./checks/network.ts";
+import { checkSelfJoin } from "./checks/self-join.ts";
 import { contains, familyOf } from "./cidr.ts";
 import type { ListedHost } from "./cluster.ts";
 import { formatPath, type Finding, type Path } from "./file-error.ts";

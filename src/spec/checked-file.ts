@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { ZodSafeParseResult, ZodType } from "zod";
 import type { FileProblem } from "./cluster.ts";
-import { readDocument } from "./document.ts";
-import { explainIssues } from "./explain-issues.ts";
+import { readDocument } from "./reading/document.ts";
+import { explainIssues } from "./reading/explain-issues.ts";
 import { ClusterFileError, type Finding } from "./file-error.ts";
 import { limits } from "./limits.ts";
 import { displayName, readAtMost } from "./read-input.ts";

@@ -1,6 +1,8 @@
 export const limits = {
   fileBytes: 1024 * 1024,
   nesting: 32,
+  /** Keys and values as they are written: thirty for each host of the largest cluster. */
+  writtenValues: 150_000,
   /** Keys and values, and their text, are counted with aliases expanded, which is what stops an alias bomb. */
   values: 300_000,
   characters: 8_000_000,

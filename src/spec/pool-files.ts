@@ -10,7 +10,7 @@ export function parseHostPath(text: string): string {
 }
 
 const reserved =
-  /^\/((etc|opt|var\/lib)\/keeladm|etc\/kubernetes\/(pki|manifests)|var\/lib\/etcd)(\/|$)|\/keeladm-[^/]*\.(service|timer)$/;
+  /^\/((etc|opt|var\/lib)\/keeladm|etc\/kubernetes\/(pki|manifests|keeladm)|var\/lib\/etcd)(\/|$)|\/keeladm-[^/]*\.(service|timer)$/;
 
 function parseFilePath(text: string): string {
   if (parseHostPath(text).endsWith("/")) throw new BadValue(`${quoted(text)} is a folder; name the file in it`);

@@ -1,4 +1,4 @@
-import { Composer, isScalar, Lexer, Parser, type CST, type LineCounter, type ParsedNode, type YAMLError } from "yaml";
+import { Composer, CST, isScalar, Lexer, Parser, LineCounter, type ParsedNode, type YAMLError } from "yaml";
 import { limits } from "./limits.ts";
 
 export type Fail = (offset: number, message: string) => never;
@@ -18,6 +18,14 @@ export const normalised = (text: string): string => text.replace(/^\uFEFF/, "").
 
 /** The root node of the file's one YAML document. JSON is YAML too. */
 export function parseSyntax(text: string, lineCounter: LineCounter, fail: Fail): ParsedNode {
+  lineCounter.addNewLine(0);
+  const excess = offsetOfExcess(text);
+  if (excess !== undefined) {
+    for (const { index } of text.slice(0, excess).matchAll(/\n/g)) lineCounter.addNewLine(index + 1);
+    // Endless nesting is the better reason to give, and shows at once.
+    Array.from(tokensOf(text.slice(0, 1000), new LineCounter(), fail));
+    fail(excess, `the file holds more than the limit of ${limits.writtenValues} keys and values`);
+  }
   let root: ParsedNode | undefined;
   for (const { contents, errors, warnings } of new Composer(options).compose(tokensOf(text, lineCounter, fail), true)) {
     const error = errors[0] ?? warnings.find((warning) => isUnknownTag(warning, text));
@@ -29,10 +37,27 @@ export function parseSyntax(text: string, lineCounter: LineCounter, fail: Fail):
   return root ?? fail(0, "the file is empty");
 }
 
+/** By their first characters. A value may be empty, so what stands between values is counted too. */
+const [startsValue, standsBetween] = [`${CST.SCALAR}"'*[{`, ",:?-&!%.]}"];
+
+/** Where the file passes the limit. Splitting it into words takes a tenth of the time and memory of parsing it. */
+function offsetOfExcess(text: string): number | undefined {
+  if (text.length <= limits.writtenValues) return undefined;
+  let [offset, values, separators, isText] = [0, 0, 0, false];
+  for (const lexeme of new Lexer().lex(text)) {
+    const first = lexeme[0] ?? " ";
+    if (!isText && startsValue.includes(first)) values += 1;
+    else if (!isText && standsBetween.includes(first)) separators += 1;
+    if (values > limits.writtenValues || separators > 1.25 * limits.writtenValues) return offset;
+    if (isText || ![CST.SCALAR, CST.DOCUMENT, CST.FLOW_END].includes(lexeme)) offset += lexeme.length;
+    isText = !isText && lexeme === CST.SCALAR;
+  }
+  return undefined;
+}
+
 /** Drives the parser step by step, so that a megabyte of brackets is given up on after the first few. */
 function* tokensOf(text: string, lineCounter: LineCounter, fail: Fail): Generator<CST.Token> {
   const parser = new Parser(lineCounter.addNewLine);
-  lineCounter.addNewLine(0);
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
       yield token;

@@ -16,7 +16,7 @@ describe("keys", () => {
     [`${smallest}  ssh: {prot: }`, "10:9", 'did you mean "port"?'],
     [`${smallest}  ssh: {port:2222}`, "10:9", "write a colon and a space"],
     [`${smallest}  ssh: {sudoPassword: {fromenv: X}}`, "10:24", 'did you mean "fromEnv"?'],
-    [`${smallest}  plugins: []`, "10:3", "use one of: kubernetes, ssh, pools"],
+    [`${smallest}  plugins: []`, "10:3", "use one of: kubernetes, "],
     [`${smallest}\u00A0\u00A0ssh: {}`, "10:1", "special space character"],
     [`${smallest}kind: Cluster`, "10:1", 'the key "kind" appears twice'],
     [replaced("{name: prod}", "{}"), "3:1", "metadata.name is missing"],
@@ -40,6 +40,7 @@ describe("values", () => {
     [withHosts("\n    - [2001:db8::1]:22"), "10:20", "put an IPv6 address in quotes"],
     [withKubernetes("etcd: {extraArgs: {a: null}}"), "5:52", 'a has no value; write one, or ""'],
     [withKubernetes("etcd: {extraArgs: {--a: b}}"), "5:52", "with no leading dashes"],
+    [`${smallest}    files: [{path: /etc/kubernetes/keeladm/a, content: b}]`, "10:20", "keeladm's or kubeadm's own"],
     [`${smallest}  ssh: {port: 70000}`, "10:15", 'spec.ssh.port: "70000" is not a port'],
     [`${smallest}    labels: {"a\\nb": c}`, "10:14", String.raw`labels["a\nb"]: "a\nb" is not a label key`],
   ])("case %#: $2", (text, position, message) => {

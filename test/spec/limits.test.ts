@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { parse, stringify } from "yaml";
 import { parseCluster } from "../../src/spec/load.ts";
 import { errorsIn, smallest, withHosts } from "./files.ts";
 
@@ -30,6 +31,34 @@ test.each([
   ["a merge of itself", "a: &a {<<: *a}"],
 ])("deep nesting by %s is refused", (_, text) => {
   expect(errorsIn(text)).toEqual([expect.stringMatching(/^cluster\.yaml:1:\d+: nested more than 32 levels deep$/)]);
+});
+
+test.each([
+  ["one list of numbers", `    taints: [${"1,".repeat(500_000)}]`, "10:2999"],
+  ["empty lists", `x: [${"[],".repeat(300_000)}]`, "10:"],
+  ["empty items", `x:\n${"-\n".repeat(500_000)}`, "187"],
+  ["commas", `x: [${",".repeat(1_000_000)}]`, "10:"],
+  ["documents", "---\n".repeat(250_000), "187"],
+])("a flood of %s is refused before it is parsed", (_, text, position) => {
+  // The parser would stop at the tab.
+  expect(errorsIn(smallest.replace("kind", "\tkind") + text)).toEqual([
+    expect.stringMatching(
+      `^cluster.yaml:${position}[\\d:]*: the file holds more than the limit of 150000 keys and values$`,
+    ),
+  ]);
+});
+
+test("the largest cluster can spell every host out, in YAML and in JSON", () => {
+  const hosts = Array.from({ length: 5000 }, (_, n) => ({
+    address: `node-${n}.example.com`,
+    name: `n${n}`,
+    privateAddress: `172.16.${n >> 8}.${n & 255}`,
+    ssh: { user: "u", port: 2222, identityFile: "k", hostKeys: "strict" },
+  }));
+  const file = parse(`${smallest}  network: {podCIDRs: [10.128.0.0/9]}`);
+  file.spec.pools[0].hosts = hosts;
+  for (const text of [JSON.stringify(file), stringify(file, { indent: 1, indentSeq: false })])
+    expect(parseCluster(text).pools[0].hosts).toEqual(hosts);
 });
 
 test("nesting up to the limit is read", () => {

@@ -1,8 +1,8 @@
 import { isIPv6 } from "node:net";
 import { distance } from "fastest-levenshtein";
 import type * as z from "zod";
-import { formatPath, quoted, secretRule, type Finding, type Path } from "./file-error.ts";
-import { quoteBrackets, specialSpace } from "./syntax.ts";
+import { formatPath, quoted, secretRule, type Finding, type Path } from "../file-error.ts";
+import { quoteBrackets, specialSpace } from "../syntax.ts";
 
 type Issue = z.core.$ZodIssue;
 

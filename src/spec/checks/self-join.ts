@@ -1,5 +1,5 @@
-import type { Finding, Path } from "./file-error.ts";
-import type { PoolEntry } from "./schema.ts";
+import type { Finding, Path } from "../file-error.ts";
+import type { PoolEntry } from "../schema.ts";
 
 // The API server's NodeRestriction plugin has these rules.
 const reserved = /^([^/]*\.)?(kubernetes|k8s)\.io\//;

@@ -1,8 +1,8 @@
 import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
-import type { FileProblem } from "./cluster.ts";
-import { ClusterFileError, quoted, secretRule, type Finding } from "./file-error.ts";
-import { limits } from "./limits.ts";
-import { parseSyntax, quoteBrackets, textBefore, tooDeep, type Fail } from "./syntax.ts";
+import type { FileProblem } from "../cluster.ts";
+import { ClusterFileError, quoted, secretRule, type Finding } from "../file-error.ts";
+import { limits } from "../limits.ts";
+import { parseSyntax, quoteBrackets, textBefore, tooDeep, type Fail } from "../syntax.ts";
 
 /** A YAML or JSON file as plain values, with the way back from a value to its position. */
 export interface Document {
@@ -28,7 +28,7 @@ interface Place {
 
 function below(parent: Place, key: string): Place {
   const opensVerbatim =
-    (parent.key === "kubelet" && key === "configuration") ||
+    ((parent.key === "kubelet" || parent.key === "runtime") && key === "configuration") ||
     ((parent.key === "helm" || parent.key === "cni") && key === "values") ||
     (parent.key === "provider" && key === "settings") ||
     (parent.key === "kubeadm" && key.endsWith("Configuration"));

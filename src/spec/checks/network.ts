@@ -1,7 +1,7 @@
-import { familyOf, overlaps, prefixLength } from "./cidr.ts";
-import type { Finding } from "./file-error.ts";
-import { resolveNetwork } from "./resolve.ts";
-import type { ClusterFile } from "./schema.ts";
+import { familyOf, overlaps, prefixLength } from "../cidr.ts";
+import type { Finding } from "../file-error.ts";
+import { resolveNetwork } from "../resolve.ts";
+import type { ClusterFile } from "../schema.ts";
 
 /** Prefix lengths: what the controller manager gives a node unless told otherwise, and what kubeadm takes for Services. */
 const lengths = {
