@@ -1,10 +1,14 @@
 import { isIP, isIPv4, isIPv6 } from "node:net";
 import ipaddr from "ipaddr.js";
-import type { Endpoint } from "./cluster.ts";
 import { quoted } from "./file-error.ts";
 
 /** Thrown by the parsers of single values. The schema adds the position. */
 export class BadValue extends Error {}
+
+export interface Endpoint {
+  readonly host: string;
+  readonly port: number;
+}
 
 export interface Destination {
   readonly address: string;

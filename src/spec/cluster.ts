@@ -1,5 +1,10 @@
+import type { Endpoint } from "./addresses.ts";
+import type { FileProblem } from "./file-error.ts";
 import type { Hardening } from "./hardening.ts";
-import type { ServiceSettings, Workloads } from "./workloads.ts";
+import type { MaxUnavailable, Taint } from "./values.ts";
+import type { ServiceSettings, Workloads } from "./workloads/settings.ts";
+
+export type { Endpoint, FileProblem, MaxUnavailable, Taint };
 
 /** A cluster file that has been checked, with its defaults filled in. */
 export interface Cluster extends Workloads {
@@ -25,13 +30,6 @@ export interface Cluster extends Workloads {
   /** Set for a cluster that plain kubeadm made. It lets keeladm take over the hosts that trust this CA. */
   readonly adopted?: { readonly caCertHash: string } | undefined;
   readonly warnings: readonly FileProblem[];
-}
-
-export interface FileProblem {
-  readonly file: string;
-  readonly line: number;
-  readonly column: number;
-  readonly message: string;
 }
 
 export type Flags = Readonly<Record<string, string>>;
@@ -139,11 +137,6 @@ export interface Registry {
   readonly caFile?: string | undefined;
 }
 
-export interface Endpoint {
-  readonly host: string;
-  readonly port: number;
-}
-
 export type Role = "control-plane" | "worker";
 
 export interface Pool {
@@ -167,9 +160,6 @@ export interface Pool {
     { readonly name: string; readonly count: number; readonly settings: Readonly<Record<string, unknown>> } | undefined;
   readonly selfJoin?: object | undefined;
 }
-
-/** How many of a pool's workers may be out of service at once. */
-export type MaxUnavailable = { readonly count: number } | { readonly percent: number };
 
 export interface OpenStackPool {
   readonly cloud?: string | undefined;
@@ -198,12 +188,6 @@ export interface PoolFile {
 export interface Kubelet {
   readonly extraArgs: Flags;
   readonly configuration: Readonly<Record<string, unknown>>;
-}
-
-export interface Taint {
-  readonly key: string;
-  readonly value?: string | undefined;
-  readonly effect: "NoSchedule" | "PreferNoSchedule" | "NoExecute";
 }
 
 export interface ListedHost {

@@ -1,6 +1,12 @@
 import { UsageError } from "../errors.ts";
-import type { FileProblem } from "./cluster.ts";
 import { limits } from "./limits.ts";
+
+export interface FileProblem {
+  readonly file: string;
+  readonly line: number;
+  readonly column: number;
+  readonly message: string;
+}
 
 export type Path = readonly (string | number)[];
 

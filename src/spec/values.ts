@@ -1,5 +1,4 @@
 import { BadValue, isDnsName } from "./addresses.ts";
-import type { MaxUnavailable, Taint } from "./cluster.ts";
 import { quoted } from "./file-error.ts";
 
 export const defaultKubernetesVersion = "1.34.3";
@@ -48,6 +47,12 @@ export function parseLabelValue(text: string): string {
   return text;
 }
 
+export interface Taint {
+  readonly key: string;
+  readonly value?: string | undefined;
+  readonly effect: "NoSchedule" | "PreferNoSchedule" | "NoExecute";
+}
+
 const taintEffects = ["NoSchedule", "PreferNoSchedule", "NoExecute"] as const;
 
 export function parseTaint(text: string): Taint {
@@ -88,6 +93,9 @@ export function parseCount(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new BadValue(`${quoted(text)} is not a count; write a whole number, 0 or more`);
   return Number(text);
 }
+
+/** How many of a pool's workers may be out of service at once. */
+export type MaxUnavailable = { readonly count: number } | { readonly percent: number };
 
 export function parseMaxUnavailable(text: string): MaxUnavailable {
   const [, digits, percent] = /^(\d{1,9}) ?(%)?$/.exec(text) ?? [];

@@ -104,6 +104,10 @@ describe("text stays text", () => {
     expect(firstPool(text).kubelet.configuration).toEqual({ a: 0.9, b: "1", c: false, d: null, e: ".inf", f: [1] });
     const runtime = `${smallest}  runtime: {configuration: {a: 0.90, b: "1", c: False}}`;
     expect(firstPool(runtime).runtime.configuration).toEqual({ a: 0.9, b: "1", c: false });
+    expect(parseCluster(`${smallest}  metrics: {values: {a: 0.90, b: null}}`).metrics.values).toEqual({
+      a: 0.9,
+      b: null,
+    });
   });
 });
 

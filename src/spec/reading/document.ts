@@ -26,10 +26,12 @@ interface Place {
   readonly aliased: boolean;
 }
 
+const chartKeys = new Set(["helm", "cni", "metrics", "local", "loadBalancer"]);
+
 function below(parent: Place, key: string): Place {
   const opensVerbatim =
     ((parent.key === "kubelet" || parent.key === "runtime") && key === "configuration") ||
-    ((parent.key === "helm" || parent.key === "cni") && key === "values") ||
+    (chartKeys.has(parent.key) && key === "values") ||
     (parent.key === "provider" && key === "settings") ||
     (parent.key === "kubeadm" && key.endsWith("Configuration"));
   return { key, depth: parent.depth + 1, verbatim: parent.verbatim || opensVerbatim, aliased: parent.aliased };
