@@ -1,7 +1,9 @@
-import { apply as mergePatch } from "tiny-merge-patch";
+import { fitsUsualMask, maskFlag, maskFlagOf } from "../spec/checks/node-masks.ts";
+import { familyOf } from "../spec/cidr.ts";
 import type { Cluster, Component, Flags } from "../spec/cluster.ts";
-import { dialectOf, type Dialect } from "./dialect.ts";
+import { dialectOf, type Argument, type Dialect } from "./dialect.ts";
 import { etcdVersionIn, type PackagedImages } from "./images.ts";
+import { patchConfiguration } from "./patch.ts";
 import { encryptionConfigPath, nodeLocalEndpoint } from "./paths.ts";
 import { minorOf } from "./versions.ts";
 
@@ -60,7 +62,23 @@ export function clusterConfiguration(cluster: Cluster, images: PackagedImages | 
     ...(artifacts.imageRepository && { imageRepository: artifacts.imageRepository }),
     ...(images && { imageRepository: images.repository, dns: { imageTag: images.corednsTag } }),
   };
-  return mergePatch(generated, cluster.kubeadm.clusterConfiguration) as ClusterConfiguration;
+  const patched = patchConfiguration(generated, cluster.kubeadm.clusterConfiguration) as ClusterConfiguration;
+  const [podCIDR = ""] = network.podCIDRs;
+  return has("masksByFamily") && !fitsUsualMask(podCIDR) ? withMaskOf(podCIDR, patched) : patched;
+}
+
+/**
+ * kubeadm does not read `node-cidr-mask-size`, and refuses a range that needs it. The flag of the range's family means
+ * the same. Where kubeadm has no objection the name stays, since another would restart the controller manager.
+ */
+function withMaskOf(podCIDR: string, configuration: ClusterConfiguration): ClusterConfiguration {
+  const section = configuration.controllerManager as { extraArgs?: Flags | Argument[] } | undefined;
+  const renamed = (name: string): string => (name === maskFlag ? maskFlagOf(familyOf(podCIDR)) : name);
+  const flags = section?.extraArgs ?? [];
+  const extraArgs = Array.isArray(flags)
+    ? flags.map((flag) => (flag?.name === maskFlag ? { ...flag, name: renamed(flag.name) } : flag))
+    : Object.fromEntries(Object.entries(flags).map(([name, value]) => [renamed(name), value]));
+  return { ...configuration, controllerManager: { ...section, extraArgs } };
 }
 
 export const versionOf = ({ kubernetesVersion }: ClusterConfiguration): string => kubernetesVersion.replace(/^v/, "");

@@ -7,7 +7,14 @@ export interface Argument {
 }
 
 export const toArguments = (flags: Flags): Argument[] =>
-  Object.entries(flags).map(([name, value]) => ({ name, value }));
+  Object.entries(flags).flatMap(([name, values]) => [values].flat().map((value) => ({ name, value })));
+
+/** The reverse of `toArguments`. */
+export function toFlags(list: readonly Argument[]): Flags {
+  const flags = new Map<string, Flags[string]>();
+  for (const { name, value } of list) flags.set(name, flags.has(name) ? [flags.get(name) ?? [], value].flat() : value);
+  return Object.fromEntries(flags);
+}
 
 /** The first minor version that has each. */
 const since = {
@@ -15,6 +22,8 @@ const since = {
   certificateKey: 15,
   skipKubeProxy: 16,
   shutdownDelay: 16,
+  /** The controller manager takes `node-cidr-mask-size-ipv4` in a cluster of one family, and kubeadm reads no other. */
+  masksByFamily: 21,
   patches: 22,
   controlPlaneTaint: 24,
   kubeletPatches: 25,
@@ -23,6 +32,8 @@ const since = {
   nftables: 31,
   /** Flags as lists, `encryptionAlgorithm` and `proxy.disabled`. */
   v1beta4: 31,
+  /** Before, kubeadm sorted the values of a repeated flag. */
+  flagsInOrder: 35,
   /** The kubelet and kubeadm's preflight refuse cgroup v1 unless told otherwise. */
   cgroupV2Only: 35,
   /** kubeadm passes etcd `--feature-gates`, whichever image that is. */

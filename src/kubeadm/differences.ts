@@ -29,8 +29,11 @@ function flatten(value: unknown, path = "", leaves = new Map<string, string>()):
   if (Array.isArray(value) && path.endsWith(".extraArgs") && value.every(isFlag)) {
     for (const flag of value) {
       const [earlier, text] = [leaves.get(below(path, flag.name)), textOf(flag.value ?? "")];
-      leaves.set(below(path, flag.name), earlier === undefined ? text : `${earlier},${text}`);
+      leaves.set(below(path, flag.name), earlier === undefined ? text : `${earlier}, ${text}`);
     }
+  } else if (Array.isArray(value) && /(^|\.)extraArgs\.[^.]+$/.test(path)) {
+    // A kubelet's repeated flag, whose values kubeadm may have sorted.
+    leaves.set(path, value.map(textOf).sort().join(", "));
   } else if (Array.isArray(value)) {
     if (value.length > 0) leaves.set(path, JSON.stringify(value, asUploaded));
   } else if (isNested(value)) {
@@ -116,21 +119,23 @@ export function describePrintable({ path, from, to }: ChangedValue): string {
 }
 
 /** Changing one of these in a ClusterConfiguration would cut running nodes or pods off. */
-export function isFixedAtCreation({ path, from }: Difference): boolean {
+export function isFixedAtCreation({ path, from, to }: Difference): boolean {
   // Without its key, no Secret could be read.
   if (from === encryptionConfigPath) return true;
+  // Under another prefix, the cluster would be empty.
+  if (path === "apiServer.extraArgs.etcd-prefix") return (from ?? "/registry") !== (to ?? "/registry");
   return /^(networking|controlPlaneEndpoint|certificatesDir|clusterName|proxy|etcd\.(external|local\.dataDir))(\.|$)/.test(
     path,
   );
 }
 
 /** keeladm looks for certificates and etcd's data in kubeadm's usual places, and nowhere else. */
-export function unsupportedSettings(configuration: object): string[] {
+export function unsupportedSettings(configuration: object): { path: string; message: string }[] {
   return [...flatten(configuration).keys()]
     .filter((path) =>
       /^(certificatesDir|etcd\.local\.(dataDir|extraArgs\.data-dir)|etcd\.external\.endpoints)$/.test(path),
     )
-    .map((path) => `keeladm cannot manage a cluster that sets kubeadm's ${path}`);
+    .map((path) => ({ path, message: `keeladm cannot manage a cluster that sets kubeadm's ${path}` }));
 }
 
 export function changesCertificateNames({ path }: Difference): boolean {

@@ -1,6 +1,6 @@
 import { parseEnv } from "node:util";
 import type { Flags } from "../spec/cluster.ts";
-import { toArguments } from "./dialect.ts";
+import { toArguments, toFlags } from "./dialect.ts";
 import { isRemovedKubeletFlag } from "./removed-flags.ts";
 import type { Flag } from "./static-pod.ts";
 
@@ -20,11 +20,11 @@ export const flagsAmong = (words: readonly string[]): Flag[] =>
 export const kubeletFlagsIn = (file: string): Flag[] => flagsAmong(wordsIn(file));
 
 /** Every word counts, and one with no value is a switch. */
-export const kubeletArgumentsIn = (file: string): Record<string, string> =>
-  Object.fromEntries(
+export const kubeletArgumentsIn = (file: string): Flags =>
+  toFlags(
     wordsIn(file).flatMap((word) => {
       const [, name, value = "true"] = /^--?([^=\s]+)(?:[=\s]+(.*))?$/s.exec(word) ?? [];
-      return name === undefined ? [] : [[name, value]];
+      return name === undefined ? [] : { name, value };
     }),
   );
 

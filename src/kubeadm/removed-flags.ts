@@ -45,13 +45,14 @@ export function removedKubeletFlags(place: string, flags: readonly string[], ver
   });
 }
 
-export function removedControlPlaneFlags(configuration: ClusterConfiguration): string[] {
+export function removedControlPlaneFlags(configuration: ClusterConfiguration): { path: string; message: string }[] {
   return differences({}, configuration).flatMap(({ path }) => {
     const [, section = "", flag = ""] = /^(\w+)(?:\.local)?\.extraArgs\.(.*)/.exec(path) ?? [];
     const [line, since] =
       section === "etcd"
         ? ["etcd 3", removedIn(etcd, flag, etcdMinorOf(configuration))]
         : ["Kubernetes 1", removedIn(controlPlane[section] ?? {}, flag, minorOf(versionOf(configuration)))];
-    return since ? `${section} has no --${flag} from ${line}.${since} on; take it out of its extraArgs` : [];
+    const message = `${section} has no --${flag} from ${line}.${since} on; take it out of its extraArgs`;
+    return since ? { path, message } : [];
   });
 }

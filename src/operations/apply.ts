@@ -5,9 +5,8 @@ import { clusterWorkflow } from "../resources/cluster.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { limits } from "../spec/limits.ts";
 import { readAtMost } from "../spec/read-input.ts";
-import { desiredCluster, inputsOf } from "./desired-state.ts";
+import { inCheckedSession, inputsOf } from "./desired-state.ts";
 import { finish, type ApplyResult, type ChangeOptions } from "./results.ts";
-import { inChangingSession } from "./session.ts";
 
 export interface ApplyOptions extends ChangeOptions {
   /** Removes the nodes and add-ons that have left the file. */
@@ -19,8 +18,7 @@ export interface ApplyOptions extends ChangeOptions {
 /** Creates, grows, repairs, reconfigures or upgrades a cluster until it matches its file. */
 export async function apply(cluster: Cluster, options: ApplyOptions = {}): Promise<ApplyResult> {
   const saved = options.plan === undefined ? undefined : await readSavedPlan(options.plan, cluster, options);
-  return inChangingSession(cluster, options, async (driver, session) => {
-    const desired = await desiredCluster(cluster, session, (saved ?? options).prune ?? false);
+  return inCheckedSession(cluster, options, (saved ?? options).prune ?? false, async (driver, session, desired) => {
     const held = saved && {
       deleteUnmanagedPods: saved.deleteUnmanagedPods,
       confirm: options.confirm ?? ((): boolean => true),

@@ -1,17 +1,18 @@
 import { parse } from "yaml";
 import type { NodeSummary } from "../clients/kube/objects.ts";
 import { KeeladmError } from "../errors.ts";
+import { checkForKeeladm } from "../kubeadm/checks/settings.ts";
 import { clusterConfiguration, versionOf, type ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
-import { dialectOf, type Argument } from "../kubeadm/dialect.ts";
+import { dialectOf, toFlags, type Argument } from "../kubeadm/dialect.ts";
 import { differences, unsupportedSettings } from "../kubeadm/differences.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
 import { toYaml } from "../kubeadm/node-configuration.ts";
 import { minorOf, oldestMinor } from "../kubeadm/versions.ts";
 import { joinHostPort } from "../spec/addresses.ts";
-import type { Flags, SshSettings } from "../spec/cluster.ts";
+import type { SshSettings } from "../spec/cluster.ts";
 import { parseCluster } from "../spec/load.ts";
 import { controlPlaneRole } from "../spec/resolve.ts";
-import { formatTaint } from "../spec/values.ts";
+import { formatTaint, isFlagName } from "../spec/values.ts";
 
 /** What was read of a cluster that plain kubeadm made. */
 export interface ForeignCluster {
@@ -50,12 +51,13 @@ export function describeCluster(found: ForeignCluster): Adoption {
     });
   }
   const unsupported = unsupportedSettings(configuration);
-  if (unsupported.length > 0) throw new KeeladmError(unsupported.join("\n"));
+  if (unsupported.length > 0) throw new KeeladmError(unsupported.map(({ message }) => message).join("\n"));
 
   const component = (path: string): object | undefined => {
     const list = (at(configuration, `${path}.extraArgs`) ?? []) as Argument[];
-    const extraArgs: Flags = Object.fromEntries(list.map(({ name, value }) => [name, value]));
-    return list.length > 0 ? { extraArgs } : undefined;
+    // The patch takes a name that the file's own key does not, such as one with an underscore.
+    const plain = list.filter(({ name }) => isFlagName(name));
+    return plain.length > 0 ? { extraArgs: toFlags(plain) } : undefined;
   };
   const ranges = (path: string): string[] | undefined => (at(configuration, path) as string | undefined)?.split(",");
   const endpoint = configuration.controlPlaneEndpoint;
@@ -94,23 +96,26 @@ export function describeCluster(found: ForeignCluster): Adoption {
     toYaml({ apiVersion: "keeladm/v1", kind: "Cluster", metadata: { name }, spec: { ...spec, ...extra } });
 
   const remainder = patchTowards(clusterConfiguration(parseCluster(render({})), found.images), configuration);
-  const notExpressed = unexpressed(found, mode);
+  const text = render(Object.keys(remainder).length > 0 ? { kubeadm: { clusterConfiguration: remainder } } : {});
+  const obstacles = checkForKeeladm(parseCluster(text)).filter(({ warns }) => !warns);
+  const notExpressed = [
+    ...unexpressed(found, mode),
+    ...obstacles.map(({ message }) => `This must change before keeladm applies the file: ${message}.`),
+  ];
   const header = notExpressed.map((line) => `# ${line}\n`).join("");
-  return {
-    file: header + render(Object.keys(remainder).length > 0 ? { kubeadm: { clusterConfiguration: remainder } } : {}),
-    notExpressed,
-  };
+  return { file: header + text, notExpressed };
 }
 
 /** The merge patch that makes the generated configuration say what the real one does. */
 function patchTowards(generated: ClusterConfiguration, real: ClusterConfiguration): Tree {
   const patch: Tree = {};
   for (const { path } of differences(generated, real)) {
-    // A list is replaced whole.
     const leaf = path.replace(/(\.extraArgs)\..*/, "$1");
     const keys = leaf.split(".");
     const parent = keys.slice(0, -1).reduce((tree, key) => (tree[key] ??= {}) as Tree, patch);
-    parent[keys.at(-1) ?? ""] = at(real, leaf) ?? null;
+    const value = at(real, leaf) ?? null;
+    // Flags are merged by name.
+    parent[keys.at(-1) ?? ""] = leaf === path ? value : (value as Argument[]).filter(({ name }) => !isFlagName(name));
   }
   return patch;
 }

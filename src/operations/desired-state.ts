@@ -1,11 +1,17 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { sha256 } from "../clients/host/files.ts";
+import type { ConvergeOptions } from "../engine/converge.ts";
+import type { Driver } from "../engine/driver.ts";
+import type { RunOptions } from "../engine/events.ts";
 import type { Session } from "../engine/session.ts";
 import { desiredAddons } from "../resources/addons/resource.ts";
 import type { DesiredState } from "../resources/cluster.ts";
 import { readPoolContents } from "../resources/files/pool-contents.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import { formatProblem } from "../spec/file-error.ts";
+import { checkBeforeRun, locateFailure } from "./inputs/check.ts";
+import { inChangingSession } from "./session.ts";
 
 /** A bundle that nodes run, which the package ships beside the command line. */
 const readBundle = (name: "#agent" | "#pool-agent"): Promise<string> =>
@@ -22,7 +28,24 @@ export async function desiredNodes(cluster: Cluster, { newUid }: Session): Promi
   };
 }
 
-export async function desiredCluster(cluster: Cluster, session: Session, prune: boolean): Promise<DesiredState> {
+/** For `plan` and `apply`, which refuse what `validate` does before they reach any host. */
+export async function inCheckedSession<T>(
+  cluster: Cluster,
+  options: RunOptions & ConvergeOptions,
+  prune: boolean,
+  work: (driver: Driver, session: Session, desired: DesiredState) => Promise<T>,
+): Promise<T> {
+  for (const warning of await checkBeforeRun(cluster))
+    options.onProgress?.({ type: "warning", text: formatProblem(warning) });
+  return inChangingSession(cluster, options, async (driver, session) => {
+    const desired = await desiredCluster(cluster, session, prune).catch((error: unknown) =>
+      locateFailure(error, cluster, session.signal),
+    );
+    return work(driver, session, desired);
+  });
+}
+
+async function desiredCluster(cluster: Cluster, session: Session, prune: boolean): Promise<DesiredState> {
   const poolAgent = cluster.pools.some(({ selfJoin }) => selfJoin) ? await readBundle("#pool-agent") : "";
   const extras = { addons: await desiredAddons(cluster), poolAgent };
   return { ...(await desiredNodes(cluster, session)), prune, extras };

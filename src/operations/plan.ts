@@ -7,9 +7,8 @@ import { messageOf, UsageError } from "../errors.ts";
 import { clusterWorkflow } from "../resources/cluster.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { encodeRecord } from "../stored.ts";
-import { desiredCluster, inputsOf } from "./desired-state.ts";
+import { inCheckedSession, inputsOf } from "./desired-state.ts";
 import { finish, type DrainChoices } from "./results.ts";
-import { inChangingSession } from "./session.ts";
 
 export interface PlanOptions extends RunOptions, DrainChoices {
   /** Removes the nodes and add-ons that have left the file. */
@@ -22,8 +21,7 @@ export interface PlanOptions extends RunOptions, DrainChoices {
 export function plan(cluster: Cluster, options: PlanOptions = {}): Promise<Plan> {
   const { prune = false, deleteUnmanagedPods = false, out } = options;
   const dryRun = { ...options, dryRun: true };
-  return inChangingSession(cluster, dryRun, async (driver, session) => {
-    const desired = await desiredCluster(cluster, session, prune);
+  return inCheckedSession(cluster, dryRun, prune, async (driver, session, desired) => {
     const review: ReconcileOptions["review"] = async (schedule, state) => {
       if (out === undefined) return;
       const inputs = await inputsOf(cluster, desired, session);

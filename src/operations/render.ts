@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
 import { UsageError } from "../errors.ts";
+import { checkForKubeadm } from "../kubeadm/checks/settings.ts";
 import { clusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { initCommand, joinCommand } from "../kubeadm/commands.ts";
 import { dialectOf } from "../kubeadm/dialect.ts";
@@ -15,6 +16,9 @@ import { minorOf, newestKnownMinor, oldestRenderedMinor } from "../kubeadm/versi
 import { balancerFile } from "../resources/balancer/balancer.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster, ListedHost, Pool } from "../spec/cluster.ts";
+import { formatProblem } from "../spec/file-error.ts";
+import { refuse } from "../spec/reading/source.ts";
+import { poolFor } from "../spec/resolve.ts";
 import { isControlPlane } from "../state/observed.ts";
 
 export interface RenderOptions {
@@ -53,6 +57,7 @@ export function render(cluster: Cluster, { secrets, verbosity = 0 }: RenderOptio
   const { version, kubeProxy } = cluster.kubernetes;
   if (minorOf(version) < oldestRenderedMinor)
     throw new UsageError(`keeladm writes for kubeadm 1.${oldestRenderedMinor} and later, not ${version}`);
+  const remarks = refuse(cluster, checkForKubeadm(cluster));
   const dialect = dialectOf(version);
   const configuration = clusterConfiguration(cluster, undefined);
   const hosts = hostsOf(cluster);
@@ -94,7 +99,7 @@ export function render(cluster: Cluster, { secrets, verbosity = 0 }: RenderOptio
       },
     };
   });
-  return { nodes, warnings: [...warningsFor(cluster)] };
+  return { nodes, warnings: [...remarks.map(formatProblem), ...warningsFor(cluster)] };
 }
 
 interface NamedHost {
@@ -108,10 +113,10 @@ interface NamedHost {
 /** Control planes first. With no network a host's own name is unknown, so its address stands in. */
 function hostsOf({ pools }: Cluster): NamedHost[] {
   const hosts = [...pools.filter(isControlPlane), ...pools.filter((pool) => !isControlPlane(pool))].flatMap((pool) =>
-    (pool.hosts ?? localHostsOf(pool)).map(({ name, address, privateAddress }) => ({
+    (pool.hosts ?? localHostsOf(pool)).map(({ name, address, privateAddress, ...own }) => ({
       name: name ?? address.toLowerCase(),
       given: name,
-      pool,
+      pool: poolFor(pool, own),
       reachedAt: privateAddress ?? address,
     })),
   );
@@ -148,6 +153,7 @@ function* warningsFor({ kubernetes: { version, kubeProxy, encryptSecrets }, pool
     if (nodeInterface) yield `the nodeInterface of pool ${name} is left out: give each host a privateAddress`;
     if (Object.keys(kubelet.configuration).length > 0 && !has("kubeletPatches"))
       yield `the kubelet.configuration of pool ${name} is left out: kubeadm can set it for one node only from 1.25`;
-    if (Object.keys(labels).length > 0) yield `the labels of pool ${name} are left out: set them with kubectl label`;
+    if ([labels, ...(hosts ?? []).map((host) => host.labels ?? {})].some((each) => Object.keys(each).length > 0))
+      yield `the labels of pool ${name} are left out: set them with kubectl label`;
   }
 }

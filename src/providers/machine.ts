@@ -1,9 +1,10 @@
 import type { Host } from "../clients/host/host.ts";
 import type { SshTarget } from "../clients/ssh/arguments.ts";
 import { ConnectionError } from "../clients/ssh/errors.ts";
+import type { OwnLabelsAndTaints } from "../spec/cluster.ts";
 import { waitUntilClear } from "../wait.ts";
 
-export interface Machine extends SshTarget {
+export interface Machine extends SshTarget, OwnLabelsAndTaints {
   readonly pool: string;
   /** The node's name, where the file or the provider gives one. */
   readonly name?: string | undefined;

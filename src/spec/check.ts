@@ -1,10 +1,10 @@
 import { checkNetwork } from "./checks/network.ts";
 import { checkSelfJoin } from "./checks/self-join.ts";
 import { contains, familyOf } from "./cidr.ts";
-import type { ListedHost } from "./cluster.ts";
-import { formatPath, type Finding, type Path } from "./file-error.ts";
+import type { ListedHost, Taint } from "./cluster.ts";
+import { emptyFlag, findingAt, formatPath, type Finding, type Path } from "./file-error.ts";
 import { limits } from "./limits.ts";
-import { resolveHosts, resolveNetwork, sizeOf } from "./resolve.ts";
+import { resolveHosts, resolveNetwork, sizeOf, taintId } from "./resolve.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
 import { checkWorkloads } from "./workloads.ts";
 
@@ -22,6 +22,7 @@ export function findErrors({ metadata, spec }: ClusterFile): Finding[] {
     ...checkPools(spec),
     ...checkMadeMachines(metadata.name, spec),
     ...checkHosts(spec),
+    ...checkKubeletFlags(spec),
     ...checkNetwork(spec, total(spec.pools)),
     ...checkAddons(spec),
     ...checkArtifacts(spec),
@@ -82,14 +83,28 @@ function* checkPools({ pools }: Spec): Generator<Finding> {
     if (pool.schedulable === false && !isControlPlane(pool)) {
       yield { path: [...path, "schedulable"], message: "schedulable is for control planes; give workers a taint" };
     }
-    yield* repeats(
-      "the taint",
-      pool.taints.map((taint, at): Keyed => [`${taint.key}:${taint.effect}`, [...path, "taints", at]]),
-    );
+    yield* repeatedTaints(pool.taints, path);
+    for (const [at, host] of (pool.hosts ?? []).entries())
+      if ("taints" in host) yield* repeatedTaints(host.taints ?? [], [...path, "hosts", at]);
     yield* repeats(
       "the file",
       pool.files.map((file, at): Keyed => [file.path, [...path, "files", at]]),
     );
+  }
+}
+
+const repeatedTaints = (taints: readonly Taint[], path: Path): Generator<Finding> =>
+  repeats(
+    "the taint",
+    taints.map((taint, at): Keyed => [taintId(taint), [...path, "taints", at]]),
+  );
+
+/** Only a pool may leave a flag empty, and only to take away one that all pools have. */
+function* checkKubeletFlags({ kubelet, pools }: Spec): Generator<Finding> {
+  for (const [index, { extraArgs }] of [kubelet, ...pools.map((pool) => pool.kubelet)].entries()) {
+    const parent = [...(index === 0 ? ["spec"] : [...poolsPath, index - 1]), "kubelet", "extraArgs"];
+    for (const [name, value] of Object.entries(extraArgs))
+      if ((value ?? kubelet.extraArgs[name]) === undefined) yield findingAt([...parent, name], emptyFlag);
   }
 }
 

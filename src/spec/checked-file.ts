@@ -3,7 +3,7 @@ import type { ZodSafeParseResult, ZodType } from "zod";
 import type { FileProblem } from "./cluster.ts";
 import { readDocument } from "./reading/document.ts";
 import { explainIssues } from "./reading/explain-issues.ts";
-import { ClusterFileError, type Finding } from "./file-error.ts";
+import { ClusterFileError, type Finding, type Path } from "./file-error.ts";
 import { limits } from "./limits.ts";
 import { displayName, readAtMost } from "./read-input.ts";
 import { normalised } from "./syntax.ts";
@@ -11,6 +11,8 @@ import { normalised } from "./syntax.ts";
 export interface CheckedFile<T> {
   readonly value: T;
   readonly locate: (finding: Finding) => FileProblem;
+  /** Whether the file gives a value there, as against a default. */
+  readonly has: (path: Path) => boolean;
 }
 
 /** Checks YAML or JSON that a user wrote, and throws a `ClusterFileError` with the position of all that is wrong in it. */
@@ -20,7 +22,7 @@ export function checkFile<T>(schema: ZodType<T>, text: string, file: string): Ch
   const locate = (finding: Finding): FileProblem => document.locate(finding);
   const parsed = checkShape(schema, document.value, file);
   if (!parsed.success) throw new ClusterFileError(explainIssues(parsed.error.issues).map(locate));
-  return { value: parsed.data, locate };
+  return { value: parsed.data, locate, has: (path) => document.has(path) };
 }
 
 function checkShape<T>(schema: ZodType<T>, value: unknown, file: string): ZodSafeParseResult<T> {

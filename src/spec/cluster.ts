@@ -32,7 +32,8 @@ export interface Cluster extends Workloads {
   readonly warnings: readonly FileProblem[];
 }
 
-export type Flags = Readonly<Record<string, string>>;
+/** A list is a flag that is given once for each value. */
+export type Flags = Readonly<Record<string, string | readonly string[]>>;
 
 export interface Component {
   readonly extraArgs: Flags;
@@ -147,6 +148,7 @@ export interface Pool {
   readonly taints: readonly Taint[];
   readonly nodeInterface?: string | undefined;
   readonly maxUnavailable?: MaxUnavailable | undefined;
+  /** The file's, with the pool's own merged over it. */
   readonly kubelet: Kubelet;
   /** The file's, with the pool's own merged over it. */
   readonly runtime: { readonly configuration: Readonly<Record<string, unknown>> };
@@ -190,7 +192,13 @@ export interface Kubelet {
   readonly configuration: Readonly<Record<string, unknown>>;
 }
 
-export interface ListedHost {
+/** What one host has beyond its pool's. */
+export interface OwnLabelsAndTaints {
+  readonly labels?: Pool["labels"] | undefined;
+  readonly taints?: Pool["taints"] | undefined;
+}
+
+export interface ListedHost extends OwnLabelsAndTaints {
   /** A host name, an IP address with no brackets, or an ssh_config alias. */
   readonly address: string;
   readonly name?: string | undefined;

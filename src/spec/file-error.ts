@@ -16,8 +16,18 @@ export interface Finding {
   readonly message: string;
   /** Points at the key rather than at its value. */
   readonly atKey?: boolean;
+  /** It stops nothing. */
+  readonly warns?: boolean;
 }
 
+/** A finding whose message starts with its place. `words` go on from there, with their own space or colon. */
+export const findingAt = (path: Path, words: string, more?: Pick<Finding, "atKey" | "warns">): Finding => ({
+  path,
+  message: `${formatPath(path)}${words}`,
+  ...more,
+});
+
+export const emptyFlag = ' has no value; write one, or "" for the empty text';
 export const secretRule = "must be {fromEnv: NAME} or {fromFile: PATH}, never the secret itself";
 
 export class ClusterFileError extends UsageError {

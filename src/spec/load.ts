@@ -4,6 +4,7 @@ import { checkFile, readUserFile } from "./checked-file.ts";
 import type { Cluster } from "./cluster.ts";
 import { ClusterFileError } from "./file-error.ts";
 import { displayName } from "./read-input.ts";
+import { sources } from "./reading/source.ts";
 import { resolveApi, resolveArtifacts, resolveKubernetes, resolveNetwork, resolvePools } from "./resolve.ts";
 import { fileSchema } from "./schema.ts";
 
@@ -17,13 +18,15 @@ export interface ParseOptions {
 /** Checks a cluster file's text, YAML or JSON, and throws a `ClusterFileError` with all that is wrong in it. */
 export function parseCluster(text: string, options: ParseOptions = {}): Cluster {
   const { file = "cluster.yaml", directory = dirname(file) } = options;
-  const { value, locate } = checkFile(fileSchema, text, file);
+  const source = checkFile(fileSchema, text, file);
+  const { value, locate } = source;
   const errors = findErrors(value);
   if (errors.length > 0) throw new ClusterFileError(errors.map(locate));
-  return {
+  const { kubelet: _inEachPool, ...spec } = value.spec;
+  const cluster: Cluster = {
     name: value.metadata.name,
     directory: resolve(directory),
-    ...value.spec,
+    ...spec,
     kubernetes: resolveKubernetes(value),
     pools: resolvePools(value),
     network: resolveNetwork(value.spec),
@@ -31,6 +34,8 @@ export function parseCluster(text: string, options: ParseOptions = {}): Cluster 
     artifacts: resolveArtifacts(value.spec),
     warnings: findWarnings(value).map(locate),
   };
+  sources.set(cluster, source);
+  return cluster;
 }
 
 /** For a command that runs with no file: every default, and one host that stands for none. */

@@ -35,7 +35,10 @@ export const poolFileSchema = mapping({
   source: path.optional().describe("A file on this machine, which is copied byte for byte"),
   content: z.union([exactText, secret]).optional(),
   mode: scalar(parseMode).optional().describe("By default 0644, or 0600 for a secret"),
-  restart: z.array(scalar(parseUnit)).default([]).describe("Units that restart when it changes, if they run"),
+  restart: z
+    .array(scalar(parseUnit))
+    .default([])
+    .describe("Units and control-plane components that restart when it changes, if they run"),
 }).refine(({ source, content }) => (source === undefined) !== (content === undefined), {
   message: "a file needs exactly one of source and content",
 });

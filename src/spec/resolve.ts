@@ -1,7 +1,20 @@
 import { apply as mergePatch } from "tiny-merge-patch";
 import { addressesIn } from "./addresses.ts";
 import { familyOf } from "./cidr.ts";
-import type { Api, Artifacts, Flags, Kubernetes, ListedHost, Network, Pool, SshSettings, Taint } from "./cluster.ts";
+import type {
+  Api,
+  Artifacts,
+  Flags,
+  Kubelet,
+  Kubernetes,
+  ListedHost,
+  Network,
+  OwnLabelsAndTaints,
+  Pool,
+  SshSettings,
+  Taint,
+} from "./cluster.ts";
+import { stacked } from "./reading/tree.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
 
 type HostEntry = NonNullable<PoolEntry["hosts"]>[number];
@@ -69,7 +82,7 @@ export function resolvePools(file: ClusterFile): Pool[] {
     return {
       ...pool,
       ssh,
-      kubelet: withCloudProvider(pool.kubelet, file),
+      kubelet: withCloudProvider(mergeKubelets(spec.kubelet, pool.kubelet), file),
       runtime: mergePatch(spec.runtime, pool.runtime) as Pool["runtime"],
       taints: reserved ? [controlPlaneTaint, ...pool.taints] : pool.taints,
       ...(hosts && { hosts: hosts.flatMap((entry) => resolveHosts(entry, ssh)) }),
@@ -77,8 +90,26 @@ export function resolvePools(file: ClusterFile): Pool[] {
   });
 }
 
-function isControlPlaneTaint({ key, effect }: Taint): boolean {
-  return key === controlPlaneTaint.key && effect === controlPlaneTaint.effect;
+/** A flag that a pool leaves empty is taken away. */
+function mergeKubelets(shared: PoolEntry["kubelet"], own: PoolEntry["kubelet"]): Kubelet {
+  const flags = Object.entries({ ...shared.extraArgs, ...own.extraArgs });
+  return {
+    extraArgs: Object.fromEntries(flags.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]))),
+    configuration: stacked(shared.configuration, own.configuration),
+  };
+}
+
+/** A Node has one taint of each key and effect. */
+export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
+
+const isControlPlaneTaint = (taint: Taint): boolean => taintId(taint) === taintId(controlPlaneTaint);
+
+/** The pool as one of its hosts has it. */
+export function poolFor(pool: Pool, { labels, taints = [] }: OwnLabelsAndTaints): Pool {
+  if (!labels && taints.length === 0) return pool;
+  const replaced = new Set(taints.map(taintId));
+  const kept = pool.taints.filter((taint) => !replaced.has(taintId(taint)));
+  return { ...pool, labels: { ...pool.labels, ...labels }, taints: [...kept, ...taints] };
 }
 
 export function resolveHosts(entry: HostEntry, inherited: SshSettings): ListedHost[] {

@@ -41,10 +41,10 @@ function withoutEmptyKeys<T extends object>(value: T): T {
   return Object.fromEntries(Object.entries(value).filter(([, child]) => child !== undefined)) as T;
 }
 
-export function textMap(
+export function textMap<Value = string>(
   parseKey: (text: string) => string,
-  value: z.ZodType<string>,
-): z.ZodDefault<z.ZodType<Record<string, string>>> {
+  value: z.ZodType<Value>,
+): z.ZodDefault<z.ZodType<Record<string, Value>>> {
   return z.record(z.string().transform(parsedWith(parseKey)), value).default({});
 }
 

@@ -31,6 +31,25 @@ const ssh = mapping({
   hostKeys: z.enum(["accept-new", "strict"]).optional().describe("Whether an unknown host key is accepted"),
 }).describe("What is left out comes from ~/.ssh/config");
 
+const labels = textMap(values.parseLabelKey, scalar(values.parseLabelValue));
+const taints = z.array(scalar(values.parseTaint));
+
+/** A list of one is that value, so that the two ways to write it make no difference to a node. */
+function flagValue(value: z.ZodType<string>): z.ZodType<string | string[]> {
+  const list = z.array(value).min(1);
+  return z.union([value, list.transform((items) => (items.length > 1 ? items : items.join()))]);
+}
+
+const flagsDescription = "Flags, without their dashes. A list repeats one";
+const extraArgs = textMap(values.parseFlagName, flagValue(exactText)).describe(flagsDescription);
+
+const kubelet = mapping({
+  extraArgs: textMap(values.parseFlagName, flagValue(scalar(values.parseKubeletFlagValue)).optional()).describe(
+    flagsDescription,
+  ),
+  configuration: verbatim.describe("Fields of a KubeletConfiguration"),
+}).prefault({});
+
 const host = z.union([
   scalar(addresses.parseHostRange).transform((address) => ({ address })),
   mapping({
@@ -38,6 +57,8 @@ const host = z.union([
     name: scalar(values.parseNodeName).optional().describe("The node's name; by default the host name"),
     privateAddress: scalar(addresses.parseIp).optional().describe("The address at which other nodes reach this one"),
     hostKey: scalar(values.parseHostKey).optional().describe("Its public key, in place of known_hosts"),
+    labels: labels.unwrap().optional().describe("Merged over the pool's"),
+    taints: taints.optional().describe("Beside the pool's. One of the same key and effect replaces the pool's"),
     ssh: ssh.optional(),
   }),
 ]);
@@ -46,10 +67,8 @@ const pool = mapping({
   name: scalar(values.parseName),
   role: z.enum(["control-plane", "worker"]),
   schedulable: boolean.optional().describe("Whether control planes run ordinary pods; by default only with no workers"),
-  labels: textMap(values.parseLabelKey, scalar(values.parseLabelValue)).describe(
-    "keeladm removes only those that it set",
-  ),
-  taints: z.array(scalar(values.parseTaint)).default([]).describe("KEY[=VALUE]:EFFECT"),
+  labels: labels.describe("keeladm removes only those that it set"),
+  taints: taints.default([]).describe("KEY[=VALUE]:EFFECT"),
   nodeInterface: scalar(values.parseInterfaceName).optional().describe("The link on which nodes reach each other"),
   maxUnavailable: scalar(values.parseMaxUnavailable)
     .optional()
@@ -58,12 +77,7 @@ const pool = mapping({
   hooks: mapping({
     beforeJoin: z.array(path).default([]).describe("Scripts that run as root on a host before it joins"),
   }).prefault({}),
-  kubelet: mapping({
-    extraArgs: textMap(values.parseFlagName, scalar(values.parseKubeletFlagValue)).describe(
-      "Flags, without their dashes",
-    ),
-    configuration: verbatim.describe("Fields of a KubeletConfiguration"),
-  }).prefault({}),
+  kubelet,
   runtime: runtimeSchema,
   ssh: ssh.optional(),
   hosts: z.array(host).optional().describe("[user@]host[:port], an ssh_config alias, or FIRST-LAST"),
@@ -78,8 +92,6 @@ const pool = mapping({
   provider: providerSchema.optional().describe("Machines from a provider of your own"),
   selfJoin: mapping({}).optional().describe("Machines that start with `keeladm user-data`"),
 });
-
-const extraArgs = textMap(values.parseFlagName, exactText).describe("Flags, without their dashes");
 
 const volume = mapping({
   name: scalar(values.parseName),
@@ -120,6 +132,7 @@ export const fileSchema = mapping({
       cloudProvider: z.literal("external").optional().describe("Leaves new nodes to a cloud controller manager"),
       ...hardeningKeys,
     }),
+    kubelet: kubelet.describe("In all pools. A pool's own is merged over it"),
     runtime: runtimeSchema.describe("containerd, in all pools. A pool's own is merged over it"),
     ssh: ssh.default({}),
     pools: z.array(pool).describe("Each has one of hosts, local, openstack, provider and selfJoin"),
@@ -152,8 +165,10 @@ export const fileSchema = mapping({
     }).prefault({}),
     artifacts: artifactsSchema,
     kubeadm: mapping({
-      clusterConfiguration: verbatim.describe("Applied last to kubeadm's ClusterConfiguration, as a JSON Merge Patch"),
-      kubeProxyConfiguration: verbatim.describe("The same, for the KubeProxyConfiguration"),
+      clusterConfiguration: verbatim.describe(
+        "A JSON Merge Patch for kubeadm's ClusterConfiguration. Flags and volumes are merged by name",
+      ),
+      kubeProxyConfiguration: verbatim.describe("A JSON Merge Patch for the KubeProxyConfiguration"),
     }).prefault({}),
     addons: z.array(addonSchema).default([]).describe("Installed in this order"),
     backups: mapping({

@@ -68,8 +68,10 @@ export function formatTaint({ key, value, effect }: Taint): string {
   return `${key}${value ? `=${value}` : ""}:${effect}`;
 }
 
+export const isFlagName = (text: string): boolean => /^[a-z0-9][-a-z0-9]*$/.test(text);
+
 export function parseFlagName(text: string): string {
-  if (!/^[a-z0-9][-a-z0-9]*$/.test(text)) {
+  if (!isFlagName(text)) {
     throw new BadValue(`${quoted(text)} is not a flag's name; write it with no leading dashes, as audit-log-maxage`);
   }
   return text;

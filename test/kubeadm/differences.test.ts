@@ -34,7 +34,7 @@ test.each([
 
 test("each flag is a difference of its own", () => {
   expect(differences(flags(["a", "1"], ["b", ""]), flags(["a", "1"], ["a", "2"], ["c", "3"]))).toEqual([
-    { path: "apiServer.extraArgs.a", from: "1", to: "1,2" },
+    { path: "apiServer.extraArgs.a", from: "1", to: "1, 2" },
     { path: "apiServer.extraArgs.b", from: "", to: undefined },
     { path: "apiServer.extraArgs.c", from: undefined, to: "3" },
   ]);

@@ -39,6 +39,13 @@ describe("values", () => {
     [withHosts("[[2001:db8::1]:22]"), "9:13", "put an IPv6 address in quotes"],
     [withHosts("\n    - [2001:db8::1]:22"), "10:20", "put an IPv6 address in quotes"],
     [withKubernetes("etcd: {extraArgs: {a: null}}"), "5:52", 'a has no value; write one, or ""'],
+    [withKubernetes("etcd: {extraArgs: {a: []}}"), "5:55", "a cannot be empty"],
+    [withKubernetes("etcd: {extraArgs: {a: [{b: c}]}}"), "5:56", "a[0] cannot be a mapping"],
+    [`${smallest}    kubelet: {extraArgs: {a: [b, c d]}}`, "10:34", "cannot be passed as a kubelet flag"],
+    [`${smallest}    kubelet: {extraArgs: {a: null}}`, "10:27", 'a has no value; write one, or ""'],
+    [`${smallest}  kubelet: {extraArgs: {a: null}}`, "10:25", 'a has no value; write one, or ""'],
+    [withHosts("[{address: a, taints: ['b=1:NoSchedule', 'b=2:NoSchedule']}]"), "9:53", "is listed twice"],
+    [withHosts("[{address: a, labels: {b: c d}}]"), "9:38", "is not a label value"],
     [withKubernetes("etcd: {extraArgs: {--a: b}}"), "5:52", "with no leading dashes"],
     [`${smallest}    files: [{path: /etc/kubernetes/keeladm/a, content: b}]`, "10:20", "keeladm's or kubeadm's own"],
     [`${smallest}  ssh: {port: 70000}`, "10:15", 'spec.ssh.port: "70000" is not a port'],
@@ -91,9 +98,32 @@ describe("the file as a whole", () => {
     expect(errorsIn(withHosts("['a:1', 'a:2', a]"))).toEqual([]);
   });
 
-  test.each(["node-cidr-mask-size", "node-cidr-mask-size-ipv4"])("%s makes a small pod range enough", (flag) => {
-    const text = withKubernetes(`controllerManager: {extraArgs: {${flag}: 26}}`);
-    expect(errorsIn(`${text}  network: {podCIDRs: [10.1.0.0/25]}`)).toEqual([]);
+  test.each([
+    [
+      "",
+      "10.1.0.0/25",
+      "10:24",
+      "takes a /24; change it, or set kubernetes.controllerManager.extraArgs.node-cidr-mask-size-ipv4",
+    ],
+    ["", "'fd00:8::/80'", "10:24", "node-cidr-mask-size-ipv6"],
+    [
+      "node-cidr-mask-size: 26",
+      "10.1.0.0/16, 'fd00::/56'",
+      "5:65",
+      "use node-cidr-mask-size-ipv4 and node-cidr-mask-size-ipv6",
+    ],
+    [
+      "node-cidr-mask-size: 26, node-cidr-mask-size-ipv4: 26",
+      "10.1.0.0/16",
+      "5:65",
+      "use node-cidr-mask-size-ipv4 in its place",
+    ],
+    ["node-cidr-mask-size-ipv6: 64", "10.1.0.0/16", "5:65", "podCIDRs has no IPv6 range"],
+    ["node-cidr-mask-size: /26", "10.1.0.0/16", "5:86", "with no slash"],
+    ["node-cidr-mask-size: 31", "10.1.0.0/16", "5:86", "at most 30"],
+  ])("the masks {%s} do not go with [%s]", (flags, ranges, position, message) => {
+    const text = withKubernetes(`controllerManager: {extraArgs: {${flags}}}`);
+    expect(errorsIn(`${text}  network: {podCIDRs: [${ranges}]}`)).toEqual(oneError(position, message));
   });
 
   test("an even number of control planes is a warning", () => {

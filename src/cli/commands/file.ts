@@ -1,13 +1,11 @@
 import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { hasCode, messageOf, UsageError } from "../../errors.ts";
-import { clusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
-import { unsupportedIn } from "../../kubeadm/unsupported.ts";
+import { validateCluster } from "../../operations/inputs/check.ts";
 import type { Cluster, Role } from "../../spec/cluster.ts";
 import { ClusterFileError, withoutPositions } from "../../spec/file-error.ts";
 import { clusterSchema } from "../../spec/json-schema.ts";
 import { parseCluster } from "../../spec/load.ts";
-import { displayName } from "../../spec/read-input.ts";
 import { renderTemplate } from "../../spec/template.ts";
 import { clusterOf, showWarnings, type ClusterInvocation, type Invocation } from "../invocation.ts";
 import { counted, print, printResult, say } from "../output.ts";
@@ -65,13 +63,12 @@ function countOf({ pools }: Cluster, role: Role): number {
     );
 }
 
-/** Not a part of reading the file, since `render` writes for more versions than `apply` installs. */
+/** Not a part of reading the file: `status` and a rescue need no add-on, and `render` writes for more versions. */
 async function applicableClusterOf(flags: ClusterInvocation): Promise<Cluster> {
   const cluster = await clusterOf(flags);
-  const file = displayName(flags.name ?? flags.file ?? "cluster.yaml");
-  const messages = unsupportedIn(cluster, clusterConfiguration(cluster, undefined));
-  if (messages.length === 0) return cluster;
-  throw new ClusterFileError(messages.map((message) => ({ file, line: 1, column: 1, message })));
+  const warnings = await validateCluster(cluster, flags.signal);
+  showWarnings({ ...cluster, warnings });
+  return { ...cluster, warnings: [...cluster.warnings, ...warnings] };
 }
 
 export async function validate(flags: ClusterInvocation): Promise<void> {

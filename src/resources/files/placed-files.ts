@@ -108,8 +108,15 @@ const recordOf = (entries: readonly PlacedEntry[]): HostFile => ({
 
 const enabledBy = (entries: readonly PlacedEntry[]): string[] => entries.flatMap(({ enables }) => enables ?? []);
 
-/** Makes the host have these files and no longer those that it was given before, and restarts only what they concern. */
-export async function placeFiles(host: Host, wanted: readonly PlacedFile[]): Promise<FileChanges> {
+/**
+ * Makes the host have these files and no longer those that it was given before, and restarts only what they concern.
+ * Until `afterUnits` has succeeded too, the files count as not yet placed.
+ */
+export async function placeFiles(
+  host: Host,
+  wanted: readonly PlacedFile[],
+  afterUnits?: () => Promise<void>,
+): Promise<FileChanges> {
   const placed = parsePlaced(await run(host, script(listPlacedScript)), host.label);
   const changes = fileChanges(wanted, placed);
   const { written, withdrawn, restarted } = changes;
@@ -134,6 +141,7 @@ export async function placeFiles(host: Host, wanted: readonly PlacedFile[]): Pro
   );
   await step(restartScript, restarted);
   await step(`\nsystemctl enable --quiet --now "$@"`, enabledBy(written));
+  await afterUnits?.();
   await writeFiles(host, [recordOf(wanted)]);
   await step(
     `\nrm -f -- "$@"`,

@@ -1,8 +1,10 @@
-import { onHost, type Change } from "../../engine/change.ts";
+import { onHost, type Change, type Disruption } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
+import type { ComponentName } from "../../kubeadm/paths.ts";
 import { awaitHealthy } from "../../node/components.ts";
 import type { Probe } from "../../node/probes.ts";
 import { hasJoined, isReached, isUnseen, type ReachedNode } from "../../state/cluster-state.ts";
+import { componentRestarts, isComponentOn, restartStaticPods } from "./component-restarts.ts";
 import {
   fileChanges,
   listPlacedScript,
@@ -27,10 +29,16 @@ export const filesProbe: Probe = {
   parse: (text, label) => ({ placed: parsePlaced(text("placed"), label) }),
 };
 
-const placePoolFiles = onHost<{ files: readonly PlacedFile[]; awaitsKubelet: boolean }>(
+interface Placement {
+  readonly files: readonly PlacedFile[];
+  readonly awaitsKubelet: boolean;
+  readonly components: readonly ComponentName[];
+}
+
+const placePoolFiles = onHost<Placement>(
   "place-files",
-  async (host, { files, awaitsKubelet }, { timeout }) => {
-    await placeFiles(host, files);
+  async (host, { files, awaitsKubelet, components }, { timeout }) => {
+    await placeFiles(host, files, () => restartStaticPods(host, components, timeout));
     if (awaitsKubelet) await awaitHealthy(host, ["kubelet"], timeout);
   },
 );
@@ -60,8 +68,22 @@ function placementOf(node: ReachedNode, contents: PoolContents): Change[] {
     entries.length > 0 ? `${verb} ${entries.map(({ path }) => path).join(", ")}` : [],
   );
   if (reasons.length === 0) return [];
-  const [restarts, removes] = [hasJoined(node) ? restarted : [], withdrawn.length > 0];
-  const awaitsKubelet = restarts.length > 0 && facts.activeUnits.includes("kubelet.service");
-  const disrupts = hasJoined(node) && (removes || restarts.length > 0) ? (["workloads"] as const) : undefined;
-  return [placePoolFiles(node, { files, awaitsKubelet }, { reason: reasons.join("; "), restarts, removes, disrupts })];
+  const units = hasJoined(node) ? restarted.filter((unit) => !isComponentOn(node, unit)) : [];
+  const { names: components, isResumed } = componentRestarts(node, written);
+  const removes = withdrawn.length > 0;
+  const awaitsKubelet = units.length > 0 && facts.activeUnits.includes("kubelet.service");
+  const disrupts: Disruption[] = [
+    ...(components.includes("etcd") ? (["etcd"] as const) : []),
+    ...(components.length > 0 ? (["api"] as const) : []),
+    ...(hasJoined(node) && (removes || units.length > 0) ? (["workloads"] as const) : []),
+  ];
+  const description = {
+    reason: reasons.join("; "),
+    restarts: [...units, ...components],
+    removes,
+    disrupts: disrupts.length > 0 ? disrupts : undefined,
+    // It goes first, so that a file which breaks a component breaks no second one.
+    ...(isResumed && { urgent: true, etcd: components.includes("etcd") ? ("revives" as const) : undefined }),
+  };
+  return [placePoolFiles(node, { files, awaitsKubelet, components }, description)];
 }

@@ -13,6 +13,7 @@ import { provideNamedFiles, readNamedFiles, type NamedFile } from "../../node/na
 import type { NodeRecord } from "../../node/records.ts";
 import { readManifests } from "../../node/static-pods.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
+import { poolFor } from "../../spec/resolve.ts";
 import {
   findKeyHolder,
   mustJoin,
@@ -89,7 +90,8 @@ function joinOf(node: ListedNode, state: ClusterState, donor: KnownNode | undefi
     labelling: labellingOf(node),
     deletesNode: node.kube !== undefined,
     version: state.cluster.kubernetes.version,
-    kubeadm: kubeadmSettingsOf(state, node),
+    // It registers with its own taints too, so that no pod lands on it before they are there.
+    kubeadm: kubeadmSettingsOf(state, { ...node, pool: poolFor(node.pool, node.machine) }),
     record: wantedRecord(state, node),
     endpoint: state.configuration.controlPlaneEndpoint ?? joinHostPort(donor?.address ?? "", ports.api),
     ca: state.authority ?? "",

@@ -1,7 +1,7 @@
 import type { NodeSummary, TextMap } from "../../clients/kube/objects.ts";
 import type { Difference } from "../../kubeadm/differences.ts";
 import type { Pool, Taint } from "../../spec/cluster.ts";
-import { controlPlaneRole } from "../../spec/resolve.ts";
+import { controlPlaneRole, taintId } from "../../spec/resolve.ts";
 import { formatTaint } from "../../spec/values.ts";
 
 /** Lists the labels and taints that keeladm put on a Node, so that it removes those and nobody else's. */
@@ -14,8 +14,6 @@ export interface LabelChanges {
   readonly evicts: boolean;
   readonly patch: () => { readonly metadata: object; readonly spec: object };
 }
-
-const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
 export function labelChanges(
   pool: Pick<Pool, "role" | "labels" | "taints">,

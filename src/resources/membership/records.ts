@@ -6,6 +6,7 @@ import type { ChangeContext } from "../../engine/context.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { differences } from "../../kubeadm/differences.ts";
 import type { Pool } from "../../spec/cluster.ts";
+import { poolFor } from "../../spec/resolve.ts";
 import { hasJoined, mustJoin, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import { foundersAmong } from "../../state/founders.ts";
 import { saveEntry, type InventoryEntry } from "../../state/inventory.ts";
@@ -53,7 +54,7 @@ export interface Labelling {
 
 export const labellingOf = ({ name, pool, machine }: ListedNode): Labelling => ({
   name,
-  pool,
+  pool: poolFor(pool, machine),
   providerID: machine.providerID,
 });
 
@@ -74,9 +75,10 @@ export const labelsAndTaints: Resource = {
   name: "node",
   diff: (state) => ({
     changes: settledNodes(state).flatMap((node) => {
-      const { isDue, values, evicts } = labelChanges(node.pool, node.kube ?? unlabelled, node.machine.providerID);
+      const labelling = labellingOf(node);
+      const { isDue, values, evicts } = labelChanges(labelling.pool, node.kube ?? unlabelled, labelling.providerID);
       const removes = evicts && node.kube !== undefined && hasJoined(node);
-      return isDue ? labelNode(node, labellingOf(node), { reason: labelsReason(values), values, removes }) : [];
+      return isDue ? labelNode(node, labelling, { reason: labelsReason(values), values, removes }) : [];
     }),
   }),
 };

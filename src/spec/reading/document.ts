@@ -1,6 +1,6 @@
 import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
 import type { FileProblem } from "../cluster.ts";
-import { ClusterFileError, quoted, secretRule, type Finding } from "../file-error.ts";
+import { ClusterFileError, quoted, secretRule, type Finding, type Path } from "../file-error.ts";
 import { limits } from "../limits.ts";
 import { parseSyntax, quoteBrackets, textBefore, tooDeep, type Fail } from "../syntax.ts";
 
@@ -8,6 +8,8 @@ import { parseSyntax, quoteBrackets, textBefore, tooDeep, type Fail } from "../s
 export interface Document {
   readonly value: unknown;
   locate(finding: Finding): FileProblem;
+  /** Whether the file gives a value there. */
+  has(path: Path): boolean;
 }
 
 interface Located {
@@ -54,7 +56,12 @@ export function readDocument(text: string, file: string): Document {
 
   const top: Place = { key: "", depth: 0, verbatim: false, aliased: false };
   const root = new Expander(fail).expand(parseSyntax(text, lineCounter, fail), top);
-  return { value: root.value, locate: (finding) => problemAt(offsetOf(root, finding), finding.message) };
+  return {
+    value: root.value,
+    locate: (finding) => problemAt(offsetOf(root, finding), finding.message),
+    has: (path) =>
+      path.reduce<Located | undefined>((inner, step) => inner?.children?.get(step), root)?.value !== undefined,
+  };
 }
 
 /** A missing key is reported at the key of the nearest mapping that exists. */

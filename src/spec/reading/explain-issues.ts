@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import { distance } from "fastest-levenshtein";
 import type * as z from "zod";
-import { formatPath, quoted, secretRule, type Finding, type Path } from "../file-error.ts";
+import { emptyFlag, formatPath, quoted, secretRule, type Finding, type Path } from "../file-error.ts";
 import { quoteBrackets, specialSpace } from "../syntax.ts";
 
 type Issue = z.core.$ZodIssue;
@@ -30,7 +30,7 @@ function explain(issue: Issue, path: Path): Finding[] {
   const finding = (message: string): Finding[] => [{ path, message: `${subject}${message}` }];
   if (secretKeys.has(path.at(-1))) return misspeltSource(issue.input, path) ?? finding(` ${secretRule}`);
   if (issue.code !== "custom" && issue.input === undefined) {
-    return finding(path.at(-2) === "extraArgs" ? ' has no value; write one, or "" for the empty text' : " is missing");
+    return finding(path.at(-2) === "extraArgs" ? emptyFlag : " is missing");
   }
   switch (issue.code) {
     case "unrecognized_keys":
@@ -82,18 +82,18 @@ function isWrongShape(branch: readonly Issue[]): boolean {
   );
 }
 
-function shapeOf(value: unknown): string {
+export function shapeOf(value: unknown): string {
   if (value === null) return "empty";
   if (Array.isArray(value)) return "a list";
   return typeof value === "object" ? "a mapping" : "a single value";
 }
 
-function unknownChoice(given: unknown, known: readonly string[]): string {
+export function unknownChoice(given: unknown, known: readonly string[]): string {
   if (typeof given === "object") return ` cannot be ${shapeOf(given)}`;
   return `: ${quoted(given)} is not known; ${advise(typeof given === "string" ? given : quoted(given), known)}`;
 }
 
-function unknownKey(parent: Path, key: string, known: readonly string[]): Finding {
+export function unknownKey(parent: Path, key: string, known: readonly string[]): Finding {
   const place = parent.length > 0 ? ` in ${formatPath(parent)}` : "";
   // A key that has run into its value may have run into a password.
   const shown = quoted(key.replace(/(?<=\S[:=\s]).+/s, "…"));
@@ -111,7 +111,8 @@ function adviseOnKey(key: string, known: readonly string[]): string {
 
 function advise(given: string, known: readonly string[]): string {
   const suggestion = closest(given, known);
-  return suggestion === undefined ? `use one of: ${known.join(", ")}` : `did you mean ${quoted(suggestion)}?`;
+  if (suggestion !== undefined) return `did you mean ${quoted(suggestion)}?`;
+  return known.length > 40 ? "no known one is like it" : `use one of: ${known.join(", ")}`;
 }
 
 function closest(given: string, known: readonly string[]): string | undefined {

@@ -1,0 +1,37 @@
+// What `validate`, `plan` and `apply` ask of a cluster beyond its file's form. None of it needs a network.
+import { UsageError } from "../../errors.ts";
+import { checkForKeeladm } from "../../kubeadm/checks/settings.ts";
+import type { Reference } from "../../spec/checks/references.ts";
+import type { Cluster, FileProblem } from "../../spec/cluster.ts";
+import type { Finding } from "../../spec/file-error.ts";
+import { refuse } from "../../spec/reading/source.ts";
+import { checkEach, isReadOnDemand, referencesOf, requirePresent } from "./local-files.ts";
+
+const checkContents = (cluster: Cluster, references: readonly Reference[], signal: AbortSignal): Promise<Finding[]> =>
+  checkEach(references, async (reference) => {
+    await requirePresent(reference, cluster.directory);
+    // Loaded only now, since most files name no other, and the readers bring much of the program with them.
+    await (await import("./contents.ts")).readAlone(cluster, reference, signal);
+  });
+
+/** Throws all that is wrong, and returns the warnings. */
+export async function validateCluster(cluster: Cluster, signal: AbortSignal): Promise<FileProblem[]> {
+  return refuse(cluster, [
+    ...checkForKeeladm(cluster),
+    ...(await checkContents(cluster, referencesOf(cluster), signal)),
+  ]);
+}
+
+const alwaysRead = (cluster: Cluster): Reference[] => referencesOf(cluster).filter((each) => !isReadOnDemand(each));
+
+/** The same before a run, which reads the files itself. */
+export async function checkBeforeRun(cluster: Cluster): Promise<FileProblem[]> {
+  const missing = await checkEach(alwaysRead(cluster), (reference) => requirePresent(reference, cluster.directory));
+  return refuse(cluster, [...checkForKeeladm(cluster), ...missing]);
+}
+
+/** Gives a run's failure to read a file the place where the cluster file names it. */
+export async function locateFailure(error: unknown, cluster: Cluster, signal: AbortSignal): Promise<never> {
+  if (error instanceof UsageError) refuse(cluster, await checkContents(cluster, alwaysRead(cluster), signal));
+  throw error;
+}
