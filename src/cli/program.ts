@@ -169,6 +169,13 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .option("--node <name>", "only this node", flag.listed)
     .addOption(flag.concurrencyFlag())
     .action(async (name, args, flags) => (await cluster()).exec.exec({ ...flags, signal }, [name, ...args]));
+  const image = program.command("image").description("put images on the nodes");
+  onCluster("load", "import a Docker or OCI archive on the nodes", image)
+    .argument("<archive>", "as `docker save` writes it, gzipped or not; or - for standard input")
+    .option("--pool <name>", "only this pool's nodes", flag.listed)
+    .addOption(flag.concurrencyFlag())
+    .addOption(flag.dryRunFlag())
+    .action(async (path, flags) => (await cluster()).image.load({ ...flags, signal }, path));
   const joinInfo = program.command("join-info").description("print credentials for a plain kubeadm join, as JSON");
   onCluster("create", "make fresh ones", joinInfo)
     .option("--control-plane", "also upload the cluster's keys, encrypted, for two hours")

@@ -3,7 +3,7 @@ import type { Argv } from "../clients/host/host.ts";
 import { attempt } from "../clients/host/run.ts";
 import type { RunOptions } from "../engine/events.ts";
 import { KeeladmError, UsageError } from "../errors.ts";
-import type { Cluster } from "../spec/cluster.ts";
+import type { Cluster, Pool } from "../spec/cluster.ts";
 import { findNode } from "../state/cluster-state.ts";
 import { silence } from "../state/observed.ts";
 import { inSession, observeOwnHosts } from "./session.ts";
@@ -24,19 +24,23 @@ export interface ExecResult {
   readonly stderr: string;
 }
 
+export const poolsNamed = (cluster: Cluster, names: readonly string[]): Pool[] =>
+  names.map((name) => {
+    const pool = cluster.pools.find((each) => each.name === name);
+    if (pool) return pool;
+    const known = cluster.pools.map((each) => each.name).join(", ");
+    throw new UsageError(`the file has no pool ${JSON.stringify(name)}; it has ${known}`);
+  });
+
 /** Runs a command as root on hosts, all at once. No shell reads its arguments. */
 export async function exec(cluster: Cluster, argv: Argv, options: ExecOptions = {}): Promise<ExecResult[]> {
   const { pools = [], nodes = [], onLine } = options;
-  const unknown = pools.find((name) => !cluster.pools.some((pool) => pool.name === name));
-  if (unknown !== undefined)
-    throw new UsageError(
-      `the file has no pool ${JSON.stringify(unknown)}; it has ${cluster.pools.map(({ name }) => name).join(", ")}`,
-    );
+  const inPools = poolsNamed(cluster, pools).map(({ name }) => name);
   return inSession(cluster, options, async (session) => {
     const state = await observeOwnHosts(session);
     const named = nodes.map((name) => findNode(state, name));
     const chosen = state.listed.filter(
-      (node) => pools.length + nodes.length === 0 || pools.includes(node.pool.name) || named.includes(node),
+      (node) => pools.length + nodes.length === 0 || inPools.includes(node.pool.name) || named.includes(node),
     );
     return pLimit(session.concurrency).map(chosen, async (node): Promise<ExecResult> => {
       const notRun = (stderr: string): ExecResult => ({ node: node.name, status: null, stdout: "", stderr });

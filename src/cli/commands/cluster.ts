@@ -5,6 +5,7 @@ export * as converge from "./converge.ts";
 export * as dayTwo from "./day-two.ts";
 export * as exec from "./exec.ts";
 export * as expose from "./expose.ts";
+export * as image from "./image.ts";
 export * as joinInfo from "./join-info.ts";
 export * as kubeconfig from "./kubeconfig.ts";
 export * as local from "./local.ts";

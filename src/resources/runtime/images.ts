@@ -10,6 +10,7 @@ import { toYaml } from "../../kubeadm/node-configuration.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Role } from "../../spec/cluster.ts";
 import { sandboxImageIn } from "./containerd-settings.ts";
+import importScript from "./import-image.sh";
 
 const listScript = `
 "$1" config images list --config <(cat)`;
@@ -32,15 +33,12 @@ async function sandboxImageOf(host: Host): Promise<string | undefined> {
   return name && parseImageName(name).full;
 }
 
-// An archive has one platform's blobs, under an index that may list 386 or arm/v7, which the host could run too. Only an
-// import by ctr itself matches the platform strictly: containerd 2 must be asked for that, and 1.6 has no such flag.
-const importScript = `
-[[ $HOSTTYPE == aarch64 ]] && flags=(--platform linux/arm64) || flags=(--platform linux/amd64)
-[[ $(ctr images import --help </dev/null) != *--local* ]] || flags+=(--local)
-ctr --namespace k8s.io images import "\${flags[@]}" -`;
+export async function importImage(host: Host, archive: Streamed, { gzip = false } = {}): Promise<void> {
+  await run(host, script(importScript, gzip ? "gzip" : "plain"), { input: archive.open() });
+}
 
-export async function importImage(host: Host, archive: Streamed): Promise<void> {
-  await run(host, script(importScript), { input: archive.open() });
+export async function tagImage(host: Host, name: string, other: string): Promise<void> {
+  await run(host, ["ctr", "--namespace", "k8s.io", "images", "tag", "--force", name, other]);
 }
 
 export interface ImageNeeds {
@@ -75,7 +73,7 @@ export async function provideImages(
     }
   }
   if (sandbox !== undefined && ![...present, ...missing].includes(sandbox))
-    await run(host, ["ctr", "--namespace", "k8s.io", "images", "tag", "--force", wanted.find(isPause) ?? "", sandbox]);
+    await tagImage(host, wanted.find(isPause) ?? "", sandbox);
 }
 
 export async function loadExtraImage(host: Host, archive: Streamed, sha256: string): Promise<void> {
