@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parse } from "smol-toml";
 import { describe, expect, test } from "vitest";
 import { bundledSource, openBundle } from "../../src/artifacts/bundle-file.ts";
 import { writeImageArchive } from "../../src/artifacts/image-archive.ts";
@@ -16,6 +17,11 @@ import { hostProbes } from "../../src/resources/probes.ts";
 import { amendContainerdConfig } from "../../src/resources/runtime/containerd-changes.ts";
 import { sandboxImageIn } from "../../src/resources/runtime/containerd-settings.ts";
 import { importImage } from "../../src/resources/runtime/images.ts";
+import { withSettings } from "../../src/resources/runtime/own-settings.ts";
+import { requireKnown } from "../../src/resources/runtime/unknown-settings.ts";
+import { misspelling } from "../../src/spec/containerd/known-keys.ts";
+import { at, inVersion, settingsIn } from "../../src/spec/containerd/settings.ts";
+import { runtimeSchema } from "../../src/spec/runtime.ts";
 import { newDownloader, serve } from "../artifacts/server.ts";
 import { configAt, debiansConfig, dockersConfig } from "../node/stock-files.ts";
 import { keeladmWith } from "./support/cli.ts";
@@ -28,6 +34,27 @@ const ownConfig = containerdConfig({
   localHost: false,
 });
 const desired = { cgroupDriver: "systemd", readsRegistries: true, usualCniFolder: true, localHost: false } as const;
+
+const [cri, images] = ["io.containerd.grpc.v1.cri", "io.containerd.cri.v1.images"];
+const checked = (configuration) => runtimeSchema.parse({ configuration }).configuration;
+const oddText = '/opt/"a" \\ $(b) `c`\n[d]\t\x01 é 😀';
+/** In the names of both versions. */
+const ownSettings = checked({
+  oom_score: -5,
+  metrics: { address: "127.0.0.1:1338" },
+  timeouts: { "io.containerd.timeout.shim.load": "7s" },
+  plugins: {
+    "io.containerd.gc.v1.scheduler": { pause_threshold: 0 },
+    "io.containerd.internal.v1.restart": { interval: "11s" },
+    [images]: { max_concurrent_downloads: 7, snapshotter: "native" },
+    [cri]: {
+      max_container_log_line_size: 4321,
+      stream_idle_timeout: "1h0m0s",
+      disable_hugetlb_controller: false,
+      containerd: { runtimes: { gpu: { runtime_type: "io.containerd.runc.v2", options: { BinaryName: oddText } } } },
+    },
+  },
+});
 
 /** An image as Docker's builder pushes it: a build for each platform, and beside each its attestation. */
 function builtImage() {
@@ -115,7 +142,7 @@ describe.each([
     expect(sandboxImageIn(await box.sh("containerd config dump"))).toBe("images.invalid/pause:own");
   });
 
-  test.each([
+  const stockFiles = [
     ["Docker's", async () => [configAt(dockersConfig)]],
     ["Debian's", async () => [configAt(debiansConfig)]],
     [
@@ -134,7 +161,9 @@ describe.each([
         configAt(debiansConfig, "conf.d/cni.toml"),
       ],
     ],
-  ])("serves Kubernetes once %s is amended", async (_, filesOn) => {
+  ];
+
+  test.each(stockFiles)("serves Kubernetes once %s is amended", async (_, filesOn) => {
     const box = await sandbox(...(await layers()));
     const files = await filesOn(box);
     await writeFiles(box.host, files);
@@ -142,6 +171,54 @@ describe.each([
     expect(containerd).toMatchObject({ cgroupDriver: "cgroupfs", paths: files.map(({ path }) => path) });
     await writeFiles(box.host, amendContainerdConfig(files, desired, containerdVersion));
     await expectFitForKubernetes({ ...box, log: await box.startContainerd() });
+  });
+
+  test.each([["keeladm's", async () => [ownConfig]], ...stockFiles])(
+    "reads the cluster file's settings from %s, and is as it was once they have left",
+    async (_, filesOn) => {
+      const box = await sandbox(...(await layers()));
+      let files = await filesOn(box);
+      const { containerdVersion } = await gatherFacts(box.host, hostProbes);
+      const dumpWith = async (changed) => {
+        files = files.map((file) => changed.find(({ path }) => path === file.path) ?? file);
+        await writeFiles(box.host, files);
+        return parse(await box.sh("containerd config dump"));
+      };
+      const before = await dumpWith(amendContainerdConfig(files, desired, containerdVersion));
+      const request = { configuration: ownSettings, written: [], desired, containerdVersion };
+      const { files: changed, written } = withSettings(files, request);
+      const dump = await dumpWith(changed);
+      const read = ({ keys }) => ({ keys, value: at(dump, ...inVersion(dump.version, keys)) });
+      expect(settingsIn(ownSettings).map(read)).toEqual(settingsIn(ownSettings));
+      const log = await box.startContainerd();
+      await expectFitForKubernetes({ ...box, log });
+      expect(log).toMatch(/LogLineSize\W+4321/);
+      expect(log).toMatch(/gpu\W.*?SystemdCgroup\W+true.*runc\W|runc\W.*gpu\W.*?SystemdCgroup\W+true/);
+      expect(await dumpWith(withSettings(files, { ...request, configuration: {}, written }).files)).toEqual(before);
+    },
+  );
+
+  test("tells the settings that it knows from those that it would ignore", async () => {
+    const { host, sh } = await sandbox(...(await layers()));
+    const usual = parse(await sh("containerd config default"));
+    expect(settingsIn(usual).filter(({ keys }) => misspelling(keys))).toEqual([]);
+    for (const format of new Set([2, usual.version])) {
+      const judge = (configuration) => requireKnown(host, checked(configuration), format);
+      await judge(ownSettings);
+      for (const [configuration, name] of [
+        [{ debug: { verbose: false } }, "debug.verbose"],
+        [{ timeouts: { "io.containerd.timeout.none": "1s" } }, "timeout.none"],
+        [{ plugins: { [cri]: { pull_faster: false } } }, "pull_faster"],
+        [{ plugins: { [images]: { pull_faster: "" } } }, "pull_faster"],
+        [{ plugins: { [cri]: { containerd: { runtimes: { runc: { fast: 0 } } } } } }, "runc.fast"],
+        [{ plugins: { "io.containerd.snapshotter.v1.none": { root_path: "/srv" } } }, "v1.none"],
+        [{ plugins: { "io.containerd.transfer.v1.local": { unpack_config: [{ platfrom: "linux" }] } } }, "unpack"],
+      ])
+        await expect(judge(configuration)).rejects.toThrow(new RegExp(`does not know .*${name}`));
+      await expect(judge({ oom_score: "low" })).rejects.toThrow(/cannot read runtime.configuration: .*(int|TOML)/);
+      const onlyIn2 = judge({ plugins: { [images]: { use_local_image_pull: true } } });
+      await (usual.version > 2 ? onlyIn2 : expect(onlyIn2).rejects.toThrow("does not know"));
+    }
   });
 
   test.each([

@@ -1,18 +1,8 @@
-import { stringify } from "smol-toml";
 import { registriesFolder, usualCniFolder } from "../../artifacts/runtime-files.ts";
 import type { HostFile } from "../../clients/host/files.ts";
-import {
-  at,
-  criPlugin,
-  isCri,
-  isTable,
-  load,
-  setsCri,
-  tableAt,
-  textsIn,
-  withLongNames,
-  type Document,
-} from "./containerd-documents.ts";
+import { isCri } from "../../spec/containerd/check.ts";
+import { at, isTable, tableAt } from "../../spec/containerd/settings.ts";
+import { asFile, load, setsCri, textsIn, withLongNames, type Document } from "./containerd-documents.ts";
 import { parseContainerdSettings, type ContainerdSettings } from "./containerd-settings.ts";
 
 export interface DesiredContainerd {
@@ -23,7 +13,7 @@ export interface DesiredContainerd {
   readonly localHost: boolean;
 }
 
-const runcShim = "io.containerd.runc.v2";
+export const runcShim = "io.containerd.runc.v2";
 /** An old `containerd config default` names these, which cannot run under cgroup v2. */
 const oldRuncShims: readonly unknown[] = ["io.containerd.runc.v1", "io.containerd.runtime.v1.linux"];
 
@@ -39,7 +29,7 @@ export function containerdChanges(settings: ContainerdSettings, desired: Desired
   ];
 }
 
-function grant({ root, runtime, images }: Document, settings: ContainerdSettings, desired: DesiredContainerd): void {
+export function fitRuntimes({ root, runtime }: Document, desired: DesiredContainerd): void {
   const cri = tableAt(root, "plugins", runtime);
   const [handler = "runc"] = textsIn(at(cri, "containerd", "default_runtime_name"));
   // containerd 1 forgets a runtime's usual type once the file has a table for it.
@@ -51,6 +41,12 @@ function grant({ root, runtime, images }: Document, settings: ContainerdSettings
     tableAt(each, "options").SystemdCgroup = desired.cgroupDriver === "systemd";
     if (desired.localHost) each.privileged_without_host_devices = true;
   }
+}
+
+function grant(document: Document, settings: ContainerdSettings, desired: DesiredContainerd): void {
+  const { root, runtime, images } = document;
+  const cri = tableAt(root, "plugins", runtime);
+  fitRuntimes(document, desired);
   if (desired.localHost) Object.assign(cri, { restrict_oom_score_adj: true, disable_apparmor: true });
   if (desired.readsRegistries && !settings.readsRegistries)
     tableAt(root, "plugins", images, "registry").config_path = registriesFolder;
@@ -71,13 +67,12 @@ export function amendContainerdConfig(
   if (containerdChanges(settings, desired).length === 0) return [];
   return load(files).flatMap((found, index) => {
     const document = withLongNames(found);
-    const { path, root, runtime } = document;
+    const { root } = document;
     const disabled = textsIn(root.disabled_plugins);
     const isGranted = index === 0 || setsCri(document);
     if (!isGranted && !disabled.some(isCri) && document === found) return [];
     if (disabled.some(isCri)) root.disabled_plugins = disabled.filter((name) => !isCri(name));
-    if (Number(root.version ?? 1) === 1) root.version = runtime === criPlugin ? 2n : 3n;
     if (isGranted) grant(document, settings, desired);
-    return { path, content: `${stringify(root, { numbersAsFloat: true }).trimEnd()}\n` };
+    return asFile(document);
   });
 }

@@ -1,10 +1,10 @@
 // containerd's configuration files as tables, in any version of their format.
 import { posix } from "node:path";
-import { parse } from "smol-toml";
+import { parse, stringify } from "smol-toml";
 import { containerdConfigPath } from "../../artifacts/runtime-files.ts";
 import type { HostFile } from "../../clients/host/files.ts";
-
-type Table = Record<string, unknown>;
+import { isCri } from "../../spec/containerd/check.ts";
+import { at, criPlugin, isTable, splitPlugins, tableAt, type Table } from "../../spec/containerd/settings.ts";
 
 export interface Document {
   readonly path: string;
@@ -14,25 +14,7 @@ export interface Document {
   readonly images: string;
 }
 
-export const criPlugin = "io.containerd.grpc.v1.cri";
-export const splitPlugins = { runtime: "io.containerd.cri.v1.runtime", images: "io.containerd.cri.v1.images" };
-
-export const isTable = (value: unknown): value is Table =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 export const textsIn = (value: unknown): string[] => [value].flat().filter((each) => typeof each === "string");
-export const isCri = (plugin: string): boolean => ["cri", criPlugin, ...Object.values(splitPlugins)].includes(plugin);
-
-export const at = (table: unknown, ...keys: string[]): unknown =>
-  keys.reduce((value, key) => (isTable(value) ? value[key] : undefined), table);
-
-/** Makes the tables on the way. */
-export function tableAt(root: Table, ...keys: string[]): Table {
-  return keys.reduce((table, key) => {
-    if (!isTable(table[key])) table[key] = {};
-    return table[key] as Table;
-  }, root);
-}
-
 export const keysOf = (value: unknown): string[] => (isTable(value) ? Object.keys(value) : []);
 
 function readDocument({ path, content }: HostFile): Document {
@@ -99,4 +81,14 @@ export function withLongNames(document: Document): Document {
     Object.entries(tableAt(root, "plugins")).map(([name, table]) => [longName(name), table]),
   );
   return { path, root, runtime: criPlugin, images: criPlugin };
+}
+
+/** That whose names it uses, once it has long ones. */
+export const versionOf = ({ root, runtime }: Document): number =>
+  Math.max(Number(root.version ?? 1), runtime === splitPlugins.runtime ? 3 : 2);
+
+/** With all its settings and none of its comments. It names its version, without which containerd 1 reads no long name. */
+export function asFile(document: Document): HostFile {
+  const root = { ...document.root, version: BigInt(versionOf(document)) };
+  return { path: document.path, content: `${stringify(root, { numbersAsFloat: true }).trimEnd()}\n` };
 }

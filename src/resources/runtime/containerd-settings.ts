@@ -1,19 +1,12 @@
 import { parse, TomlError } from "smol-toml";
 import { registriesFolder, usualCniFolder } from "../../artifacts/runtime-files.ts";
 import type { HostFile } from "../../clients/host/files.ts";
-import {
-  at,
-  criPlugin,
-  isCri,
-  keysOf,
-  load,
-  setsCri,
-  splitPlugins,
-  textsIn,
-  type Document,
-} from "./containerd-documents.ts";
+import { isCri } from "../../spec/containerd/check.ts";
+import { at, criPlugin, splitPlugins } from "../../spec/containerd/settings.ts";
+import { keysOf, load, setsCri, textsIn, withLongNames, type Document } from "./containerd-documents.ts";
+import { mergesTables, valuesIn } from "./values.ts";
 
-/** What keeladm needs to know of a containerd configuration. It holds none of the text, which may have logins. */
+/** What keeladm needs to know of a containerd configuration. It holds none of the registries' logins. */
 export interface ContainerdSettings {
   /** The main file and those that it imports. */
   readonly paths: readonly string[];
@@ -27,6 +20,8 @@ export interface ContainerdSettings {
   readonly readsRegistries: boolean;
   /** It has mirrors or a folder of its own, which keeladm's folder would put out of use. */
   readonly hasOwnRegistries: boolean;
+  /** What it sets, by the settings' names. */
+  readonly values: Readonly<Record<string, string>>;
 }
 
 /**
@@ -34,7 +29,7 @@ export interface ContainerdSettings {
  * containerd 2 merges them, and loses what is under the short name.
  */
 function inForce(documents: readonly Document[], containerdVersion: string | undefined): Document[] {
-  if (!containerdVersion?.startsWith("1.")) return documents.filter(({ runtime }) => runtime !== "cri");
+  if (mergesTables(containerdVersion)) return documents.filter(({ runtime }) => runtime !== "cri");
   const hasShortNames = Number(documents[0]?.root.version ?? 1) === 1;
   return documents.filter((each) => setsCri(each) && hasShortNames === (each.runtime === "cri")).slice(-1);
 }
@@ -67,12 +62,17 @@ function settingsOf(
     readsRegistries,
     hasOwnRegistries:
       !readsRegistries && registryFolders.length + keysOf(setting("images", "registry", "mirrors")).length > 0,
+    // Last, since it renames the documents' plugins.
+    values: valuesIn(documents.map(withLongNames), containerdVersion),
   };
 }
 
+export const ownFileMark = "# keeladm wrote this";
+export const isOwnFile = (file: HostFile | undefined): boolean => file?.content.startsWith(ownFileMark) ?? false;
+
 /** `files` are the main file, and then all that it may import. */
 export function parseContainerdSettings(files: readonly HostFile[], containerdVersion?: string): ContainerdSettings {
-  const isOwn = files[0]?.content.startsWith("# keeladm wrote this") ?? false;
+  const isOwn = isOwnFile(files[0]);
   try {
     return { ...settingsOf(load(files), containerdVersion), isOwn };
   } catch (error) {

@@ -16,18 +16,22 @@ export const [keptFiles, absentFiles] = [`${originals}/files`, `${originals}/abs
 /** As new as keeladm's last change to them. */
 export const lastChange = `${originals}/changed`;
 
-const keepScript = shell(keepText, { originals_dir: originals, kept_dir: keptFiles, absent_dir: absentFiles });
+const copiesIn = (folder: string): Record<string, string> => ({
+  originals_dir: folder,
+  kept_dir: `${folder}/files`,
+  absent_dir: `${folder}/absent`,
+});
+
+export const keepScriptFor = (folder: string): string => shell(keepText, copiesIn(folder));
+
+export const putBackFunctionFor = (folder: string): string =>
+  shell(putBackText, { ...copiesIn(folder), last_change: `${folder}/changed` });
+
+const keepScript = keepScriptFor(originals);
 
 export async function keepOriginals(host: Host, paths: readonly string[]): Promise<void> {
   await run(host, exclusively(script(keepScript, ...paths)));
 }
-
-export const putBackFunction: string = shell(putBackText, {
-  originals_dir: originals,
-  kept_dir: keptFiles,
-  absent_dir: absentFiles,
-  last_change: lastChange,
-});
 
 /** Empty files that say what the host's own kubelet was: all have `found`. */
 export const kubeletWas = {
@@ -48,5 +52,5 @@ export const restoreOriginalsFunction: string = shell(
     kubelet_enabled: kubeletWas.enabled,
     kubelet_started: kubeletWas.started,
   },
-  putBackFunction,
+  putBackFunctionFor(originals),
 );

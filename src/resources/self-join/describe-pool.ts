@@ -17,7 +17,7 @@ const base64Of = (content: string | Uint8Array): string => Buffer.from(content).
 
 export function describePool(
   { cluster, configuration, uid = "", controlPlanes }: ClusterState,
-  { name, labels, taints, nodeInterface, kubelet }: Pool,
+  { name, labels, taints, nodeInterface, kubelet, runtime }: Pool,
   { contents, poolAgent }: DesiredPools,
 ): PoolDescription {
   const { files, hooks, proxy, registries = [] } = contents.get(name) ?? noContents;
@@ -27,7 +27,7 @@ export function describePool(
     clusterName: cluster.name,
     clusterUid: uid,
     version: cluster.kubernetes.version,
-    pool: { name, labels, taints, nodeInterface, kubelet },
+    pool: { name, labels, taints, nodeInterface, kubelet, runtime },
     network: { cni: { name: cluster.network.cni.name }, podCIDRs: cluster.network.podCIDRs },
     configuration: {
       apiVersion,

@@ -13,7 +13,8 @@ export interface PoolDescription extends Pick<Cluster, "os" | "timeouts"> {
   readonly clusterName: string;
   readonly clusterUid: string;
   readonly version: string;
-  readonly pool: Pick<Pool, "name" | "labels" | "taints" | "nodeInterface" | "kubelet">;
+  readonly pool: Pick<Pool, "name" | "labels" | "taints" | "nodeInterface" | "kubelet"> &
+    Partial<Pick<Pool, "runtime">>;
   readonly network: NodeSettings["network"];
   /** The part of it that names the images. */
   readonly configuration: ClusterConfiguration;

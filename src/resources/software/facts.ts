@@ -3,9 +3,10 @@ import { nodePrograms } from "../../artifacts/source.ts";
 import { lines } from "../../clients/host/run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { parseFiles, printFiles } from "../../node/probed-files.ts";
-import { printListing, type Probe, type Sections } from "../../node/probes.ts";
-import { containerdRestartDue, printContainerdConfig } from "../runtime/configuration-files.ts";
+import { printFile, printListing, type Probe, type Sections } from "../../node/probes.ts";
+import { containerdUndo, printContainerdConfig, runtimeRecordPath } from "../runtime/configuration-files.ts";
 import { parseContainerdSettings, type ContainerdSettings } from "../runtime/containerd-settings.ts";
+import { decodeWritten, type WrittenSetting } from "../runtime/own-settings.ts";
 import { kubeletFilePatterns, parseKubeletUnit, type KubeletUnit } from "./kubelet-unit.ts";
 
 export interface RuntimeFacts {
@@ -18,6 +19,7 @@ export interface RuntimeFacts {
   readonly containerd: ContainerdSettings | undefined;
   /** A run that was killed has changed the configuration, and not restarted containerd. */
   readonly containerdRestartDue: boolean;
+  readonly writtenSettings: readonly WrittenSetting[];
   /** Those of the known folders that hold the standard CNI plugins. */
   readonly cniFolders: readonly string[];
   /** The hybrid layout counts, as it does for the kubelet. */
@@ -41,14 +43,15 @@ const commands = {
   // The shim comes with containerd, and starts in a fraction of its time.
   containerdVersion: "containerd-shim-runc-v2 -v || containerd --version",
   containerdConfig: printContainerdConfig,
-  containerdRestartDue: `[[ -e ${containerdRestartDue} ]] && echo yes`,
+  containerdRestartDue: `[[ -e ${containerdUndo} ]] && echo yes`,
+  runtimeRecord: printFile(runtimeRecordPath),
   cniFolders: `for path in ${knownCniFolders.join(" ")}; do [[ -x $path/bridge ]] && echo $path; done`,
   cgroupV1: "[[ -e /sys/fs/cgroup/cgroup.controllers ]] || echo yes",
   kubeletFiles: printFiles(kubeletFilePatterns),
   packagedPrograms: `for name in ${nodePrograms.join(" ")}; do hash $name && [[ \${BASH_CMDS[$name]} != /usr/local/* ]] && echo $name; done`,
 };
 
-function parse(text: Sections<typeof commands>): RuntimeFacts {
+function parse(text: Sections<typeof commands>, label: string): RuntimeFacts {
   const [, containerdVersion] = /\sv?(\d+\.\d+\.\d+)/.exec(text("containerdVersion")) ?? [];
   const configFiles = parseFiles(text("containerdConfig"));
   return {
@@ -58,6 +61,7 @@ function parse(text: Sections<typeof commands>): RuntimeFacts {
     containerdVersion,
     containerd: configFiles.length > 0 ? parseContainerdSettings(configFiles, containerdVersion) : undefined,
     containerdRestartDue: text("containerdRestartDue") !== "",
+    writtenSettings: decodeWritten(text("runtimeRecord"), label),
     cniFolders: lines(text("cniFolders")),
     cgroupV1: text("cgroupV1") !== "",
     kubeletUnit: parseKubeletUnit(parseFiles(text("kubeletFiles"))),

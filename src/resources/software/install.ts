@@ -34,6 +34,11 @@ export interface Installation {
 const stopBalancerScript = `
 ! systemctl is-active --quiet ${units.balancer} || systemctl stop ${units.balancer}`;
 
+/** A node whose balancer is stopped is prepared anew. That sends the version's images, and starts it again. */
+export async function prepareAnew(host: Host): Promise<void> {
+  await run(host, exclusively(script(stopBalancerScript)));
+}
+
 /** Each part is there or is not, so a run that was killed leaves the next to send only the rest. */
 export async function install(host: Host, installation: Installation, { supply, emit }: ChangeContext): Promise<void> {
   const { needs, version, family, containerd, images } = installation;
@@ -52,8 +57,7 @@ export async function install(host: Host, installation: Installation, { supply, 
     await installRuntimePart(host, part, await (await source()).file(part), installation.cniFolder);
   if (!installation.isNew) return;
 
-  // A node whose balancer is stopped is prepared anew. That sends the version's images, and starts it again.
-  await run(host, exclusively(script(stopBalancerScript)));
+  await prepareAnew(host);
   if (needs.takeover.programs.length + needs.takeover.unitFiles.length > 0) await takeOverKubelet(host, needs.takeover);
   if (needs.kubernetes) {
     if (!installation.isStaged) await stageVersion(host, version, await source());
@@ -70,7 +74,7 @@ export async function install(host: Host, installation: Installation, { supply, 
   const isInstalled = first !== undefined && needs.runtime.includes("containerd");
   await writeFiles(host, isInstalled ? [...files, first] : files);
   if (!isInstalled && (first || needs.containerdChanges.length > 0))
-    await reconfigureContainerd(host, containerd.desired, containerd.version, first);
+    await reconfigureContainerd(host, { ...containerd, first });
 }
 
 export async function firstContainerdConfig(

@@ -56,7 +56,7 @@ export const isPoolsContainerd = ({ containerd }: Facts, { poolFiles }: DesiredS
   (containerd?.paths ?? [containerdConfigPath]).some((path) => poolFiles.includes(path));
 
 /** Pods may still run on a broken node, so its containerd and kubelet are left until it has been cleared. */
-const isEmpty = (facts: Facts, { isNew }: DesiredSoftware): boolean => isNew && !holdsKubernetes(facts);
+export const isEmpty = (facts: Facts, { isNew }: DesiredSoftware): boolean => isNew && !holdsKubernetes(facts);
 
 function changesToContainerd(facts: Facts, desired: DesiredSoftware): string[] {
   if (!facts.containerd || !isEmpty(facts, desired) || isPoolsContainerd(facts, desired)) return [];

@@ -15,6 +15,7 @@ import { install, type Installation } from "./install.ts";
 import { cniFolderOf, desiredContainerdOf, describeNeeds, restartsForeignContainerd, softwareNeeds } from "./needs.ts";
 import { droppedKubeletFlags } from "./obstacles.ts";
 import { stageVersion } from "./programs.ts";
+import { expectedSettingsOf, firstSettingsOf } from "./runtime-settings.ts";
 import {
   bundleFor,
   bundlesInUse,
@@ -33,8 +34,8 @@ export const software = (isChosen: (node: ListedNode) => boolean = () => true): 
   name: "software",
   diff: (state) => ({
     changes: state.listed.filter(isChosen).flatMap((node) => {
-      if (isReached(node)) return installationOf(node, state);
-      return isUnseen(node) ? installSoftware.expected(node) : [];
+      if (isReached(node)) return [...installationOf(node, state), ...firstSettingsOf(node, state)];
+      return isUnseen(node) ? [installSoftware.expected(node), ...expectedSettingsOf(node)] : [];
     }),
   }),
 });

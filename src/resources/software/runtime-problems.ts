@@ -3,6 +3,7 @@ import { containerdFit } from "../../kubeadm/versions.ts";
 import { containerdChanges } from "../runtime/containerd-changes.ts";
 import { desiredContainerdOf, isPoolsContainerd } from "./needs.ts";
 import { runtimeObstacles } from "./obstacles.ts";
+import { settingObstacles } from "./runtime-settings.ts";
 import { hasJoined, reachedNodes, type ClusterState } from "../../state/cluster-state.ts";
 import { whereIs } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
@@ -13,7 +14,10 @@ export function runtimeProblems(state: ClusterState): Problem[] {
   return [
     ...unsupportedIn(state.cluster, state.configuration).map((message) => ({ message })),
     ...reachedNodes(state).flatMap((node) =>
-      [...runtimeObstacles(node.facts, desiredSoftwareOf(node, state), node.record?.kubelet)].map((obstacle) => ({
+      [
+        ...runtimeObstacles(node.facts, desiredSoftwareOf(node, state), node.record?.kubelet),
+        ...settingObstacles(node, state),
+      ].map((obstacle) => ({
         ...whereIs(node),
         ...obstacle,
       })),

@@ -1,58 +1,132 @@
 import { containerdConfigPath } from "../../artifacts/runtime-files.ts";
+import { run } from "../../clients/host/run.ts";
 import { onHost, type Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
-import { differences } from "../../kubeadm/differences.ts";
-import { hasJoined, isAdopted, reachedNodes, type ClusterState, type ReachedNode } from "../../state/cluster-state.ts";
+import { describeDifference, differences, type Difference } from "../../kubeadm/differences.ts";
+import { nodePaths } from "../../node/paths.ts";
+import {
+  hasJoined,
+  isAdopted,
+  reachedNodes,
+  type ClusterState,
+  type ListedNode,
+  type ReachedNode,
+} from "../../state/cluster-state.ts";
 import { isReady } from "../../state/observed.ts";
 import type { DesiredContainerd } from "../runtime/containerd-changes.ts";
-import { reconfigureContainerd } from "../runtime/containerd.ts";
-import { firstContainerdConfig } from "./install.ts";
-import { desiredContainerdOf, isPoolsContainerd } from "./needs.ts";
+import { keysOf } from "../runtime/containerd-documents.ts";
+import { reconfigureContainerd, type Reconfiguration } from "../runtime/containerd.ts";
+import { settingDifferences } from "../runtime/own-settings.ts";
+import { firstContainerdConfig, prepareAnew } from "./install.ts";
+import { desiredContainerdOf, isEmpty, isPoolsContainerd } from "./needs.ts";
+import type { Obstacle } from "./obstacles.ts";
 import { desiredSoftwareOf } from "./supply.ts";
 
-interface RuntimeRepair {
-  readonly desired: DesiredContainerd;
-  readonly version: string | undefined;
+interface RuntimeChange extends Omit<Reconfiguration, "first"> {
   /** Set if it has lost its configuration. */
-  readonly images: ClusterConfiguration | undefined;
+  readonly images?: ClusterConfiguration | undefined;
+  /** It is new, and may have been sent images where containerd will no longer look. */
+  readonly losesImages?: boolean;
 }
 
-const configureRuntime = onHost<RuntimeRepair>("configure-runtime", async (host, { desired, version, images }) =>
-  reconfigureContainerd(host, desired, version, images && (await firstContainerdConfig(host, desired, images))),
+const configureRuntime = onHost<RuntimeChange>(
+  "configure-runtime",
+  async (host, { images, losesImages, ...wanted }) => {
+    if (losesImages) {
+      await prepareAnew(host);
+      await run(host, ["rm", "-rf", nodePaths.loadedImages]);
+    }
+    const first = images && (await firstContainerdConfig(host, wanted.desired, images));
+    await reconfigureContainerd(host, { ...wanted, first });
+  },
 );
 
-/** The two settings of containerd without which a node that has joined runs no pod. The rest are its owner's. */
+const byTheFile = "its containerd differs from runtime.configuration";
+const hasSettings = ({ pool }: ListedNode): boolean => keysOf(pool.runtime.configuration).length > 0;
+
+const settingsDue = ({ facts, pool }: ReachedNode): Difference[] =>
+  settingDifferences(
+    facts.containerd?.values ?? {},
+    facts.containerd ? facts.writtenSettings : [],
+    pool.runtime.configuration,
+  );
+
+/** A setting may name one of them, and containerd would not start without it. */
+const lacksPoolFiles = ({ facts, pool }: ReachedNode): boolean =>
+  pool.files.some(({ path }) => !facts.placed.entries.some((entry) => entry.path === path));
+
+/**
+ * Keeps `runtime.configuration`, and the two settings without which a node that has joined runs no pod. The rest of
+ * containerd's are its owner's.
+ */
 export const runtimeSettings: Resource = {
   name: "runtime",
-  diff: (state) => ({ changes: reachedNodes(state).flatMap((node) => repairOf(node, state)) }),
+  diff: (state) => ({
+    changes: reachedNodes(state).flatMap((node) => {
+      if (hasJoined(node)) return changeOfJoined(node, state);
+      // This only shows it in the plan. Once the files are there, it is one of `firstSettingsOf`.
+      return lacksPoolFiles(node) ? changeOfNew(node, state) : [];
+    }),
+  }),
 };
 
-function repairOf(node: ReachedNode, state: ClusterState): Change[] {
-  const [{ facts }, software] = [node, desiredSoftwareOf(node, state)];
-  const { containerd, containerdRestartDue, containerdVersion: version } = facts;
-  if (!hasJoined(node) || isAdopted(node) || containerd?.damage || isPoolsContainerd(facts, software)) return [];
+/** A new node gets them before its images, since they may say where those go. */
+export const firstSettingsOf = (node: ReachedNode, state: ClusterState): Change[] =>
+  lacksPoolFiles(node) ? [] : changeOfNew(node, state);
 
+export const expectedSettingsOf = (node: ListedNode): Change[] =>
+  hasSettings(node) ? [configureRuntime.expected(node)] : [];
+
+function changeOfNew(node: ReachedNode, state: ClusterState): Change[] {
+  if (hasJoined(node)) return [];
+  const [{ facts, pool }, software, values] = [node, desiredSoftwareOf(node, state), settingsDue(node)];
+  if (values.length === 0 || !isEmpty(facts, software) || isPoolsContainerd(facts, software)) return [];
+  const losesImages = values.some(({ path }) => path === "root");
+  const mayServeOthers = facts.activeUnits.includes("containerd.service") && !facts.containerd?.isOwn;
+  return [
+    configureRuntime(
+      node,
+      { desired: desiredContainerdOf(facts, software), version: facts.containerdVersion, losesImages, ...pool.runtime },
+      { reason: byTheFile, values, restarts: mayServeOthers ? ["containerd"] : [] },
+    ),
+  ];
+}
+
+function desiredOfJoined(node: ReachedNode, state: ClusterState): DesiredContainerd {
+  const [{ facts }, software] = [node, desiredSoftwareOf(node, state)];
+  const { containerd } = facts;
   const desired = {
     // The kubelet that runs decides, so that a new driver reaches each node's containerd right after its kubelet.
     ...desiredContainerdOf(facts, { ...software, kubelet: node.record?.kubelet ?? software.kubelet }),
     readsRegistries: !containerd && software.readsRegistries,
     usualCniFolder: false,
   };
-  if (containerd?.cgroupDriver === desiredContainerdOf(facts, software).cgroupDriver)
-    desired.cgroupDriver = containerd.cgroupDriver;
+  const keepsDriver = isAdopted(node) || containerd?.cgroupDriver === desiredContainerdOf(facts, software).cgroupDriver;
+  return containerd && keepsDriver ? { ...desired, cgroupDriver: containerd.cgroupDriver } : desired;
+}
+
+function changeOfJoined(node: ReachedNode, state: ClusterState): Change[] {
+  const { containerd, containerdRestartDue, containerdVersion: version } = node.facts;
+  if (containerd?.damage || isPoolsContainerd(node.facts, desiredSoftwareOf(node, state))) return [];
+  const [desired, settings] = [desiredOfJoined(node, state), settingsDue(node)];
+  if (isAdopted(node) && (!containerd || (settings.length === 0 && !containerdRestartDue))) return [];
+
   const { servesKubernetes = true, cgroupDriver = desired.cgroupDriver } = containerd ?? {};
-  const values = differences(
+  const repairs = differences(
     { criPlugin: servesKubernetes, cgroupDriver },
     { criPlugin: true, cgroupDriver: desired.cgroupDriver },
   );
+  const values = [...repairs, ...settings];
   if (containerd && values.length === 0 && !containerdRestartDue) return [];
+  const reason =
+    repairs.length === 0 && settings.length > 0 ? byTheFile : "its containerd is not set up for its kubelet";
   return [
     configureRuntime(
       node,
-      { desired, version, images: containerd ? undefined : state.configuration },
+      { desired, version, images: containerd ? undefined : state.configuration, ...node.pool.runtime },
       {
-        reason: containerd ? "its containerd is not set up for its kubelet" : `it has lost ${containerdConfigPath}`,
+        reason: containerd ? reason : `it has lost ${containerdConfigPath}`,
         values,
         restarts: ["containerd"],
         disrupts: ["workloads"],
@@ -61,4 +135,37 @@ function repairOf(node: ReachedNode, state: ClusterState): Change[] {
       },
     ),
   ];
+}
+
+const usualFolders = new Map([
+  ["root", '"/var/lib/containerd"'],
+  ["state", '"/run/containerd"'],
+]);
+
+/** Why a host cannot be given its pool's `runtime.configuration`. */
+export function* settingObstacles(node: ReachedNode, state: ClusterState): Generator<Obstacle> {
+  const [{ containerd }, due] = [node.facts, settingsDue(node)];
+  if (due.length === 0 && !hasSettings(node)) return;
+  if (isPoolsContainerd(node.facts, desiredSoftwareOf(node, state))) {
+    if (hasSettings(node))
+      yield { message: `the files of pool ${node.pool.name} configure containerd, so runtime.configuration cannot` };
+    return;
+  }
+  if (!hasJoined(node)) return;
+  if (containerd?.damage)
+    yield { message: `${containerdConfigPath} or a file that it imports is not TOML, at ${containerd.damage}` };
+  else if (!containerd && isAdopted(node))
+    yield {
+      message: `it has no ${containerdConfigPath} to hold runtime.configuration`,
+      hint: "Write one there with `containerd config default`.",
+    };
+  else if (containerd)
+    for (const difference of due) {
+      const usual = usualFolders.get(difference.path);
+      if (usual && (difference.from ?? usual) !== (difference.to ?? usual))
+        yield {
+          message: `its containerd would lose its images or its containers by ${describeDifference(difference)}`,
+          hint: "Give the setting to a new pool, and move the host there by pruning it and adding it again.",
+        };
+    }
 }
