@@ -10,7 +10,7 @@ import { packages, version } from "./support/machine.ts";
 import { mirrorFolder, serveMirror } from "./support/mirror.ts";
 import { pod, readyNodes, startPods } from "./support/workloads.ts";
 
-// The control plane has containerd 2 with keeladm's file, the worker containerd 1 with Docker's, and `s` joins by itself.
+// The control plane has containerd 1 with keeladm's file, the worker containerd 2 with Docker's, and `s` joins by itself.
 const lab = new Lab("runtime-configuration");
 const { keeladm } = lab;
 const names = ["cp", "s", "w"];
@@ -44,12 +44,13 @@ const onEach = (line) => Promise.all(names.map((name) => lab.sh(name, line)));
 const metricsPorts = () => onEach("ss -Hltn | grep -oE ':133[0-9]' || true");
 const stateOf = (name) => lab.sh(name, "cat /etc/containerd/config.toml /var/lib/keeladm/runtime.json");
 const pids = () => onEach("systemctl show -P MainPID containerd");
-const containers = () => onEach("ctr --namespace k8s.io tasks list | sort");
+const containers = () => lab.sh("w", "ctr --namespace k8s.io tasks list | sort");
+const componentPids = () => lab.sh("cp", "pidof etcd kube-apiserver");
 
 beforeAll(async () => {
   const { hostImage } = await packages();
-  await lab.bootFrom({ ...hostImage, layers: [await containerd2Layer(), ...hostImage.layers] }, "cp");
-  await lab.boot("w", "s");
+  await lab.bootFrom({ ...hostImage, layers: [await containerd2Layer(), ...hostImage.layers] }, "w");
+  await lab.boot("cp", "s");
   await lab.sh("w", "cat >/etc/containerd/config.toml && systemctl restart containerd", workersFile);
   files.push({ path: marked.base_runtime_spec, content: await lab.sh("w", "ctr oci spec") });
   mirror = await serveMirror(await mirrorFolder(version), lab.onSegment(254));
@@ -85,7 +86,7 @@ test("new nodes start with the file's settings and their pool's", async () => {
   await expect.poll(async () => (await keeladm.attempt("plan", "--check")).status).toBe(0);
 });
 
-test("a change is shown, waits to be confirmed, and restarts no container", async () => {
+test("a change is shown, waits to be confirmed, and is done only once the control plane has settled", async () => {
   await kubectl.ok("-n", "kube-system", "rollout", "status", "deployment/coredns");
   const [running, before] = [await containers(), await pids()];
   write(metricsAt(1339), withMarked);
@@ -93,7 +94,10 @@ test("a change is shown, waits to be confirmed, and restarts no container", asyn
   expect(await keeladm.attempt("apply")).toMatchObject({ stderr: expect.stringContaining("--yes") });
   expect(await pids()).toEqual(before);
   await keeladm.ok("apply", "--yes");
+  const settled = await componentPids();
   expect(await metricsPorts()).toEqual([":1339", ":1339", ":1339"]);
+  await startPods(kubectl, pod("later", { nodeName: "cp" }));
+  expect(await componentPids()).toBe(settled);
   expect(await containers()).toEqual(running);
 });
 
@@ -139,7 +143,7 @@ test("a run that is killed before the restart is finished by the next, which can
 });
 
 test("settings that leave the file leave the hosts, and the host's own value is back", async () => {
-  await kubectl.ok("delete", "pod", "marked", "--now");
+  await kubectl.ok("delete", "pod", "marked", "later", "--now");
   write({});
   expect((await keeladm.ok("plan")).stdout).toContain("oom_score: 7 → 5");
   await keeladm.ok("apply", "--yes");

@@ -5,6 +5,7 @@ import { containerdConfig } from "../../src/artifacts/runtime-files.ts";
 import { amendContainerdConfig } from "../../src/resources/runtime/containerd-changes.ts";
 import { parseContainerdSettings } from "../../src/resources/runtime/containerd-settings.ts";
 import { settingDifferences, withSettings } from "../../src/resources/runtime/own-settings.ts";
+import { runtimeSettings } from "../../src/resources/software/runtime-settings.ts";
 import { inVersion, inVersion3, put } from "../../src/spec/containerd/settings.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { runtimeSchema } from "../../src/spec/runtime.ts";
@@ -191,6 +192,18 @@ describe("the plan", () => {
       impact: "restart",
       values: [{ path: "oom_score", from: "5", to: "-5" }],
     });
+  });
+
+  test("takes control planes one at a time, and none while etcd could not spare it", async () => {
+    const world = await runningCluster(3, 0);
+    const state = world.observe();
+    for (const { pool } of state.listed) pool.runtime.configuration = { oom_score: 1 };
+    expect(plan(world, { state }).stages.map((stage) => stage.length)).toEqual([1, 1, 1]);
+    const [down] = state.listed;
+    down.facts.containerd = { ...down.facts.containerd, values: { oom_score: "1" } };
+    const etcd = state.etcd.map((member) => ({ ...member, healthy: member.name !== down.name }));
+    const { refusals } = plan(world, { state: { ...state, etcd }, workflow: { resources: [runtimeSettings] } });
+    expect(refusals).toEqual([expect.stringContaining("etcd")]);
   });
 
   test("shows no header that is a login", async () => {

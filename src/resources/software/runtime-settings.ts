@@ -13,10 +13,11 @@ import {
   type ListedNode,
   type ReachedNode,
 } from "../../state/cluster-state.ts";
-import { isReady } from "../../state/observed.ts";
+import { isControlPlane, isReady } from "../../state/observed.ts";
 import type { DesiredContainerd } from "../runtime/containerd-changes.ts";
 import { keysOf } from "../runtime/containerd-documents.ts";
 import { reconfigureContainerd, type Reconfiguration } from "../runtime/containerd.ts";
+import { keepingComponents } from "../runtime/keep-components.ts";
 import { settingDifferences } from "../runtime/own-settings.ts";
 import { firstContainerdConfig, prepareAnew } from "./install.ts";
 import { desiredContainerdOf, isEmpty, isPoolsContainerd } from "./needs.ts";
@@ -28,17 +29,19 @@ interface RuntimeChange extends Omit<Reconfiguration, "first"> {
   readonly images?: ClusterConfiguration | undefined;
   /** It is new, and may have been sent images where containerd will no longer look. */
   readonly losesImages?: boolean;
+  readonly awaitsComponents?: boolean;
 }
 
 const configureRuntime = onHost<RuntimeChange>(
   "configure-runtime",
-  async (host, { images, losesImages, ...wanted }) => {
+  async (host, { images, losesImages, awaitsComponents, ...wanted }, { timeout }) => {
     if (losesImages) {
       await prepareAnew(host);
       await run(host, ["rm", "-rf", nodePaths.loadedImages]);
     }
     const first = images && (await firstContainerdConfig(host, wanted.desired, images));
-    await reconfigureContainerd(host, { ...wanted, first });
+    const reconfigure = (): Promise<void> => reconfigureContainerd(host, { ...wanted, first });
+    await (awaitsComponents ? keepingComponents(host, timeout, reconfigure) : reconfigure());
   },
 );
 
@@ -119,17 +122,25 @@ function changeOfJoined(node: ReachedNode, state: ClusterState): Change[] {
   );
   const values = [...repairs, ...settings];
   if (containerd && values.length === 0 && !containerdRestartDue) return [];
-  const reason =
-    repairs.length === 0 && settings.length > 0 ? byTheFile : "its containerd is not set up for its kubelet";
+  const isRepair = !containerd || repairs.length > 0 || settings.length === 0;
+  const reason = isRepair ? "its containerd is not set up for its kubelet" : byTheFile;
+  // A repair may be what brings the components back, and so cannot wait for a healthy control plane.
+  const awaitsComponents = isControlPlane(node) && !isRepair;
   return [
     configureRuntime(
       node,
-      { desired, version, images: containerd ? undefined : state.configuration, ...node.pool.runtime },
+      {
+        desired,
+        version,
+        images: containerd ? undefined : state.configuration,
+        awaitsComponents,
+        ...node.pool.runtime,
+      },
       {
         reason: containerd ? reason : `it has lost ${containerdConfigPath}`,
         values,
         restarts: ["containerd"],
-        disrupts: ["workloads"],
+        disrupts: awaitsComponents ? ["workloads", "api", "etcd"] : ["workloads"],
         // A pod cannot move to the other driver's cgroups.
         drains: cgroupDriver !== desired.cgroupDriver && isReady(node.kube),
       },
