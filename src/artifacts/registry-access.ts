@@ -23,7 +23,7 @@ export function readRegistries({ artifacts, directory }: Cluster): Promise<Regis
   return Promise.all(
     artifacts.registries.map(async ({ host, url = usualAccess(host).url, username, password, caFile }) => ({
       host,
-      url: url.replace(/\/v2$/, ""),
+      url: url.replace(/^(\w+:\/\/[^/]+)\/v2$/, "$1"),
       login: password && Buffer.from(`${username}:${await readSecret(password, directory)}`).toString("base64"),
       ca: caFile === undefined ? undefined : await readAuthority(resolvePath(caFile, directory)),
     })),
@@ -43,11 +43,42 @@ async function readAuthority(path: string): Promise<RegistryAccess["ca"]> {
 
 export type Authorized = <T>(path: string, get: (request: Request) => Promise<T>) => Promise<T>;
 
-/** Makes requests below one repository. It logs in when the registry asks, and again when a token has expired. */
+/**
+ * Where the registry's API may start, in the order to try. A path that does not say where its `/v2` is may be a project
+ * inside a registry, as at Harbor, or lead to a whole registry, as at Nexus. The project goes first, since Harbor answers
+ * any path outside its API with a web page.
+ */
+export function apiRootsOf({ url }: Pick<RegistryAccess, "url">): string[] {
+  const [, origin = "", path = ""] = /^(\w+:\/\/[^/]+)(.*)/.exec(url) ?? [];
+  if (/\/v2(\/|$)/.test(path)) return [url];
+  return [...new Set([`${origin}/v2${path}`, `${url}/v2`])];
+}
+
+/** Makes requests below one repository, at the first root that has it. */
 export function authorizedFor(downloader: Downloader, access: RegistryAccess, repository: string): Authorized {
+  let roots = apiRootsOf(access).map((root) => authorizedAt(downloader, access, `${root}/${repository}`));
+  return async (path, get) => {
+    const refusals: DownloadError[] = [];
+    for (const root of roots) {
+      try {
+        const result = await root(path, get);
+        roots = [root];
+        return result;
+      } catch (error) {
+        if (!(error instanceof DownloadError) || error.status === undefined) throw error;
+        refusals.push(error);
+      }
+    }
+    throw refusals.find(({ status }) => status !== 404) ?? refusals[0];
+  };
+}
+
+/** It logs in when the registry asks, and again when a token has expired. */
+function authorizedAt(downloader: Downloader, access: RegistryAccess, base: string): Authorized {
+  const repository = base.slice(base.indexOf("/v2/", "https://".length) + "/v2/".length);
   let headers = {};
   return async (path, get) => {
-    const request = { url: `${access.url}/v2/${repository}/${path}`, caFile: access.ca?.path };
+    const request = { url: `${base}/${path}`, caFile: access.ca?.path };
     try {
       return await get({ ...request, headers });
     } catch (error) {
@@ -68,7 +99,11 @@ async function answer(
 ): Promise<string | undefined> {
   const basic = login && `Basic ${login}`;
   if (!/^bearer /i.test(challenge)) return basic;
-  const { realm = "", service } = Object.fromEntries(
+  const {
+    realm = "",
+    service,
+    scope = `repository:${repository}:pull`,
+  } = Object.fromEntries(
     [...challenge.matchAll(/(\w+)="([^"]*)"/g)].map(([, name = "", value]) => [name.toLowerCase(), value]),
   );
   // Otherwise a login that is meant for TLS could be sent in the clear.
@@ -79,7 +114,7 @@ async function answer(
     throw new DownloadError(url, "it names no https address to get a token from", false);
   const tokenUrl = new URL(realm);
   if (service) tokenUrl.searchParams.set("service", service);
-  tokenUrl.searchParams.set("scope", `repository:${repository}:pull`);
+  tokenUrl.searchParams.set("scope", scope);
   const request: Request = { url: tokenUrl.href, caFile: ca?.path, headers: basic ? { Authorization: basic } : {} };
   const body = String(await downloadSmall(downloader, request));
   const [, token] = /"(?:access_)?token"\s*:\s*("[ -!#-~]+")/.exec(body) ?? [];

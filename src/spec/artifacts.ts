@@ -4,7 +4,9 @@ import { mapping, path, scalar, secret } from "./schema-parts.ts";
 
 const registry = mapping({
   host: scalar(parseRegistryHost).describe("As image names have it, such as docker.io"),
-  url: scalar(parseUrl).optional().describe("Where it is reached, if not at https://HOST: a mirror, or plain http"),
+  url: scalar(parseUrl)
+    .optional()
+    .describe("Where it is reached, if not at https://HOST: a mirror, which may have a path, or plain http"),
   username: z
     .string()
     .regex(/^[^\s:]+$/, "a user name has no space or colon")

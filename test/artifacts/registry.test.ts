@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { parseImageName } from "../../src/artifacts/image-name.ts";
+import { readRegistries } from "../../src/artifacts/registry-access.ts";
 import { pullImage } from "../../src/artifacts/registry.ts";
 import { sha256 } from "../../src/clients/host/files.ts";
 import { newDownloader, serve } from "./server.ts";
@@ -79,6 +80,22 @@ describe("a pull", () => {
     const withLogin = asked.filter(({ headers }) => headers.authorization === "Basic bG9naW4=").map(({ url }) => url);
     expect(new Set(withLogin)).toEqual(new Set(["/token?service=the+registry&scope=repository%3Ateam%2Fapp%3Apull"]));
     expect(storage.asked.map(({ headers }) => headers.authorization)).toEqual([undefined, undefined]);
+  });
+
+  test.each([
+    ["/v2/hub", "/v2/hub", []],
+    ["/hub", "/v2/hub", []],
+    ["/hub", "/hub/v2", ["/v2/hub/team/app/manifests/1"]],
+    ["/hub/v2", "/hub/v2", []],
+    ["/v2", "/v2", []],
+  ])("from a mirror at %s finds its API at %s", async (path, root, misses) => {
+    const { url, asked } = await serve((request, response) => {
+      if (!request.url.startsWith(`${root}/team/app/`)) return response.writeHead(404).end();
+      return response.end(contents.get(request.url.split("/").at(-1)) ?? contents.get(index.digest));
+    });
+    const registries = await readRegistries({ artifacts: { registries: [{ host: "example.com", url: url + path }] } });
+    await pullImage(newDownloader(), "example.com/team/app:1", { architecture: "amd64", registries });
+    expect(asked.map((request) => request.url).filter((each) => !each.startsWith(`${root}/team/app/`))).toEqual(misses);
   });
 
   test.each([

@@ -2,17 +2,19 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "smol-toml";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { bundledSource, openBundle } from "../../src/artifacts/bundle-file.ts";
 import { writeImageArchive } from "../../src/artifacts/image-archive.ts";
+import { readRegistries } from "../../src/artifacts/registry-access.ts";
 import { pullImage } from "../../src/artifacts/registry.ts";
-import { containerdConfig } from "../../src/artifacts/runtime-files.ts";
+import { containerdConfig, registriesFolder } from "../../src/artifacts/runtime-files.ts";
 import { ownArchitecture } from "../../src/artifacts/source.ts";
 import { sha256, streamedFile, upload, writeFiles } from "../../src/clients/host/files.ts";
 import { run } from "../../src/clients/host/run.ts";
 import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { gatherFacts } from "../../src/node/facts.ts";
 import { provideRestorer, restorerPath } from "../../src/resources/etcd/restorer.ts";
+import { registryFiles } from "../../src/resources/files/pool-contents.ts";
 import { hostProbes } from "../../src/resources/probes.ts";
 import { amendContainerdConfig } from "../../src/resources/runtime/containerd-changes.ts";
 import { sandboxImageIn } from "../../src/resources/runtime/containerd-settings.ts";
@@ -25,8 +27,9 @@ import { runtimeSchema } from "../../src/spec/runtime.ts";
 import { newDownloader, serve } from "../artifacts/server.ts";
 import { configAt, debiansConfig, dockersConfig } from "../node/stock-files.ts";
 import { keeladmWith } from "./support/cli.ts";
-import { containerd2Layer, nodeRoot, sandbox } from "./support/containerd.ts";
+import { containerd2Layer, nodeRoot, sandbox, sandboxOnLoopback } from "./support/containerd.ts";
 import { never, scratchFolder, version } from "./support/machine.ts";
+import { login, startRegistry } from "./support/registry.ts";
 
 const ownConfig = containerdConfig({
   sandboxImage: "images.invalid/pause:own",
@@ -214,10 +217,10 @@ describe.each([
         [{ plugins: { "io.containerd.snapshotter.v1.none": { root_path: "/srv" } } }, "v1.none"],
         [{ plugins: { "io.containerd.transfer.v1.local": { unpack_config: [{ platfrom: "linux" }] } } }, "unpack"],
       ])
-        await expect(judge(configuration)).rejects.toThrow(new RegExp(`does not know .*${name}`));
+        await expect(judge(configuration)).rejects.toThrow(new RegExp(`does not know .*${name as string}`));
       await expect(judge({ oom_score: "low" })).rejects.toThrow(/cannot read runtime.configuration: .*(int|TOML)/);
       const onlyIn2 = judge({ plugins: { [images]: { use_local_image_pull: true } } });
-      await (usual.version > 2 ? onlyIn2 : expect(onlyIn2).rejects.toThrow("does not know"));
+      expect(await onlyIn2.then(() => "known", String)).toMatch(usual.version > 2 ? /^known/ : /does not know/);
     }
   });
 
@@ -228,6 +231,39 @@ describe.each([
     const { host, sh } = await startedWith(ownConfig);
     await importImage(host, await streamedFile(await archive()));
     await sh("ctr --namespace k8s.io images mount images.invalid/app:1 /mnt");
+    expect(await sh("cat /mnt/built-for")).toBe(ownArchitecture);
+  });
+
+  test.each([
+    ["/v2/hub", "", "hub/"],
+    ["/hub", "", "hub/"],
+    ["/hub", "/hub", ""],
+    ["/hub/v2", "/hub", ""],
+    ["", "", ""],
+  ])("pulls from a mirror at '%s' of a registry at '%s', as keeladm does", async (path, prefix, project) => {
+    const registry = await startRegistry({ prefix });
+    onTestFinished(registry.stop);
+    await registry.push(`oci-archive:${await pulledArchive()}`, `${project}library/app:1`);
+    const { username, password } = login;
+    vi.stubEnv("MIRROR_PASSWORD", password);
+    const mirror = { host: "docker.io", url: `https://${registry.host}${path}`, caFile: registry.caFile, username };
+    const artifacts = { registries: [{ ...mirror, password: { fromEnv: "MIRROR_PASSWORD" } }] };
+    const registries = await readRegistries({ artifacts, directory: "/" });
+    const archive = await pullImage(newDownloader(), "app:1", { architecture: ownArchitecture, registries });
+    expect(execFileSync("tar", ["-xOf", archive, "index.json"]).toString()).toContain("docker.io/library/app:1");
+
+    const { host, sh, startContainerd } = await sandboxOnLoopback(...(await layers()));
+    await writeFiles(host, [ownConfig, ...registryFiles(registries)]);
+    await startContainerd();
+    await run(host, [
+      "ctr",
+      "images",
+      "pull",
+      `--user=${username}:${password}`,
+      `--hosts-dir=${registriesFolder}`,
+      "docker.io/library/app:1",
+    ]);
+    await sh("ctr images mount docker.io/library/app:1 /mnt");
     expect(await sh("cat /mnt/built-for")).toBe(ownArchitecture);
   });
 

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { stringify } from "smol-toml";
 import { proxyEnvironment, readProxy, type Proxy } from "../../artifacts/proxy.ts";
-import { readRegistries, type RegistryAccess } from "../../artifacts/registry-access.ts";
+import { apiRootsOf, readRegistries, type RegistryAccess } from "../../artifacts/registry-access.ts";
 import { registriesFolder } from "../../artifacts/runtime-files.ts";
 import { UsageError } from "../../errors.ts";
 import type { HostNetwork } from "../../node/networks.ts";
@@ -68,13 +68,21 @@ async function readHook(name: string, directory: string): Promise<Hook> {
   return { name, content: isUtf8(bytes) ? normalised(bytes.toString()) : bytes };
 }
 
+/** containerd tries each `host`, and then `server`. It adds `/v2` to a path that does not end so, unless it is told not to. */
+function hostsToml(url: string, ca: string | undefined): string {
+  const roots = apiRootsOf({ url });
+  const server = roots.pop();
+  const host = Object.fromEntries(roots.map((root) => [root, { ca, override_path: true }]));
+  return stringify({ server: url, ca, override_path: server === url ? true : undefined, host });
+}
+
 /** containerd and the kubelet both read these as they run. */
-function registryFiles(registries: readonly RegistryAccess[]): PlacedFile[] {
+export function registryFiles(registries: readonly RegistryAccess[]): PlacedFile[] {
   const auths = Object.fromEntries(registries.flatMap(({ host, login }) => (login ? [[host, { auth: login }]] : [])));
   const logins = { path: "/var/lib/kubelet/config.json", content: JSON.stringify({ auths }), mode: 0o600 };
   const places = registries.flatMap(({ host, url, ca }) => {
     const folder = `${registriesFolder}/${host}`;
-    const settings = stringify({ server: url, ca: ca && `${folder}/ca.crt`, host: {} });
+    const settings = hostsToml(url, ca && `${folder}/ca.crt`);
     return [
       ...(ca ? [{ path: `${folder}/ca.crt`, content: ca.pem }] : []),
       { path: `${folder}/hosts.toml`, content: settings },

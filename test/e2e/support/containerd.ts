@@ -29,9 +29,13 @@ read -r pid _ </proc/self/stat
 exec chroot root bash -c 'echo "$0" && read -r' "$pid"`;
 
 /** The node's root file system under `layers`, with no init, in namespaces of its own until the test ends. */
-export async function sandbox(...layers) {
+export const sandbox = (...layers) => sandboxIn(["--mount", "--net", "--pid"], layers);
+
+/** The same in the network of the tests, so that it reaches their servers. */
+export const sandboxOnLoopback = (...layers) => sandboxIn(["--mount", "--pid"], layers);
+
+async function sandboxIn(namespaces, layers) {
   const lower = [...layers, await nodeRoot()].join(":");
-  const namespaces = ["--mount", "--net", "--pid"];
   const keeper = startProcess([
     "unshare",
     ...namespaces,

@@ -36,7 +36,7 @@ function tokenServer({ cert, key }) {
 }
 
 /** Debian's docker-registry under a private CA. With `auth: "token"` it asks for tokens. Call `stop` when done. */
-export async function startRegistry({ address = "127.0.0.1", auth = "token" } = {}) {
+export async function startRegistry({ address = "127.0.0.1", auth = "token", prefix = "" } = {}) {
   const program = join(
     await cachedFolder("docker-registry", async (draft) => unpackPackage("docker-registry", draft)),
     "usr/bin/docker-registry",
@@ -46,24 +46,35 @@ export async function startRegistry({ address = "127.0.0.1", auth = "token" } = 
   const certificate = authority.issue("registry", "/CN=registry", [address]);
   const tokens = tokenServer(certificate).listen(0, address);
   await once(tokens, "listening");
-  const [port] = await freePorts(1);
+  const [port, sparePort] = await freePorts(2);
   const realm = `https://${address}:${tokens.address().port}/token`;
   const settings = {
     version: "0.1",
     log: { level: "error", accesslog: { disabled: true } },
     storage: { filesystem: { rootdirectory: join(folder, "data") } },
-    http: { addr: `${address}:${port}`, tls: { certificate: certificate.certFile, key: certificate.keyFile } },
+    http: { tls: { certificate: certificate.certFile, key: certificate.keyFile } },
     ...(auth === "token" && {
       auth: { token: { realm, service: "registry", issuer: "test", rootcertbundle: authority.certFile } },
     }),
   };
-  writeFileSync(join(folder, "registry.yaml"), JSON.stringify(settings));
-  const daemon = startDaemon(program, ["serve", join(folder, "registry.yaml")]);
-  const closed = () => {
-    const socket = connect(port, address);
-    return once(socket, "connect").then(() => void socket.destroy(), String);
-  };
-  await Promise.race([daemon.ended, waitUntilClear(closed, { what: "the registry", seconds: 30, signal: never })]);
+  // skopeo knows no prefix, so with one it pushes to a second server on the same folder.
+  const servers = [{ port, prefix: prefix && `${prefix}/` }, ...(prefix ? [{ port: sparePort }] : [])];
+  const daemons = await Promise.all(
+    servers.map(async (own) => {
+      const [path, http] = [
+        join(folder, `${own.port}.yaml`),
+        { ...settings.http, addr: `${address}:${own.port}`, prefix: own.prefix },
+      ];
+      writeFileSync(path, JSON.stringify({ ...settings, http }));
+      const daemon = startDaemon(program, ["serve", path]);
+      const closed = () => {
+        const socket = connect(own.port, address);
+        return once(socket, "connect").then(() => void socket.destroy(), String);
+      };
+      await Promise.race([daemon.ended, waitUntilClear(closed, { what: "the registry", seconds: 30, signal: never })]);
+      return daemon;
+    }),
+  );
 
   const host = `${address}:${port}`;
   mkdirSync(join(folder, "trusted"));
@@ -76,12 +87,20 @@ export async function startRegistry({ address = "127.0.0.1", auth = "token" } = 
       installPackages("skopeo");
       const access = [`--dest-cert-dir=${folder}/trusted`, `--dest-creds=${login.username}:${login.password}`];
       const quickly = ["--dest-compress-format=gzip", "--dest-compress-level=1"];
-      const args = ["--insecure-policy", "copy", ...access, ...quickly, ...flags, archive, `docker://${host}/${name}`];
+      const args = [
+        "--insecure-policy",
+        "copy",
+        ...access,
+        ...quickly,
+        ...flags,
+        archive,
+        `docker://${address}:${servers.at(-1).port}/${name}`,
+      ];
       await succeeding(start("skopeo", args).done);
     },
     stop: async () => {
       tokens.close();
-      await daemon.stop();
+      for (const daemon of daemons) await daemon.stop();
     },
   };
 }
