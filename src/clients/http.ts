@@ -7,6 +7,14 @@ import { KeeladmError, messageOf } from "../errors.ts";
 
 export type Dial = () => Promise<Duplex>;
 
+/** A way to one server through a proxy. */
+export interface Route {
+  readonly dial: Dial;
+  /** What goes before each path, and the headers that go with it, if the proxy reads the requests. */
+  readonly origin?: string;
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
 /** A function is asked for each new connection, for certificates that expire. */
 export type Tls = ConnectionOptions | (() => Promise<ConnectionOptions>);
 

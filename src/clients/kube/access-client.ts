@@ -2,7 +2,7 @@ import { connect as dial, isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import type { ConnectionOptions } from "node:tls";
 import { UsageError } from "../../errors.ts";
-import { HttpClient } from "../http.ts";
+import { HttpClient, type Route } from "../http.ts";
 import type { Access } from "./access.ts";
 
 type Dialling = (host: string, port: number) => Promise<Duplex>;
@@ -12,6 +12,7 @@ const directly: Dialling = async (host, port) => dial({ host, port, noDelay: tru
 export function httpClientFor(
   { server, tlsServerName, ca, insecure, credentials }: Access,
   dialling: Dialling = directly,
+  { origin = "", headers }: Omit<Route, "dial"> = {},
 ): HttpClient {
   const secure = server.protocol === "https:";
   const host = server.hostname.replace(/^\[|\]$/g, "");
@@ -23,8 +24,8 @@ export function httpClientFor(
     return { ca, cert, key, host: name, servername: isIP(name) ? undefined : name, rejectUnauthorized: !insecure };
   };
   return new HttpClient(`the API server at ${server.host}`, () => dialling(host, port), secure ? tls : undefined, {
-    pathPrefix: server.pathname.replace(/\/+$/, ""),
-    headers: async () => ({ host: server.host, ...bearer((await credentials()).token?.trim()) }),
+    pathPrefix: origin + server.pathname.replace(/\/+$/, ""),
+    headers: async () => ({ host: server.host, ...headers, ...bearer((await credentials()).token?.trim()) }),
   });
 }
 

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { createSecureContext } from "node:tls";
 import * as z from "zod";
 import { UsageError } from "../../errors.ts";
+import { parseProxy, proxyFromEnvironment } from "../proxy/choose.ts";
 import { execSchema, credentialsFromPlugin, type UserCredentials } from "./exec-plugin.ts";
 import { fieldsOf, type Context, type Entry } from "./kubeconfig-files.ts";
 
@@ -14,6 +15,8 @@ export interface Access {
   /** PEM. Without it, the public authorities are trusted. */
   readonly ca: string | undefined;
   readonly insecure: boolean;
+  /** For this machine. It may hold a login. */
+  readonly proxy?: URL | undefined;
   readonly credentials: () => Promise<UserCredentials>;
 }
 
@@ -21,6 +24,7 @@ const text = z.string().optional();
 const clusterSchema = z.looseObject({
   server: z.string(),
   "tls-server-name": text,
+  "proxy-url": text,
   "certificate-authority": text,
   "certificate-authority-data": text,
   "insecure-skip-tls-verify": z.stringbool().default(false),
@@ -38,7 +42,6 @@ const userSchema = z.looseObject({
 
 /** To pass over one of these would reach the cluster by another way, or as someone else, than the file says. */
 const unsupported: Readonly<Record<string, string>> = {
-  "proxy-url": "Run `kubectl proxy`, and use a kubeconfig whose server is its address.",
   "auth-provider": "Use an exec plugin, a token or a client certificate.",
   username: "Use an exec plugin, a token or a client certificate.",
   ...Object.fromEntries(
@@ -54,8 +57,11 @@ export async function accessTo(context: Context, env: NodeJS.ProcessEnv, signal:
   if (!server || !/^https?:$/.test(server.protocol) || server.username || server.password) {
     throw new UsageError(`${label} has no usable server: write https://HOST[:PORT][/PATH]`);
   }
+  const named = cluster["proxy-url"];
+  const proxy = named ? parseProxy(named, `the proxy-url of ${label}`) : proxyFromEnvironment(server, env);
   // Like kubectl, send no secret in the clear.
-  if (server.protocol === "http:") return { server, tlsServerName, ca: undefined, insecure, credentials: anonymous };
+  if (server.protocol === "http:")
+    return { server, tlsServerName, ca: undefined, insecure, proxy, credentials: anonymous };
 
   const ca = await pemOf(context.cluster, cluster, "certificate-authority");
   if (ca !== undefined && insecure)
@@ -64,12 +70,13 @@ export async function accessTo(context: Context, env: NodeJS.ProcessEnv, signal:
   const forPlugins = {
     server: cluster.server,
     "tls-server-name": tlsServerName,
+    "proxy-url": named,
     "insecure-skip-tls-verify": insecure,
     "certificate-authority-data": ca && Buffer.from(ca).toString("base64"),
     config: cluster.extensions.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension,
   };
   const credentials = context.user ? await credentialsOf(context.user, forPlugins, env, signal) : anonymous;
-  return { server, tlsServerName, ca, insecure, credentials: credentials };
+  return { server, tlsServerName, ca, insecure, proxy, credentials };
 }
 
 const anonymous = async (): Promise<UserCredentials> => ({});

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing, UsageError } from "../../errors.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
+import { routeThrough } from "../proxy/route.ts";
 import { httpClientFor } from "./access-client.ts";
 import { accessTo, type Access } from "./access.ts";
 import { KubeClient } from "./client.ts";
@@ -45,10 +46,13 @@ export async function connect(options: ConnectOptions = {}, surroundings: Surrou
     });
   }
   const access = await accessTo(context, env, signal);
-  const http = httpClientFor(access);
+  const closing = new AbortController();
+  const route = access.proxy && routeThrough(access.proxy, access.server, access, closing.signal);
+  const http = httpClientFor(access, route?.dial, route);
   const close = (): void => {
     signal.removeEventListener("abort", close);
     http.close();
+    closing.abort();
   };
   signal.addEventListener("abort", close);
   return {

@@ -1,13 +1,16 @@
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer as createPlainServer } from "node:http";
 import { createServer } from "node:https";
+import { createServer as createTcpServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { inspect } from "node:util";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
 import { connect, withConnection } from "../../../src/clients/kube/connect.ts";
+import { proxyLogin, startProxy } from "../proxies.ts";
 import { newAuthority } from "./pki.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "keeladm-connect-"));
@@ -89,6 +92,63 @@ describe("the server", () => {
     const asking = withConnection({ kubeconfig: file(), signal: stop.signal }, (client) => client.get("/never"));
     await expect(asking).rejects.toThrow(/^enough$/);
   });
+});
+
+describe.each(["http", "https", "socks5"])("a proxy on %s", (kind) => {
+  // Only the proxy knows this name.
+  const [name, plainName] = [address, plainAddress].map((each) => each.replace("127.0.0.1", "api.test"));
+  const user = { token: "t", "client-certificate": "alice.crt", "client-key": alice.keyFile };
+  const start = async (login = proxyLogin) => {
+    const proxy = await startProxy(kind, serving);
+    return { ...proxy, url: `${kind}://${login}@${proxy.host}` };
+  };
+
+  test("is taken from proxy-url, whatever the environment says, and the server sees nothing of it", async () => {
+    const { url, asked } = await start();
+    const kubeconfig = file(user, { server: `https://${name}/k8s`, "proxy-url": url });
+    const { ask } = await open({ kubeconfig }, { HTTPS_PROXY: "ftp://none", NO_PROXY: "*" });
+    const answer = { url: "/k8s/api", host: name, login: "Bearer t", user: "alice", sni: "api.test" };
+    expect([await ask(), await ask(), asked]).toEqual([answer, answer, [name]]);
+  });
+
+  test("is taken from HTTPS_PROXY, but not for this machine", async () => {
+    const { url, asked } = await start();
+    await seen({ kubeconfig: file(user) }, { HTTPS_PROXY: url });
+    await seen({ kubeconfig: file(user, { server: `https://${name}` }) }, { HTTPS_PROXY: url });
+    expect(asked).toEqual([name]);
+  });
+
+  test("carries plain HTTP", async () => {
+    const kubeconfig = file(user, { server: `http://${plainName}`, "insecure-skip-tls-verify": true });
+    expect(await seen({ kubeconfig }, { http_proxy: (await start()).url })).toEqual({ url: "/api", host: plainName });
+  });
+
+  test("that refuses the login is named without it", async () => {
+    const { url, host } = await start("me:hunter2");
+    const error = await seenWith(user, { "proxy-url": url }).catch((thrown) => thrown);
+    expect(error.message).toMatch(new RegExp(`cannot get through the proxy ${host}: .*(407|Authentication)`));
+    expect(inspect(error, { depth: 9 })).not.toContain("hunter2");
+  });
+
+  test("that never answers is left when the signal aborts", async () => {
+    const [silent, stop] = [createTcpServer().listen(0, "127.0.0.1"), new AbortController()];
+    onTestFinished(() => void silent.close());
+    await once(silent, "listening");
+    const kubeconfig = file(user, { "proxy-url": `${kind}://127.0.0.1:${silent.address().port}` });
+    const asking = withConnection({ kubeconfig, signal: stop.signal }, (client) => client.get("/api"));
+    const [socket] = await once(silent, "connection");
+    await once(socket, "data");
+    stop.abort(new Error("enough"));
+    await Promise.all([expect(asking).rejects.toThrow(/^enough$/), once(socket, "close")]);
+  });
+});
+
+test("an https proxy must have a certificate that is trusted", async () => {
+  const { host, asked } = await startProxy("https", authority.issue("other", "/CN=other", ["other.test"]));
+  await expect(seenWith({}, { "proxy-url": `https://${proxyLogin}@${host}` })).rejects.toThrow(
+    /proxy .*does not match/,
+  );
+  expect(asked).toEqual([]);
 });
 
 describe("the user", () => {
@@ -218,7 +278,8 @@ describe("the file", () => {
     [stringify({ ...config(), users: [] }), 'there is no user "u"'],
     [stringify({ ...config(), users: [{ name: "u" }, { name: "u" }] }), "is there twice"],
     [stringify(config({}, { server: "https://me:hunter2@127.0.0.1" })), "no usable server"],
-    [stringify(config({}, { "proxy-url": "http://me:hunter2@127.0.0.1" })), "has proxy-url"],
+    [stringify(config({}, { "proxy-url": "ftp://me:hunter2@127.0.0.1" })), "is not an http, https or socks5 URL"],
+    [stringify(config({}, { "proxy-url": "http://me:1/hunter2@127.0.0.1" })), "the proxy-url of the cluster"],
     [stringify(config({}, { "insecure-skip-tls-verify": true })), "remove one"],
     [stringify(config({}, { "certificate-authority-data": "hunter2" })), "is not PEM"],
   ])("is refused without being quoted (%#)", async (content, message) => {
@@ -230,4 +291,20 @@ describe("the file", () => {
   test("must exist if it is named", async () => {
     await expect(seen({ kubeconfig: join(folder, "absent") })).rejects.toThrow("cannot read the kubeconfig");
   });
+});
+
+// Each way of loading a CommonJS package names its exports differently.
+test("the built command line and the built library both find their SOCKS client", async () => {
+  const { host, asked } = await startProxy("socks5");
+  const kubeconfig = file({}, { "proxy-url": `socks5://${proxyLogin}@${host}` });
+  const library = `(await import("./dist/index.js")).unexpose({ namespace: "a", service: "a" }, { kubeconfig: process.argv[1] })`;
+  for (const args of [
+    ["dist/cli/keeladm.js", "unexpose", "--namespace=a", "--service=a", "--kubeconfig", kubeconfig],
+    ["--input-type=module", "--eval", library, kubeconfig],
+  ]) {
+    asked.length = 0;
+    // The server is no API server, so only the way there counts.
+    await once(spawn(process.execPath, args, { stdio: "ignore" }), "exit");
+    expect(asked).toHaveProperty("0", "an address:" + address.split(":")[1]);
+  }
 });
