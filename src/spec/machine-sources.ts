@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { BadValue } from "./addresses.ts";
 import { parseCidr } from "./cidr.ts";
 import { exactText, mapping, scalar, verbatim } from "./schema-parts.ts";
 import { parseCount, parseName } from "./values.ts";
@@ -6,12 +7,23 @@ import { parseCount, parseName } from "./values.ts";
 const name = exactText.refine((text) => text !== "", "this cannot be empty");
 const count = scalar(parseCount);
 
+function parseGibibytes(text: string): number {
+  if (/^[1-9]\d{0,6}$/.test(text)) return Number(text);
+  throw new BadValue("write a whole number of GiB with no unit, such as 50");
+}
+
 export const openStackSchema = mapping({
   cloud: name.optional().describe("In clouds.yaml. By default as openstacksdk chooses"),
   region: name.optional(),
   count,
   flavor: name.describe("A name or an id, as are the image, the networks and the groups"),
   image: name.describe("It must run cloud-init"),
+  bootVolume: mapping({
+    sizeGiB: scalar(parseGibibytes),
+    type: name.optional().describe("A volume type's name or id. By default the cloud's"),
+  })
+    .optional()
+    .describe("Boots from a new volume, which is deleted with the server"),
   network: name,
   floatingIPNetwork: name.optional().describe("Gives each server a floating IP, at which SSH reaches it"),
   availabilityZone: name.optional(),

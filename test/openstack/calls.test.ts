@@ -1,9 +1,12 @@
+import { inspect } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { Cloud } from "../../src/providers/openstack/cloud.ts";
+import { findCloud } from "../../src/providers/openstack/clouds.ts";
 import { inFreshFolder } from "../cli/program.ts";
 import { newAuthority } from "../clients/kube/pki.ts";
+import { proxyLogin, startProxy } from "../clients/proxies.ts";
 import { startFakeCloud } from "./fake/cloud.ts";
-import { authAt } from "./project.ts";
+import { authAt, openProject } from "./project.ts";
 
 const { at } = inFreshFolder();
 
@@ -74,3 +77,49 @@ test("a next page is asked of the same endpoint, whatever host its link names", 
       : undefined;
   expect(await client().list("image", "images")).toHaveLength(2);
 });
+
+const cloudIn = async (env) =>
+  new Cloud(await findCloud({}, { env: { HOME: at(), ...env }, cwd: at() }), new AbortController().signal);
+
+test.each([{ OS_AUTH_TYPE: "token" }, { OS_AUTH_TYPE: "v3token" }, {}])(
+  "with %j a token signs in, and is named once it has expired",
+  async (type) => {
+    const { fake } = await start();
+    const { id, signedIn } = await openProject(fake.authUrl);
+    const env = { ...type, OS_AUTH_URL: fake.authUrl, OS_TOKEN: signedIn.headers.get("x-subject-token") };
+    const cloud = await cloudIn({ ...env, OS_PROJECT_ID: id });
+    expect(await cloud.list("network", "networks")).toHaveLength(3);
+    await expect((await cloudIn({ ...env, OS_PROJECT_ID: "other" })).projectId()).rejects.toThrow(
+      "no role in the project",
+    );
+    fake.revokeTokens();
+    await expect(cloud.list("network", "networks")).rejects.toThrow(
+      /^the token of the cloud envvars has expired, or is/,
+    );
+    fake.intercept = () => [404, "<html>"];
+    await expect((await cloudIn({ ...env, OS_PROJECT_ID: id })).projectId()).rejects.toThrow("answered 404");
+  },
+);
+
+test.each(["http", "https"].flatMap((scheme) => ["http", "https", "socks5"].map((kind) => [scheme, kind])))(
+  "a cloud on %s is reached through a proxy on %s",
+  async (scheme, kind) => {
+    const authority = newAuthority(at());
+    const tls = authority.issue("cloud", "/CN=cloud", ["127.0.0.1", "cloud.test"]);
+    const { fake } = await start({ tls: scheme === "https" && tls });
+    const [proxy, named] = [await startProxy(kind, tls), new URL(fake.authUrl.replace("127.0.0.1", "cloud.test"))];
+    const values = {
+      ...authAt(named.href),
+      cacert: authority.certFile,
+      network_endpoint_override: `${named.origin}/network`,
+    };
+    const env = Object.fromEntries(Object.entries(values).map(([key, value]) => [`OS_${key.toUpperCase()}`, value]));
+    const through = (login) =>
+      cloudIn({ ...env, [`${scheme.toUpperCase()}_PROXY`]: `${kind}://${login}@${proxy.host}` });
+    const hosts = new Set();
+    fake.intercept = ({ headers }) => void hosts.add(headers.host);
+    expect(await (await through(proxyLogin)).list("network", "networks", { limit: "2" })).toHaveLength(3);
+    expect([proxy.asked, [...hosts]]).toEqual([Array(3).fill(named.host), [named.host]]);
+    expect(await (await through("me:hunter2")).projectId().catch(inspect)).toMatch(/^(?![^]*hunter2).*proxy/i);
+  },
+);

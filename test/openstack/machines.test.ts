@@ -19,6 +19,43 @@ describe("as on a real cloud", () => {
   lifecycleTests(user, { stride: 1, settled: () => cloud.settled() });
 });
 
+describe("a boot volume", () => {
+  const diskless = (bootVolume) => ({ workers: 0, flavor: "diskless", bootVolume });
+  afterEach(async () => {
+    Object.assign(cloud, { intercept: undefined, newestCompute: 93 });
+    await user.destroy();
+  });
+
+  test.each([
+    [undefined, 65],
+    ["ssd", 67],
+  ])("of type %s is made from the image by Nova 2.%i, and goes with its server", async (type, newestCompute) => {
+    cloud.newestCompute = newestCompute;
+    await user.apply(diskless({ sizeGiB: 50, type }));
+    const [image] = (await user.project.call("image", "GET", "images?name=debian")).body.images;
+    expect(cloud.volumes).toMatchObject([{ source_type: "image", uuid: image.id, volume_size: 50 }]);
+    expect(cloud.volumes[0].volume_type).toBe(type);
+    await user.destroy();
+    expect(cloud.volumes).toEqual([]);
+  });
+
+  test.each([
+    [undefined, {}, 'the flavor "diskless" has no disk; give the pool a bootVolume'],
+    [{ sizeGiB: 9 }, { min_disk: 10 }, "needs a bootVolume of 10 GiB or more"],
+    [{ sizeGiB: 2 }, { virtual_size: 2 * 1024 ** 3 + 1 }, "needs a bootVolume of 3 GiB or more"],
+    [{ sizeGiB: 9, type: "ssd" }, {}, "bootVolume.type needs Nova's API 2.67"],
+    [{ sizeGiB: "9Gi" }, {}, "a whole number of GiB"],
+    [{ sizeGiB: 0 }, {}, "a whole number of GiB"],
+  ])("%j with an image of %j is refused before anything is made", async (bootVolume, image, message) => {
+    const before = await user.project.holdings();
+    cloud.newestCompute = 65;
+    cloud.intercept = async ({ line, carryOut }) =>
+      line.endsWith("images") ? [200, { images: [{ ...(await carryOut())[1].images[0], ...image }] }] : undefined;
+    await expect(user.apply(diskless(bootVolume))).rejects.toThrow(message);
+    expect(await user.project.holdings()).toEqual(before);
+  });
+});
+
 describe("when the cloud misbehaves", () => {
   const one = { workers: 0 };
   const isCreate = ({ line }) => line === "POST /compute/v2.1/servers";

@@ -2,6 +2,7 @@ import { KeeladmError } from "../../errors.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { quoted } from "../../spec/file-error.ts";
 import type { Cloud } from "./cloud.ts";
+import { isCloudError } from "./exchange.ts";
 import { partsNamed, type Port, type Resource, type Survey } from "./survey.ts";
 import { groupsOf, parts, partsOf, ruleChanges, virtualIpsOn, type CloudPool } from "./wanted.ts";
 
@@ -15,6 +16,9 @@ interface Image extends Resource {
   readonly status: string;
   readonly min_ram: number;
   readonly min_disk: number;
+  /** In bytes. */
+  readonly size?: number | null;
+  readonly virtual_size?: number | null;
 }
 
 /** What a pool's names stand for. */
@@ -39,6 +43,16 @@ function theOne<T extends Resource>(kind: string, wanted: string, candidates: re
   );
 }
 
+/** Stein's, the first in which a new server's volume can have a type. */
+export const volumeTypeVersion = "2.67";
+
+async function requireVolumeTypes(cloud: Cloud): Promise<void> {
+  await cloud.send("compute", "GET", "limits", undefined, volumeTypeVersion).catch((error: unknown) => {
+    if (!isCloudError(error, 406)) throw error;
+    throw new KeeladmError(`bootVolume.type needs Nova's API ${volumeTypeVersion}, from Stein; leave the type out`);
+  });
+}
+
 export async function resolveBoot(cloud: Cloud, { openstack }: CloudPool): Promise<Boot> {
   const imageKey = /^[0-9a-f-]{36}$/.test(openstack.image) ? "id" : "name";
   const [flavors, images] = await Promise.all([
@@ -48,7 +62,16 @@ export async function resolveBoot(cloud: Cloud, { openstack }: CloudPool): Promi
   const [flavor, image] = [theOne("flavor", openstack.flavor, flavors), theOne("image", openstack.image, images)];
   if (image.status !== "active")
     throw new KeeladmError(`the image ${quoted(image.name)} is ${image.status}, and not active`);
-  if (image.min_ram > flavor.ram || (flavor.disk > 0 && image.min_disk > flavor.disk))
+  const { bootVolume } = openstack;
+  if (!bootVolume && flavor.disk === 0)
+    throw new KeeladmError(
+      `the flavor ${quoted(flavor.name)} has no disk; give the pool a bootVolume with its sizeGiB`,
+    );
+  const neededGiB = Math.max(image.min_disk, Math.ceil((image.virtual_size ?? image.size ?? 0) / 1024 ** 3));
+  if (bootVolume && bootVolume.sizeGiB < neededGiB)
+    throw new KeeladmError(`the image ${quoted(image.name)} needs a bootVolume of ${neededGiB} GiB or more`);
+  if (bootVolume?.type !== undefined) await requireVolumeTypes(cloud);
+  if (image.min_ram > flavor.ram || (!bootVolume && neededGiB > flavor.disk))
     throw new KeeladmError(`the flavor ${quoted(flavor.name)} is smaller than the image ${quoted(image.name)} needs`);
   return { flavor, image };
 }

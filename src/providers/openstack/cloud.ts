@@ -1,7 +1,7 @@
-import { KeeladmError } from "../../errors.ts";
+import { KeeladmError, messageOf } from "../../errors.ts";
 import type { CloudSettings } from "./clouds.ts";
 import { exchange, isCloudError, type Call } from "./exchange.ts";
-import { tokenRequest } from "./token-request.ts";
+import { tokenRequest, usesToken } from "./token-request.ts";
 
 const versions = { identity: "v3", compute: "v2.1", network: "v2.0", image: "v2" } as const;
 export type Service = keyof typeof versions;
@@ -27,7 +27,7 @@ interface Credentials extends Token {
 }
 
 /** Rocky's, from 2018. An older API would ignore the filter by tags, and a server group would need another form. */
-const computeVersion = { "openstack-api-version": "compute 2.64" };
+const oldestCompute = "2.64";
 const renewalMarginMs = 120_000;
 const mostPages = 1000;
 
@@ -52,7 +52,15 @@ export class Cloud {
     return (await this.#signedIn()).project?.id ?? "";
   }
 
-  async send<T>(service: Service, method: Call["method"], path: string, body?: object): Promise<T> {
+  /** `microversion` is Nova's. */
+  async send<T>(
+    service: Service,
+    method: Call["method"],
+    path: string,
+    body?: object,
+    microversion: string = oldestCompute,
+  ): Promise<T> {
+    const computeVersion = { "openstack-api-version": `compute ${microversion}` };
     const sendAs = async (credentials: Credentials): Promise<T> => {
       const headers = { "x-auth-token": credentials.token, ...(service === "compute" && computeVersion) };
       const url = new URL(`${this.#endpoint(credentials, service)}/${path}`);
@@ -71,8 +79,8 @@ export class Cloud {
     return answer && Object.values(answer)[0];
   }
 
-  async create<T>(service: Service, path: string, body: object): Promise<T> {
-    return Object.values(await this.send<Record<string, T>>(service, "POST", path, body))[0] as T;
+  async create<T>(service: Service, path: string, body: object, microversion?: string): Promise<T> {
+    return Object.values(await this.send<Record<string, T>>(service, "POST", path, body, microversion))[0] as T;
   }
 
   async delete(service: Service, path: string): Promise<void> {
@@ -111,10 +119,7 @@ export class Cloud {
     const url = new URL(`${versioned(this.#settings.values.auth_url ?? "", "identity")}/auth/tokens`);
     const call: Call = { method: "POST", url, body: tokenRequest(this.#settings), repeatable: true };
     const { headers, body } = await exchange(this.#settings, call, this.#signal).catch((cause: unknown) => {
-      if (!isCloudError(cause, 401)) throw cause;
-      throw new KeeladmError(
-        `Keystone refuses the credentials of the cloud ${this.#settings.name}; check its user, secret, project and domains`,
-      );
+      throw refusalOf(this.#settings, cause) ?? cause;
     });
     const { token } = (body ?? {}) as { token?: Token };
     if (!token)
@@ -140,6 +145,21 @@ export class Cloud {
       `the cloud ${name} has no ${kind} endpoint for ${service}${region ? ` in the region ${region}` : ""}`,
     );
   }
+}
+
+function refusalOf(settings: CloudSettings, cause: unknown): KeeladmError | undefined {
+  const cloud = `the cloud ${settings.name}`;
+  if (!usesToken(settings))
+    return isCloudError(cause, 401)
+      ? new KeeladmError(`Keystone refuses the credentials of ${cloud}; check its user, secret, project and domains`)
+      : undefined;
+  const hint = "Get a new one, as with `openstack token issue`, and run the command again.";
+  // Keystone does not tell an expired token from one that it never knew. A wrong path is a 404 too, with other words.
+  if (isCloudError(cause, 404) && /\btoken\b/i.test(messageOf(cause)))
+    return new KeeladmError(`the token of ${cloud} has expired, or is not valid`, { hint });
+  return isCloudError(cause, 401)
+    ? new KeeladmError(`the token of ${cloud} has expired, or its user has no role in the project`, { hint })
+    : undefined;
 }
 
 function unlessAbsent<T>(answer: Promise<T>): Promise<T | undefined> {

@@ -14,6 +14,8 @@ import { normalised } from "../../spec/syntax.ts";
 export interface CloudSettings {
   readonly name: string;
   readonly values: Readonly<Record<string, string | undefined>>;
+  /** It may name a proxy. */
+  readonly env?: NodeJS.ProcessEnv;
 }
 
 type Section = Record<string, unknown>;
@@ -71,7 +73,15 @@ function flattened({ auth, regions, ...rest }: Section, wantedRegion?: string): 
   return Object.fromEntries(
     entries.flatMap(([key, value]) =>
       ["string", "number", "boolean"].includes(typeof value) && value !== ""
-        ? [[key.replaceAll("-", "_").replace(/^tenant_/, "project_"), String(value)]]
+        ? [
+            [
+              key
+                .replaceAll("-", "_")
+                .replace(/^tenant_/, "project_")
+                .replace(/^auth_token$/, "token"),
+              String(value),
+            ],
+          ]
         : [],
     ),
   );
@@ -129,5 +139,5 @@ export async function findCloud(
       throw new UsageError(`cannot read the ${key} of the cloud ${name}: ${messageOf(cause)}`, { cause });
     });
   }
-  return { name, values };
+  return { name, values, env };
 }

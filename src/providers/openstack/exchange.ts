@@ -4,6 +4,9 @@ import { request as secureRequest } from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
+import type { Route } from "../../clients/http.ts";
+import { proxyFromEnvironment } from "../../clients/proxy/choose.ts";
+import { routeThrough } from "../../clients/proxy/route.ts";
 import { hasCode, KeeladmError, messageOf } from "../../errors.ts";
 import type { CloudSettings } from "./clouds.ts";
 
@@ -50,7 +53,15 @@ export function exchange(cloud: CloudSettings, call: Call, signal: AbortSignal):
   });
 }
 
-async function tryOnce({ values }: CloudSettings, call: Call, outer: AbortSignal): Promise<Answer> {
+/** Each call has a connection of its own. */
+async function optionsOn({ dial, origin = "", headers }: Route, url: URL, own: object): Promise<object> {
+  const socket = await dial();
+  if (url.protocol === "https:") return { socket, agent: false };
+  const path = `${origin}${url.pathname}${url.search}`;
+  return { createConnection: () => socket, path, headers: { ...own, ...headers, host: url.host } };
+}
+
+async function tryOnce({ values, env = {} }: CloudSettings, call: Call, outer: AbortSignal): Promise<Answer> {
   const { method, url, body, repeatable = method !== "POST" } = call;
   const what = `${method} ${url.origin}${url.pathname}`;
   const signal = AbortSignal.any([outer, AbortSignal.timeout(answerSeconds * 1000)]);
@@ -69,9 +80,15 @@ async function tryOnce({ values }: CloudSettings, call: Call, outer: AbortSignal
     rejectUnauthorized:
       !/^(false|no|off)$/i.test(values.verify ?? "") && !/^(true|yes|on)$/i.test(values.insecure ?? ""),
   };
+  const proxy = proxyFromEnvironment(url, env);
+  const route = proxy && routeThrough(proxy, url, { ca: options.ca, insecure: !options.rejectUnauthorized }, signal);
   let response: IncomingMessage, content: string;
   try {
-    const outgoing = (url.protocol === "https:" ? secureRequest : plainRequest)(url, options).on("error", () => {});
+    const way = route && (await optionsOn(route, url, options.headers));
+    const outgoing = (url.protocol === "https:" ? secureRequest : plainRequest)(url, { ...options, ...way }).on(
+      "error",
+      () => {},
+    );
     [response] = (await once(outgoing.end(body && JSON.stringify(body)), "response")) as [IncomingMessage];
     content = await text(response);
   } catch (cause) {
@@ -96,7 +113,7 @@ async function tryOnce({ values }: CloudSettings, call: Call, outer: AbortSignal
     message?: string;
     type?: string;
   }[];
-  const secrets = [values.password, values.application_credential_secret, call.headers?.["x-auth-token"]];
+  const secrets = [values.password, values.application_credential_secret, values.token, call.headers?.["x-auth-token"]];
   const error = new CloudError(
     `OpenStack answered ${status} to ${what}: ${withoutSecrets([type ?? [], message].flat().join(": "), secrets)}`,
   );

@@ -1,6 +1,8 @@
 import { KeeladmError } from "../../errors.ts";
+import type { OpenStackPool } from "../../spec/cluster.ts";
 import { waitUntilClear } from "../../wait.ts";
 import { awaitLogin, type Connect } from "../machine.ts";
+import { volumeTypeVersion } from "./check.ts";
 import type { Cloud } from "./cloud.ts";
 import { faultOf, sshSettingsOf } from "./describe.ts";
 import { isCloudError } from "./exchange.ts";
@@ -47,6 +49,21 @@ export async function provideServer(work: Work, name: string, port: Port, found:
   return current as Server;
 }
 
+/** Nova has Cinder make the volume, and deletes it with the server. So keeladm need not track it. */
+function rootDiskOf({ id }: Resource, volume: OpenStackPool["bootVolume"]): object {
+  if (!volume) return { imageRef: id };
+  const device = {
+    boot_index: 0,
+    source_type: "image",
+    uuid: id,
+    destination_type: "volume",
+    volume_size: volume.sizeGiB,
+    volume_type: volume.type,
+    delete_on_termination: true,
+  };
+  return { block_device_mapping_v2: [device] };
+}
+
 /** Nova lets only one server have the port, so even a repeated call cannot make a second that runs. */
 async function createServer(
   work: Work,
@@ -60,11 +77,12 @@ async function createServer(
     sshSettingsOf(pool.ssh).user,
     await loginKey(pool.ssh, cluster.directory),
   );
-  return cloud.create<Resource>("compute", "servers", {
+  const { bootVolume } = pool.openstack;
+  const body = {
     server: {
       name,
       flavorRef: flavor.id,
-      imageRef: image.id,
+      ...rootDiskOf(image, bootVolume),
       availability_zone: pool.openstack.availabilityZone,
       networks: [{ port: port.id }],
       user_data: Buffer.from(userData).toString("base64"),
@@ -72,7 +90,8 @@ async function createServer(
       metadata: { [metadataKeys.tag]: ownerTagFor(work, name, pool.name), [metadataKeys.injectedKey]: hostKey },
     },
     ...(pool.role === "control-plane" && spread && { "os:scheduler_hints": { group: spread.id } }),
-  });
+  };
+  return cloud.create<Resource>("compute", "servers", body, bootVolume?.type && volumeTypeVersion);
 }
 
 /**

@@ -1,8 +1,18 @@
 import { UsageError } from "../../errors.ts";
 import type { CloudSettings } from "./clouds.ts";
 
+/** With none named, it follows from the secret that the cloud has. */
+export function authTypeOf({ values }: CloudSettings): string {
+  if (values.auth_type) return values.auth_type;
+  if (values.application_credential_secret) return "applicationcredential";
+  return values.token && !values.password ? "token" : "password";
+}
+
+export const usesToken = (settings: CloudSettings): boolean => /^(v3)?token$/.test(authTypeOf(settings));
+
 /** The body of Keystone's `POST /v3/auth/tokens`. */
-export function tokenRequest({ name: cloud, values }: CloudSettings): object {
+export function tokenRequest(settings: CloudSettings): object {
+  const { name: cloud, values } = settings;
   const refuse = (why: string): never => {
     throw new UsageError(`the cloud ${cloud} ${why}`);
   };
@@ -21,7 +31,7 @@ export function tokenRequest({ name: cloud, values }: CloudSettings): object {
     return { name, domain: domain ?? refuse(`names a ${kind}, and has no ${kind}_domain_name or ${kind}_domain_id`) };
   };
 
-  const type = values.auth_type ?? (values.application_credential_secret ? "applicationcredential" : "password");
+  const type = authTypeOf(settings);
   if (/^(v3)?applicationcredential$/.test(type)) {
     const id = values.application_credential_id;
     const credential = id
@@ -31,13 +41,14 @@ export function tokenRequest({ name: cloud, values }: CloudSettings): object {
     const application_credential = { ...credential, secret: required("application_credential_secret") };
     return { auth: { identity: { methods: ["application_credential"], application_credential } } };
   }
-  if (!/^(v3)?password$/.test(type))
-    refuse(`has the auth_type ${type}; keeladm signs in with a password or an application credential`);
-  const user = { ...reference("user", "username"), password: required("password") };
-  return {
-    auth: {
-      identity: { methods: ["password"], password: { user } },
-      scope: { project: reference("project", "project_name") },
-    },
-  };
+  const isToken = usesToken(settings);
+  if (!isToken && !/^(v3)?password$/.test(type))
+    refuse(`has the auth_type ${type}; keeladm signs in with a password, an application credential or a token`);
+  const identity = isToken
+    ? { methods: ["token"], token: { id: required("token").trim() } }
+    : {
+        methods: ["password"],
+        password: { user: { ...reference("user", "username"), password: required("password") } },
+      };
+  return { auth: { identity, scope: { project: reference("project", "project_name") } } };
 }

@@ -14,6 +14,7 @@ const unauthorized = [
 const images = [{ id: randomUUID(), name: "debian", status: "active", min_ram: 0, min_disk: 0 }];
 
 function isLogin({ identity, scope }) {
+  if (identity.token) return scope.project.id === projectId || scope.project.name === "demo";
   if (identity.application_credential) return !scope && identity.application_credential.secret === password;
   const [given, project] = [identity.password.user, scope.project];
   const isUser = given.name === user && given.domain.name === "people" && given.password === password;
@@ -30,6 +31,9 @@ export async function startFakeCloud(options = {}) {
   const tokens = new Set();
 
   function signIn({ body }) {
+    const { token } = body.auth.identity;
+    if (token && !tokens.has(token.id))
+      return [404, { error: { code: 404, title: "Not Found", message: "Failed to validate token" } }];
     if (!isLogin(body.auth)) return unauthorized;
     const id = randomUUID();
     tokens.add(id);
@@ -69,6 +73,9 @@ export async function startFakeCloud(options = {}) {
     const carryOut = async () => {
       const { pattern, handle } = routes.find((route) => route.pattern.test(call.line));
       if (handle !== signIn && !tokens.has(call.headers["x-auth-token"])) return unauthorized;
+      const asked = call.headers["openstack-api-version"]?.split(" ")[1];
+      if (url.pathname.startsWith("/compute") && Number(asked?.slice(2)) > cloud.newestCompute)
+        return [406, { computeFault: { code: 406, message: `Version ${asked} is not supported by the API.` } }];
       try {
         return await handle({ ...call, ...pattern.exec(call.line).groups });
       } catch (error) {
@@ -96,6 +103,9 @@ export async function startFakeCloud(options = {}) {
     authUrl: `${origin}/identity`,
     calls: [],
     servers: compute.servers,
+    volumes: compute.volumes,
+    /** The minor number of its latest microversion. */
+    newestCompute: 93,
     tokenSeconds: 3600,
     intercept: undefined,
     revokeTokens: () => tokens.clear(),

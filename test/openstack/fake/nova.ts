@@ -5,17 +5,42 @@ function refuse(code, key, message) {
   throw new Refusal(code, { [key]: { code, message } });
 }
 
-const flavors = ["small", "unplaceable"].map((name) => ({ id: randomUUID(), name, vcpus: 1, ram: 512, disk: 1 }));
+const flavors = Object.entries({ small: 1, unplaceable: 1, diskless: 0 }).map(([name, disk]) => ({
+  id: randomUUID(),
+  name,
+  vcpus: 1,
+  ram: 512,
+  disk,
+}));
+
+const minorOf = (headers) => Number(headers["openstack-api-version"]?.split(".")[1] ?? 1);
+const deviceKeys = "boot_index source_type uuid destination_type volume_size delete_on_termination".split(" ");
+
+/** The volume that a server is to boot from, if any. Nova makes these checks in this order. */
+function rootVolumeOf({ block_device_mapping_v2: devices = [], imageRef }, flavor, minor) {
+  const known = minor >= 67 ? [...deviceKeys, "volume_type"] : deviceKeys;
+  const unknown = devices.flatMap(Object.keys).find((key) => !known.includes(key));
+  if (unknown) refuse(400, "badRequest", `Additional properties are not allowed ('${unknown}' was unexpected)`);
+  const root = devices.find(({ boot_index, destination_type }) => boot_index === 0 && destination_type === "volume");
+  if (!root && !imageRef) refuse(400, "badRequest", "Missing imageRef attribute");
+  if (!root && flavor.disk === 0)
+    refuse(403, "forbidden", "Only volume-backed servers are allowed for flavors with zero disk.");
+  if (root && (imageRef || !root.volume_size)) refuse(400, "badRequest", "Block Device Mapping is Invalid");
+  if (root?.volume_type && root.volume_type !== "ssd")
+    refuse(400, "badRequest", `Volume type ${root.volume_type} could not be found.`);
+  return root;
+}
 
 /** A server changes its state when it is next read, and so no test waits. `boot` and `erase` give it a guest. */
 export function nova({ boot, erase }, ports) {
-  const [servers, groups] = [[], []];
+  const [servers, groups, volumes] = [[], [], []];
   /** What each server's next read brings. */
   const pending = new Map();
   const find = (items, id) =>
     items.find((item) => item.id === id) ?? refuse(404, "itemNotFound", `${id} could not be found.`);
 
-  function create({ server: asked, "os:scheduler_hints": hints }) {
+  function create({ server: asked, "os:scheduler_hints": hints }, minor) {
+    const root = rootVolumeOf(asked, find(flavors, asked.flavorRef), minor);
     const [{ port: portId }] = asked.networks;
     const port =
       ports.find(({ id }) => id === portId) ?? refuse(400, "badRequest", `Port id ${portId} could not be found.`);
@@ -29,6 +54,7 @@ export function nova({ boot, erase }, ports) {
       if (find(flavors, asked.flavorRef).name === "unplaceable")
         return Object.assign(server, { status: "ERROR", fault: { code: 500, message: "No valid host was found. " } });
       port.device_id = server.id;
+      if (root) volumes.push({ ...root, server });
       groups.find(({ id }) => id === hints?.group)?.members.push(server.id);
       await boot?.(name, atob(asked.user_data ?? ""));
       server.status = "ACTIVE";
@@ -55,7 +81,7 @@ export function nova({ boot, erase }, ports) {
         url,
       );
     },
-    "POST servers": ({ body }) => create(body),
+    "POST servers": ({ body, headers }) => create(body, minorOf(headers)),
     "GET servers/:id": async ({ id }) => {
       const server = find(servers, id);
       const change = pending.get(server);
@@ -69,6 +95,8 @@ export function nova({ boot, erase }, ports) {
         await erase?.(server.name);
         for (const port of ports) if (port.device_id === id) port.device_id = "";
         for (const group of groups) group.members = group.members.filter((member) => member !== id);
+        const volume = volumes.find((each) => each.server === server);
+        if (volume?.delete_on_termination) remove(volumes, volume);
         remove(servers, server);
       });
       return [204];
@@ -92,5 +120,5 @@ export function nova({ boot, erase }, ports) {
     },
     "DELETE os-server-groups/:id": ({ id }) => remove(groups, find(groups, id)),
   };
-  return { routes, servers };
+  return { routes, servers, volumes };
 }

@@ -7,7 +7,7 @@ import { keeladmWith } from "../../e2e/support/cli.ts";
 import { never } from "../../e2e/support/machine.ts";
 import { startFakeCloud } from "../fake/cloud.ts";
 import { cloudUser, lifecycleTests } from "../lifecycle.ts";
-import { send } from "../project.ts";
+import { send, testLogin } from "../project.ts";
 import { authUrl, furnish } from "./project.ts";
 import { tour } from "./tour.ts";
 
@@ -54,8 +54,20 @@ test("an application credential signs in, and long lists come whole", async () =
   const values = { auth_url: authUrl, application_credential_id: id, application_credential_secret: secret };
   const cloud = new Cloud({ name: "test", values }, never);
   expect(await cloud.list("network", "networks", { limit: "1" })).toHaveLength(3);
-  expect(await cloud.list("compute", "flavors/detail", { limit: "1" })).toHaveLength(2);
+  expect(await cloud.list("compute", "flavors/detail", { limit: "1" })).toHaveLength(3);
   expect(await cloud.list("image", "images", { limit: "1" })).toHaveLength(1);
+});
+
+test("a token signs in, and one that has ended is named", async () => {
+  const token = (await send("POST", `${authUrl}/v3/auth/tokens`, { auth: testLogin() })).headers.get("x-subject-token");
+  const values = { auth_url: authUrl, auth_type: "v3token", token, project_id: user.project.id };
+  const networks = () => new Cloud({ name: "test", values }, never).list("network", "networks");
+  expect(await networks()).toHaveLength(3);
+  await fetch(`${authUrl}/v3/auth/tokens`, {
+    method: "DELETE",
+    headers: { "x-auth-token": token, "x-subject-token": token },
+  });
+  await expect(networks()).rejects.toThrow("the token of the cloud test has expired, or is not valid");
 });
 
 test("the command line, killed twice with SIGKILL, makes each server once, and destroy leaves the project as it was", async () => {

@@ -42,6 +42,7 @@ export async function furnish() {
 
   const size = { vcpus: 1, ram: 512, disk: 1 };
   await nova("flavor", { name: "small", ...size });
+  await nova("flavor", { name: "diskless", ...size, disk: 0 });
   const unplaceable = await nova("flavor", { name: "unplaceable", ...size });
   await call("POST", `${urls.compute}/flavors/${unplaceable}/os-extra_specs`, {
     extra_specs: { "trait:HW_GPU_API_VULKAN": "required" },

@@ -7,6 +7,12 @@ export async function tour(authUrl) {
     login: project.signedIn,
     "a wrong password": await send("POST", `${authUrl}/v3/auth/tokens`, { auth: testLogin("wrong") }),
   };
+  const byToken = (id) =>
+    send("POST", `${authUrl}/v3/auth/tokens`, {
+      auth: { ...testLogin(), identity: { methods: ["token"], token: { id } } },
+    });
+  answers["a login by token"] = await byToken(project.signedIn.headers.get("x-subject-token"));
+  answers["an unknown token"] = await byToken("unknown");
   const caller = (service) => async (what, method, path, body) =>
     (answers[what] = await project.call(service, method, path, body)).body;
   const [nova, neutron, glance] = ["compute", "network", "image"].map(caller);
@@ -60,6 +66,14 @@ export async function tour(authUrl) {
       },
     });
   await newServer("a server in no zone", "small", port, { availability_zone: "nowhere" });
+  await newServer("a server with no disk", "diskless", port);
+  const volume = { boot_index: 0, source_type: "image", uuid: images[0].id, destination_type: "volume" };
+  for (const [what, imageRef, fields] of [
+    ["a volume with no size", undefined, {}],
+    ["a volume beside an image", images[0].id, { volume_size: 1 }],
+    ["a volume's type before 2.67", undefined, { volume_size: 1, volume_type: "ssd" }],
+  ])
+    await newServer(what, "diskless", port, { imageRef, block_device_mapping_v2: [{ ...volume, ...fields }] });
   const { server } = await newServer("a new server", "small", port);
   answers["an active server"] = await project.awaitServer(server.id, "ACTIVE");
   await newServer("a second server on one port", "small", port);
