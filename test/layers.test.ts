@@ -8,6 +8,7 @@ const layers = [
   "spec",
   "kubeadm",
   "clients",
+  "policy",
   "faketime",
   "providers",
   "artifacts",

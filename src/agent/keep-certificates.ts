@@ -1,15 +1,12 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { script, type Host } from "../clients/host/host.ts";
 import { tryLock } from "../clients/host/lock.ts";
 import { run } from "../clients/host/run.ts";
 import { using } from "../clients/http.ts";
 import { KubeClient } from "../clients/kube/client.ts";
-import { credentialsIn } from "../clients/kube/kubeconfig.ts";
 import { withLease } from "../clients/kube/lease.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
-import { kubeadmPaths } from "../kubeadm/paths.ts";
 import {
   firstExpiry,
   listCertificatesScript,
@@ -19,7 +16,7 @@ import {
 } from "../node/certificate-files.ts";
 import { nodePaths } from "../node/paths.ts";
 import { authorityKeys, issueCertificates, restartForCertificates } from "../resources/pki/renew-certificates.ts";
-import { throughBalancer } from "./follow-nodes.ts";
+import { adminCredentials, throughBalancer } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 import { readNodeRecord } from "./node-record.ts";
 
@@ -75,7 +72,7 @@ async function renewIfDue(host: Host, signal: AbortSignal, log: Log): Promise<vo
     // With expired certificates this server serves nothing that a restart could disturb, and could take no lease.
     if (Date.now() > firstExpiry(due.certificates, "control-plane")) await renew();
     else {
-      const credentials = credentialsIn(await readFile(kubeadmPaths.adminConfig, "utf8"), kubeadmPaths.adminConfig);
+      const credentials = await adminCredentials();
       const lease = { name: "keeladm-certificate-renewal", holder: due.address, seconds: leaseSeconds };
       await using(throughBalancer(credentials), (http) =>
         withLease(new KubeClient(http, { seconds: 30, signal }), lease, renew),

@@ -4,7 +4,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Host } from "../clients/host/host.ts";
 import { HttpClient, using } from "../clients/http.ts";
 import { apiConnection, type Credentials } from "../clients/kube/client.ts";
-import { credentialsIn } from "../clients/kube/kubeconfig.ts";
 import { nodesPath, summariseNode, systemPath, type ConfigMap, type Node } from "../clients/kube/objects.ts";
 import { messageOf } from "../errors.ts";
 import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
@@ -13,7 +12,7 @@ import { nodePaths } from "../node/paths.ts";
 import { backendsIn } from "../resources/balancer/balancer.ts";
 import { fence } from "../resources/etcd/fence.ts";
 import { controlPlaneRole } from "../spec/resolve.ts";
-import { throughBalancer } from "./follow-nodes.ts";
+import { adminCredentials, throughBalancer } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 import { readNodeRecord } from "./node-record.ts";
 
@@ -41,7 +40,7 @@ export async function keepGeneration(host: Host, signal: AbortSignal, log: Log):
 
 /** The address of a peer or a worker that has the notice of a later generation. */
 async function findWitness(own: string, generation: number): Promise<string | undefined> {
-  const credentials = credentialsIn(await readFile(kubeadmPaths.adminConfig, "utf8"), kubeadmPaths.adminConfig);
+  const credentials = await adminCredentials();
   const publicKey = await readFile(`${kubeadmPaths.pki}/sa.pub`, "utf8");
   const among = async (addresses: readonly string[], ask: typeof askPeer): Promise<string | undefined> => {
     const answers = await Promise.all(addresses.map((address) => ask(address, credentials).catch(() => "")));

@@ -5,6 +5,7 @@ import { writeFiles } from "../clients/host/files.ts";
 import { script, type Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
 import { messageOf, unlessMissing } from "../errors.ts";
+import { nodePaths } from "../node/paths.ts";
 import { syncFirewall } from "../resources/os/firewall/sync.ts";
 import { kernelSettingsPath, procPathOf } from "../resources/os/kernel.ts";
 import { osPaths } from "../resources/os/paths.ts";
@@ -22,7 +23,7 @@ const restartKubeProxyScript = `
 filter='labels."io.kubernetes.container.name"==kube-proxy,labels."io.kubernetes.pod.namespace"==kube-system'
 for id in $(ctr --namespace k8s.io containers list --quiet "$filter"); do ctr --namespace k8s.io tasks kill "$id" || true; done`;
 
-/** Undoes what a boot, a reload or a late service does to forwarding, swap and the firewall. */
+/** Undoes what a boot, a reload or a late service does to forwarding, swap, the firewall and the guard of the metadata service. */
 export class OsKeeper {
   readonly #host: Host;
   readonly #log: Log;
@@ -47,9 +48,12 @@ export class OsKeeper {
     const complain = withoutRepeats(this.#log);
     for (;;) {
       const started = performance.now();
-      await allFinished([this.#keepForwarding(), this.#keepSwapOff(), this.#keepFirewall()]).catch((error: unknown) =>
-        complain(messageOf(error)),
-      );
+      await allFinished([
+        this.#keepForwarding(),
+        this.#keepSwapOff(),
+        this.#keepFirewall(),
+        this.#keepMetadataBlocked(),
+      ]).catch((error: unknown) => complain(messageOf(error)));
       // On a slow host, looking must not take more than a tenth of its time.
       const pause = Math.max(pauseMs.least, 10 * (performance.now() - started));
       await sleep(Math.min(pause, pauseMs.most), undefined, { signal });
@@ -71,6 +75,10 @@ export class OsKeeper {
     if (swaps.length === 0) return;
     await run(this.#host, [swapOffPath]);
     this.#log(`turned off swap on ${swaps.join(", ")}`);
+  }
+
+  async #keepMetadataBlocked(): Promise<void> {
+    if (existsSync(nodePaths.metadataGuard)) await run(this.#host, [nodePaths.metadataGuard]);
   }
 
   async #keepFirewall(): Promise<void> {

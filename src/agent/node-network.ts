@@ -49,6 +49,7 @@ export class NodeNetwork {
   readonly #host: Host;
   readonly #config: AgentConfig;
   readonly #log: Log;
+  #awaitsPolicies: boolean;
   #reloadDue = false;
   #bridgeFor: string | undefined;
   #own: Peer | undefined;
@@ -58,6 +59,7 @@ export class NodeNetwork {
     this.#host = host;
     this.#config = config;
     this.#log = log;
+    this.#awaitsPolicies = config.policyPluginFolder !== undefined;
     this.os = new OsKeeper(host, log, async () => {
       this.distrustBridge();
       await this.#syncBridge();
@@ -79,6 +81,12 @@ export class NodeNetwork {
     if (text === undefined) return;
     await this.#syncBalancer(decodeRecord<Redirect>(text, nodePaths.redirect).addresses, undefined);
     await rm(nodePaths.redirect);
+  }
+
+  /** Until then a new node stays NotReady. An old one goes on without the plugin, which would hold its pods back. */
+  policiesAreInForce(): Promise<void> {
+    this.#awaitsPolicies = false;
+    return this.#syncBridge();
   }
 
   /** Makes the next sync write the bridge's rules again, which a firewall's reload may have flushed. */
@@ -114,9 +122,9 @@ export class NodeNetwork {
   }
 
   async #setUpBridge(own: Peer | undefined): Promise<void> {
-    if (this.#config.cni !== "bridge") return;
+    if (this.#config.cni !== "bridge" || this.#awaitsPolicies) return;
     if (!own?.address || own.podCIDRs.length === 0 || own.podCIDRs.join() === this.#bridgeFor) return;
-    await setUpBridge(this.#host, own.address, own.podCIDRs, this.#config.podCIDRs);
+    await setUpBridge(this.#host, own.address, own.podCIDRs, this.#config);
     this.#bridgeFor = own.podCIDRs.join();
   }
 }

@@ -18,7 +18,7 @@ import {
 } from "../node/agent-report.ts";
 import { nodePaths, poolUnit } from "../node/paths.ts";
 import { decodeRecord } from "../stored.ts";
-import { ownClientCertificate, throughBalancer } from "./follow-nodes.ts";
+import { ownClientCertificate, throughBalancer } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 
 const tickMs = 1000;

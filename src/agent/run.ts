@@ -1,10 +1,14 @@
-import { readFile } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
+import type { Host } from "../clients/host/host.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
 import type { Node } from "../clients/kube/objects.ts";
-import { KeeladmError, unlessMissing } from "../errors.ts";
+import { KeeladmError, messageOf, unlessMissing } from "../errors.ts";
 import { nodePaths } from "../node/paths.ts";
-import type { AgentConfig } from "../node/records.ts";
+import { agentConfigVersion, type AgentConfig } from "../node/records.ts";
+import { noRules } from "../policy/chains.ts";
 import { decodeRecord } from "../stored.ts";
+import { asNode } from "./api.ts";
+import { runControllers } from "./controllers/lead.ts";
 import { followNodes } from "./follow-nodes.ts";
 import { keepCertificates } from "./keep-certificates.ts";
 import { keepEdge } from "./keep-edge.ts";
@@ -12,6 +16,8 @@ import { keepGeneration } from "./keep-generation.ts";
 import { keepHealthy } from "./keep-healthy.ts";
 import type { Log } from "./log.ts";
 import { NodeNetwork } from "./node-network.ts";
+import { enforcePolicies } from "./policy/enforcer.ts";
+import { loadRules } from "./policy/kernel-rules.ts";
 import { keepReporting } from "./report.ts";
 
 /** The node agent. It runs until `signal` ends it. */
@@ -22,11 +28,21 @@ export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
       hint: "The agent runs on a node, where `keeladm apply` installs it.",
     });
   }
+  const config = decodeRecord<AgentConfig>(text, nodePaths.agentConfig, agentConfigVersion);
   const host = thisMachine({ signal });
-  const network = new NodeNetwork(host, decodeRecord<AgentConfig>(text, nodePaths.agentConfig), log);
+  const network = new NodeNetwork(host, config, log);
   let ownNode: Node | undefined;
+  let onNamed: (name: string) => void;
+  const named = new Promise<string>((resolve) => (onNamed = resolve));
+  const onOwnNode = (node: Node): void => onNamed((ownNode = node).metadata.name);
+  const keepPolicies = async (node: string): Promise<void> => {
+    const onReady = (): Promise<void> => network.policiesAreInForce();
+    return enforcePolicies({ host, access: asNode, node, sandboxes: nodePaths.sandboxes, onReady }, signal, log);
+  };
   await Promise.all([
-    followNodes(network, (node) => (ownNode = node), signal, log),
+    followNodes(network, onOwnNode, signal, log),
+    config.policyPluginFolder === undefined ? dropPolicies(host, log) : named.then(keepPolicies),
+    named.then((node) => runControllers(config, node, signal, log)),
     network.os.run(signal),
     keepReporting(host, () => ownNode, signal, log),
     keepHealthy(host, signal, log),
@@ -34,4 +50,9 @@ export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
     keepGeneration(host, signal, log),
     keepEdge(host, signal, log),
   ]);
+}
+
+async function dropPolicies(host: Host, log: Log): Promise<void> {
+  await loadRules(host, noRules, true).catch((error: unknown) => log(messageOf(error)));
+  await rm(nodePaths.sandboxes, { recursive: true, force: true });
 }

@@ -13,7 +13,7 @@ import type { Supply } from "./supply.ts";
 
 export interface Observer extends HostAccess {
   readonly controlPlane: ControlPlane;
-  readonly supply: Pick<Supply, "bundles">;
+  readonly supply: Pick<Supply, "bundles" | "included">;
 }
 
 /** Reads the hosts but those of `unchanged`, with one command on each, and the cluster. It changes nothing. */
@@ -35,7 +35,8 @@ export async function observe(session: Observer, unchanged: readonly KnownNode[]
     unchanged,
   );
   const nodes = [...listed, ...identifyDeparted(departed, api)];
-  return clusterStateOf(cluster, { nodes, api, apiFailure, etcd, bundles: await session.supply.bundles() });
+  const [bundles, included] = [await session.supply.bundles(), await session.supply.included()];
+  return clusterStateOf(cluster, { nodes, api, apiFailure, etcd, bundles, included });
 }
 
 /** Reads the file's hosts alone, for work that needs no API. */

@@ -12,14 +12,21 @@ import type { Streamed } from "../clients/host/files.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
 import { KeeladmError, RefusedError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";
+import type { IncludedFiles } from "../kubeadm/hardening.ts";
 import { memoized } from "../memoized.ts";
 import type { HostImage } from "../providers/local/disk.ts";
 import type { GuestImage } from "../providers/local/guest-disk.ts";
 import { requireLocalHostTools } from "../providers/local/requirements.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
+import { readIncludedFiles } from "../state/included-files.ts";
 import type { Problem } from "../state/problem.ts";
 import type { ArtifactSupply, OsPackagesRequest, SourceRequest } from "./context.ts";
+
+function asProblem(error: unknown): Problem {
+  if (!(error instanceof KeeladmError)) throw error;
+  return { message: error.message, hint: error.hint, unsafe: error instanceof RefusedError };
+}
 
 /** Where one run's programs and images come from. Each is fetched or checked once, however many hosts need it. */
 export class Supply implements ArtifactSupply {
@@ -36,12 +43,13 @@ export class Supply implements ArtifactSupply {
   readonly bundles = memoized<void, Promise<(Bundle | Problem)[]>>(() =>
     Promise.all(
       this.#cluster.artifacts.bundles.map((path) =>
-        openBundle(resolvePath(path, this.#cluster.directory), this.#signal).catch((error: unknown): Problem => {
-          if (!(error instanceof KeeladmError)) throw error;
-          return { message: error.message, hint: error.hint, unsafe: error instanceof RefusedError };
-        }),
+        openBundle(resolvePath(path, this.#cluster.directory), this.#signal).catch(asProblem),
       ),
     ),
+  );
+
+  readonly included = memoized<void, Promise<IncludedFiles | Problem>>(() =>
+    readIncludedFiles(this.#cluster).catch(asProblem),
   );
 
   readonly verified = memoized(async (bundle: Bundle): Promise<Bundle> => {

@@ -14,6 +14,19 @@ export function encryptionConfiguration(key: Buffer): string {
   });
 }
 
+/** An API server reads what any provider has written, and writes with the first. */
+export type EncryptionMode = "reads" | "writes";
+
+export function withEncryptionMode(text: string, mode: EncryptionMode): string {
+  const configuration = parseLeniently(text) as EncryptionConfiguration;
+  const rank = (provider: object): number => Number("identity" in provider === (mode === "writes"));
+  const resources = configuration.resources?.map(({ providers, ...rest }) => ({
+    ...rest,
+    providers: providers?.toSorted((a, b) => rank(a) - rank(b)),
+  }));
+  return toYaml({ ...configuration, resources });
+}
+
 export const encryptsSecrets = ({ apiServer }: ClusterConfiguration): boolean =>
   JSON.stringify(apiServer ?? {}).includes(encryptionConfigPath);
 

@@ -24,6 +24,12 @@ export const sharedKeyNames: readonly string[] = [
 export const encryptionConfigName = "keeladm-encryption.yaml";
 export const encryptionConfigPath = `${kubeadmPaths.pki}/${encryptionConfigName}`;
 
+/** Mounted at the same paths in the API server's pod. */
+export const apiServerPaths = {
+  settings: `${kubeadmPaths.root}/keeladm`,
+  auditLogs: "/var/log/kubernetes/audit",
+} as const;
+
 export const ports = { api: 6443, balancer: 7445, etcdClient: 2379, etcdPeer: 2380, kubelet: 10250 } as const;
 
 /** Every node reaches the API here, through its own balancer. */

@@ -16,6 +16,7 @@ import { recordFile, type NodeRecord } from "./records.ts";
 export interface KubeadmSettings {
   readonly cluster: InitSettings;
   readonly configuration: ClusterConfiguration;
+  readonly apiServerFiles: readonly HostFile[];
   readonly registration: NodeRegistration;
 }
 
@@ -28,6 +29,7 @@ export const kubeadmFile = ({ cluster, configuration, registration }: KubeadmSet
 /** What kubeadm's phases read on a control plane. `etcdFlags` go at the end of etcd's command line. */
 export const controlPlaneFiles = (settings: KubeadmSettings, etcdFlags: readonly string[]): HostFile[] => [
   { path: `${nodePaths.patches}/etcd+json.json`, content: etcdFlagsPatch(etcdFlags) },
+  ...settings.apiServerFiles,
   kubeadmFile(settings),
 ];
 

@@ -1,8 +1,10 @@
+import { kubeletUnit } from "../artifacts/runtime-files.ts";
 import { script, type Host } from "../clients/host/host.ts";
 import { exclusively } from "../clients/host/lock.ts";
 import { attempt, lastLines, lines } from "../clients/host/run.ts";
 import { shell } from "../clients/host/shell.ts";
 import { KeeladmError } from "../errors.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { redact } from "../redact.ts";
 import { tracedMoments } from "../trace.ts";
 import { baselineFiles, saveBaselineFunction } from "./baseline.ts";
@@ -27,6 +29,8 @@ const kubeadmScript = shell(
     founding_record: nodePaths.founding,
     baseline_dir: nodePaths.baseline,
     baseline_files: baselineFiles,
+    // The CIS Benchmark wants these closed to other users, and kubeadm opens the first each time that it writes it.
+    private_files: [kubeadmPaths.kubeletConfig, kubeletUnit.path, `${kubeletUnit.path}.d/10-kubeadm.conf`],
   },
   saveBaselineFunction,
 );

@@ -26,15 +26,19 @@ export const nodePaths = {
   copiedFiles: `${state}/copied-files`,
   /** Exists from the renewal of a control plane's certificates until its components have restarted. */
   restartDue: `${state}/restart-due`,
+  /** Exists on a control plane while the encryption of Secrets is being turned on. */
+  encryptionStep: `${state}/encryption-step`,
   redirect: `${state}/redirect.json`,
   placed: `${state}/files.json`,
   /** What was at a path before a pool's file took its place. */
   displaced: `${state}/displaced`,
   /** An empty file for each extra image that the host has been sent, named by its SHA-256. */
   loadedImages: `${state}/loaded-images`,
-  // These six are only on a node that joins by itself.
+  // These seven are only on a node that joins by itself.
   bootstrapToken: `${state}/credentials/bootstrap-token`,
   pinnedCa: `${state}/credentials/ca.crt`,
+  /** The kubelet's certificate from a join that did not finish. No second one is given out under its name. */
+  earlierCertificate: `${state}/credentials/kubelet.pem`,
   poolKey: `${state}/credentials/pool-key`,
   /** The last document of its pool that it has applied. */
   poolDocument: `${state}/pool.json`,
@@ -50,8 +54,9 @@ export const nodePaths = {
   edgeToken: "/etc/keeladm/edge-token",
   virtualIpConfig: "/etc/keeladm/keepalived.conf",
   agent: "/opt/keeladm/agent.mjs",
-  /** Exists until a new agent has stayed up. */
+  /** These two exist until a new agent has stayed up. */
   previousAgent: `${state}/agent-previous.mjs`,
+  previousAgentConfig: `${state}/agent-previous.json`,
   poolAgent: "/opt/keeladm/pool-agent.mjs",
   /** The agent's own Node, on a host that has none or an old one. */
   nodeRuntime: "/opt/keeladm/node",
@@ -59,6 +64,11 @@ export const nodePaths = {
   snapshotScript: "/opt/keeladm/snapshot",
   versions: "/opt/keeladm/versions",
   cniConfig: "/etc/cni/net.d/10-keeladm.conflist",
+  /** A link to the CNI plugin that the agent has put beside the others. */
+  cniPluginLink: `${state}/cni-plugin`,
+  /** A file for each pod's sandbox, from that plugin. */
+  sandboxes: "/run/keeladm/sandboxes",
+  metadataGuard: "/opt/keeladm/block-metadata",
   /** On tmpfs, because what is kept here holds a token. */
   runtime: "/run/keeladm",
   operatorLock: "/run/keeladm-operator.lock",

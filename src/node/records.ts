@@ -1,6 +1,7 @@
 import type { HostFile } from "../clients/host/files.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
+import type { Safeguards } from "../kubeadm/safeguards.ts";
 import type { Cni, Kubelet, Role } from "../spec/cluster.ts";
 import { encodeRecord } from "../stored.ts";
 import { nodePaths } from "./paths.ts";
@@ -20,6 +21,8 @@ export interface Founding {
   readonly founders: readonly Member[];
   /** What the founders will be recorded with. Version 1 lacks it. */
   readonly etcdGeneration?: number;
+  /** Those of the cluster that they found, which may be a backup's. Version 1 lacks them. */
+  readonly safeguards?: Safeguards | undefined;
 }
 
 export const foundingVersion = 2;
@@ -41,7 +44,15 @@ export interface NodeRecord {
 export interface AgentConfig {
   readonly cni: Cni["name"];
   readonly podCIDRs: readonly string[];
+  /** Set if the agent enforces NetworkPolicy. It is where containerd looks for CNI plugins. */
+  readonly policyPluginFolder?: string | undefined;
+  /** Set on a control plane, which approves the nodes' certificates. */
+  readonly approves?:
+    | { readonly serving: boolean; readonly hasCloudProvider: boolean; readonly serviceCIDRs: readonly string[] }
+    | undefined;
 }
+
+export const agentConfigVersion = 2;
 
 /** Tells an agent where the control planes are, when none of those that it knows is left to ask. */
 export interface Redirect {
@@ -70,5 +81,9 @@ interface Records {
 }
 
 export function recordFile<Name extends keyof Records>(name: Name, record: Records[Name]): HostFile {
-  return { path: nodePaths[name], content: encodeRecord(record, name === "founding" ? foundingVersion : 1) };
+  const versions: Partial<Record<keyof Records, number>> = {
+    founding: foundingVersion,
+    agentConfig: agentConfigVersion,
+  };
+  return { path: nodePaths[name], content: encodeRecord(record, versions[name] ?? 1) };
 }

@@ -1,15 +1,19 @@
 import type { Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
-import { bootstrapToken } from "../clients/kube/bootstrap-token.ts";
+import { bootstrapToken, vettedGroup } from "../clients/kube/bootstrap-token.ts";
 import { caCertHash } from "../clients/kube/certificates.ts";
 import type { RunOptions } from "../engine/events.ts";
 import { KeeladmError } from "../errors.ts";
+import { configuredFlags, isKubeadmsOwn, pathsIn } from "../kubeadm/control-plane-files.ts";
 import { parseCertificateKey, type JoinInfo } from "../kubeadm/join-info.ts";
 import { ports } from "../kubeadm/paths.ts";
 import { nodePaths } from "../node/paths.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import type { KnownNode } from "../state/cluster-state.ts";
+import { readInventory } from "../state/inventory.ts";
 import { authorityOf } from "../state/observed.ts";
+import { requireVetting } from "./join-tokens.ts";
 import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
 
 export interface JoinInfoOptions extends RunOptions {
@@ -26,13 +30,22 @@ export function createJoinInfo(cluster: Cluster, options: JoinInfoOptions = {}):
   const { controlPlane = false, ttlSeconds = 3600 } = options;
   return inSession(cluster, options, async (session) => {
     const node = await healthyControlPlane(session, await observeOwnHosts(session));
+    const api = await session.controlPlane.apiThrough(node, apiRetrySeconds);
+    requireVetting(await readInventory(api));
+    const lacking = controlPlane ? filesBeyondKeys(node) : [];
+    if (lacking.length > 0)
+      session.emit({
+        type: "warning",
+        text: `kubeadm brings only its own keys; before the join, copy these from ${node.name}: ${lacking.join(" ")}`,
+      });
     const certificateKey = controlPlane ? await uploadKeys(await session.host(node)) : undefined;
     const { token, manifest } = bootstrapToken({
       description: "Made by keeladm join-info create",
       expires: (node.facts?.time ?? Date.now()) + ttlSeconds * 1000,
       signs: true,
+      groups: [vettedGroup],
     });
-    await (await session.controlPlane.apiThrough(node, apiRetrySeconds)).apply(manifest);
+    await api.apply(manifest);
     return {
       endpoint: joinHostPort(node.address ?? node.machine.address, ports.api),
       token,
@@ -41,6 +54,9 @@ export function createJoinInfo(cluster: Cluster, options: JoinInfoOptions = {}):
     };
   });
 }
+
+const filesBeyondKeys = ({ record }: KnownNode): string[] =>
+  record?.controlPlane ? pathsIn(configuredFlags(record.controlPlane)).filter((path) => !isKubeadmsOwn(path)) : [];
 
 async function uploadKeys(host: Host): Promise<string> {
   const config = `--config=${nodePaths.kubeadmConfig}`;

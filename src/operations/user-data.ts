@@ -1,6 +1,6 @@
 import { architectures } from "../artifacts/source.ts";
 import { publishedChecksum, releaseFile } from "../artifacts/upstream.ts";
-import { bootstrapToken } from "../clients/kube/bootstrap-token.ts";
+import { bootstrapToken, vettedGroup } from "../clients/kube/bootstrap-token.ts";
 import type { RunOptions } from "../engine/events.ts";
 import type { Session } from "../engine/session.ts";
 import { KeeladmError, UsageError } from "../errors.ts";
@@ -10,6 +10,7 @@ import type { Cluster } from "../spec/cluster.ts";
 import { quoted } from "../spec/file-error.ts";
 import { readInventory } from "../state/inventory.ts";
 import { authorityOf } from "../state/observed.ts";
+import { requireVetting } from "./join-tokens.ts";
 import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
 
 export interface UserDataOptions extends RunOptions {
@@ -34,7 +35,9 @@ export async function userData(cluster: Cluster, pool: string, options: UserData
     const state = await observeOwnHosts(session);
     const node = await healthyControlPlane(session, state);
     const api = await session.controlPlane.apiThrough(node, apiRetrySeconds);
-    const record = (await readInventory(api)).pools?.find(({ name }) => name === pool);
+    const inventory = await readInventory(api);
+    requireVetting(inventory);
+    const record = inventory.pools?.find(({ name }) => name === pool);
     if (!record?.digest)
       throw new KeeladmError(`the cluster does not know the pool ${pool} yet`, { hint: "Run `keeladm apply` first." });
 
@@ -43,7 +46,7 @@ export async function userData(cluster: Cluster, pool: string, options: UserData
       description: `Lets machines join the pool ${pool}`,
       expires,
       signs: false,
-      groups: [tokenGroupOf(pool)],
+      groups: [vettedGroup, tokenGroupOf(pool)],
     };
     const { token, manifest } = bootstrapToken(purpose);
     const text = selfJoinUserData({

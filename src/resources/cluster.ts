@@ -1,6 +1,7 @@
 import { cordons } from "../engine/drains.ts";
 import { check, type Workflow } from "../engine/resource.ts";
 import { foundingProblems } from "../state/founders.ts";
+import { includedProblems } from "../state/included-files.ts";
 import { addons, networkPlugin, type DesiredAddons } from "./addons/resource.ts";
 import { balancers } from "./balancer/resource.ts";
 import { answeringApi } from "./control-plane/availability.ts";
@@ -36,6 +37,8 @@ import { firewallsAfterPruning, operatingSystems } from "./os/resource.ts";
 import { dueCertificates, expiredCertificates, expiredKubeletCertificates } from "./pki/certificates.ts";
 import { clusterKeys, foundersKeys } from "./pki/keys.ts";
 import { kubernetesFiles } from "./pki/restore-files.ts";
+import { encryptedSecrets, encryptedWrites, secretsKey } from "./pki/secrets-encryption.ts";
+import { servingCertificates } from "./pki/serving-certificates.ts";
 import { preflightChecks } from "./preflight/resource.ts";
 import { departedPools, poolDocuments, selfJoined } from "./self-join/resource.ts";
 import { services, type DesiredServices } from "./services/resource.ts";
@@ -60,7 +63,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
   const resources = [
     check("machine", identityProblems),
     machines(newUid),
-    check("control-plane", creationProblems, foundingProblems, fixedSettingProblems),
+    check("control-plane", includedProblems, creationProblems, foundingProblems, fixedSettingProblems),
     preflightChecks,
     check("node", takeoverProblems),
     previewedEdits(),
@@ -88,6 +91,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     expiredCertificates,
     stagedVersions,
     upgradeSnapshot,
+    secretsKey,
     [founders, brokenControlPlanes],
     answeringApi,
 
@@ -96,7 +100,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     entriesBeforeRejoining,
     deadControlPlanes(desired),
     staleMembers,
-    controlPlanes,
+    controlPlanes("before kubelets"),
     deletedNodes,
     clusterSettings,
     brokenNodes,
@@ -112,6 +116,10 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     ...(extras
       ? [poolDocuments({ contents, ...extras }), selfJoined({ contents, ...extras }), departedPools(prune)]
       : []),
+    servingCertificates,
+    controlPlanes("after kubelets"),
+    encryptedWrites,
+    encryptedSecrets,
     ...(extras ? [unneededEdgeLinks(prune), exposure(prune), edgeLinks] : []),
     readyNodes("unwell", startedAt),
   ];

@@ -5,6 +5,7 @@ import { edgeProbe } from "./exposure/edge.ts";
 import { filesProbe } from "./files/resource.ts";
 import { osProbe } from "./os/facts.ts";
 import { pkiProbe } from "./pki/certificates.ts";
+import { encryptionProbe } from "./pki/secrets-encryption.ts";
 import { servicesProbe } from "./services/resource.ts";
 import { runtimeProbe } from "./software/facts.ts";
 import { runningProbe } from "./software/running.ts";
@@ -19,5 +20,6 @@ export const hostProbes: readonly Probe[] = [
   servicesProbe,
   snapshotsProbe,
   pkiProbe,
+  encryptionProbe,
   edgeProbe,
 ];

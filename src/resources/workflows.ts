@@ -3,6 +3,7 @@ import { check, type Workflow } from "../engine/resource.ts";
 import { isLocal } from "../providers/local/provider.ts";
 import { isReached, type ClusterState } from "../state/cluster-state.ts";
 import type { NewHistory } from "../state/generations.ts";
+import { includedProblems } from "../state/included-files.ts";
 import { isControlPlane } from "../state/observed.ts";
 import { generationNotices } from "./etcd/generations.ts";
 import { withdrawnExposure } from "./exposure/resource.ts";
@@ -29,7 +30,7 @@ export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHist
   const resources = [
     check("machine", (state) => identityProblems({ ...state, uid })),
     machines(uid),
-    check("etcd", (state) => restoreProblems(state, manifest)),
+    check("etcd", includedProblems, (state) => restoreProblems(state, manifest)),
     stoppedOldMembers(oldMembers),
     bundles,
     stamps("control-plane", uid),

@@ -1,7 +1,7 @@
 import { KeeladmError, UsageError } from "../errors.ts";
-import { clusterConfiguration, type ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
+import { everySafeguard, safeguardedKubelet, safeguardsIn, type Safeguards } from "../kubeadm/safeguards.ts";
 import type { Facts } from "../node/facts.ts";
 import type { NodeRecord } from "../node/records.ts";
 import type { Cluster, Pool } from "../spec/cluster.ts";
@@ -14,6 +14,7 @@ import {
   type Observed,
   type ObservedNode,
 } from "./observed.ts";
+import { wantedControlPlane, type WantedControlPlane } from "./wanted-control-plane.ts";
 
 export interface KnownNode extends ObservedNode {
   readonly membership: Membership;
@@ -30,7 +31,7 @@ export interface ReachedNode extends ListedNode {
 }
 
 /** The file beside what was observed, with the conclusions that every resource draws from them. One that observes more adds its fields. */
-export interface ClusterState extends Observed {
+export interface ClusterState extends Observed, WantedControlPlane {
   readonly cluster: Cluster;
   readonly nodes: readonly KnownNode[];
   readonly listed: readonly ListedNode[];
@@ -47,8 +48,7 @@ export interface ClusterState extends Observed {
   readonly backends: readonly string[];
   /** The certificate of the cluster's CA, once it has one. */
   readonly authority: string | undefined;
-  /** What the control planes should run. */
-  readonly configuration: ClusterConfiguration;
+  readonly packagedImages: PackagedImages | undefined;
 }
 
 export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterState {
@@ -62,7 +62,7 @@ export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterSta
   const generation = newestGeneration(observed.nodes.filter((node) => !isStranger(node)));
   const nodes = observed.nodes.map((node): KnownNode => {
     const membership = isStranger(node) ? "foreign" : membershipOf(node, cluster, observed.etcd, generation);
-    const implied = hasJoined({ membership }) ? impliedRecord(node, observed, generation) : undefined;
+    const implied = hasJoined({ membership }) ? impliedRecord(node, membership, observed, generation) : undefined;
     // After a spread, V8 would give each node a shape of its own, and every resource would read them slowly.
     return Object.assign({}, node, { membership, record: node.facts?.record ?? implied });
   });
@@ -73,6 +73,7 @@ export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterSta
   const unfounded = !ours.some(hasRunEtcd);
   const founders = recordedFounders ?? controlPlanes.map(({ name, address = "" }) => ({ name, address }));
   const serving = servingControlPlanes({ nodes });
+  const packagedImages = packagedImagesOf(cluster, observed, ours);
   return {
     ...observed,
     cluster,
@@ -88,8 +89,24 @@ export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterSta
     backends: (unfounded ? founders : serving).flatMap(({ address }) => address ?? []),
     authority: serving.map(authorityOf).find(Boolean),
     generation,
-    configuration: clusterConfiguration(cluster, packagedImagesOf(cluster, observed, ours)),
+    packagedImages,
+    ...wantedControlPlane(cluster, packagedImages, inheritedSafeguards(cluster, observed, ours), observed.included),
   };
+}
+
+/** What the cluster has so far. One that is yet to be made has all. */
+function inheritedSafeguards(
+  { adopted }: Cluster,
+  { api }: Observed,
+  controlPlanes: readonly KnownNode[],
+): Safeguards[] {
+  const running = controlPlanes.filter(hasJoined).flatMap(({ record }) => record?.controlPlane ?? []);
+  if (running.length > 0) return running.map(safeguardsIn);
+  const founded = controlPlanes.flatMap(({ facts }) => facts?.founding?.safeguards ?? []);
+  if (founded.length > 0 || api?.record) return api?.record ? [safeguardsIn(api.record.configuration)] : founded;
+  // Data with no word of its safeguards is from a restore that the last release began.
+  const isNew = controlPlanes.length > 0 && !adopted && !controlPlanes.some(({ facts }) => facts?.hasEtcdData);
+  return isNew ? [everySafeguard] : [];
 }
 
 /** A running cluster keeps the kind of images that it has. A new one takes that of its bundle. */
@@ -112,10 +129,17 @@ function clusterUid({ name }: Cluster, { api, nodes }: Observed): string | undef
   return api?.record?.uid ?? (stamps.find((stamp) => stamp?.clusterName === name) ?? inCloud)?.clusterUid;
 }
 
-function impliedRecord(node: ObservedNode, { api }: Observed, generation: number): NodeRecord | undefined {
+function impliedRecord(
+  node: ObservedNode,
+  membership: Membership,
+  { api }: Observed,
+  generation: number,
+): NodeRecord | undefined {
   const { address, version } = node.kube ?? {};
   if (address === undefined || version === undefined) return undefined;
-  const kubelet = { version, extraArgs: {}, configuration: {} };
+  const plain = { extraArgs: {}, configuration: {} };
+  const recorded = membership === "member" ? api?.record?.configuration : undefined;
+  const kubelet = { version, ...(recorded ? safeguardedKubelet(plain, safeguardsIn(recorded)) : plain) };
   const controlPlane = isControlPlane(node) ? (api?.uploaded ?? api?.record?.configuration) : undefined;
   // Where no control plane has a record, only the cluster can tell. With a lower one, the agent would fence its host.
   return { address, kubelet, controlPlane, etcdGeneration: Math.max(generation, api?.notice?.generation ?? 0) };

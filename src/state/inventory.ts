@@ -17,6 +17,9 @@ export interface ClusterRecord {
   readonly kubeProxyMode: Kubernetes["kubeProxy"]["mode"];
   readonly kubeProxyConfiguration?: Cluster["kubeadm"]["kubeProxyConfiguration"];
   readonly configuration: ClusterConfiguration;
+  /** Of the RBAC that keeladm has granted. Version 1 lacks these two. */
+  readonly rbac?: string;
+  readonly enforcesPolicies?: boolean;
 }
 
 /** A node that keeladm manages. Only these can be pruned, and this is how they are reached once they have left the file. */
@@ -105,7 +108,7 @@ const dataKey = noticeObject.key;
 const entryName = (node: string): string => `keeladm-node-${node}`;
 
 type RecordKind = "cluster" | "node" | "addon" | "exposure" | "pool" | "generation";
-const versionOf = (kind: RecordKind): number => (kind === "addon" ? 2 : 1);
+const versionOf = (kind: RecordKind): number => (kind === "addon" || kind === "cluster" ? 2 : 1);
 
 function configMap(name: string, kind: RecordKind, record: object): Manifest {
   const metadata = { name, namespace: "kube-system", labels: { [recordLabel]: kind } };

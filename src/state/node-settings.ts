@@ -1,6 +1,7 @@
 // What the file asks of one node, in kubeadm's terms and as its record will say.
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { NodeRegistration } from "../kubeadm/node-configuration.ts";
+import { safeguardedKubelet } from "../kubeadm/safeguards.ts";
 import type { KubeadmSettings } from "../node/kubeadm-files.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { KubeletSettings, NodeRecord } from "../node/records.ts";
@@ -8,7 +9,7 @@ import type { ClusterState, ListedNode } from "./cluster-state.ts";
 import { isControlPlane } from "./observed.ts";
 
 export function registrationOf(
-  { cluster }: ClusterState,
+  { cluster, safeguards }: ClusterState,
   { name, role, address = "", secondAddress, pool, facts }: ListedNode,
 ): NodeRegistration {
   return {
@@ -17,7 +18,7 @@ export function registrationOf(
     address,
     secondAddress,
     taints: pool.taints,
-    kubelet: pool.kubelet,
+    kubelet: safeguardedKubelet(pool.kubelet, safeguards),
     localHost: facts?.localHost ?? false,
     lacksResolved: facts?.runsResolved === false && (facts.localHost || !cluster.adopted),
     patchesFolder: nodePaths.patches,
@@ -30,11 +31,12 @@ export function kubeadmSettingsOf(
   node: ListedNode,
   configuration: ClusterConfiguration = state.configuration,
 ): KubeadmSettings {
-  return { cluster: state.cluster, configuration, registration: registrationOf(state, node) };
+  const { cluster, apiServerFiles } = state;
+  return { cluster, configuration, apiServerFiles, registration: registrationOf(state, node) };
 }
 
-export function wantedKubelet({ cluster }: ClusterState, { pool }: ListedNode): KubeletSettings {
-  return { version: cluster.kubernetes.version, ...pool.kubelet };
+export function wantedKubelet({ cluster, safeguards }: ClusterState, { pool }: ListedNode): KubeletSettings {
+  return { version: cluster.kubernetes.version, ...safeguardedKubelet(pool.kubelet, safeguards) };
 }
 
 export function wantedRecord(state: ClusterState, node: ListedNode): NodeRecord {

@@ -4,6 +4,7 @@ import type { NodeSummary } from "../clients/kube/objects.ts";
 import { labelOf } from "../clients/ssh/connections.ts";
 import type { ConnectionFailure } from "../clients/ssh/errors.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import type { IncludedFiles } from "../kubeadm/hardening.ts";
 import type { Facts } from "../node/facts.ts";
 import type { Machine } from "../providers/machine.ts";
 import type { Pool, Role } from "../spec/cluster.ts";
@@ -20,6 +21,8 @@ export interface Observed {
   readonly etcd: readonly EtcdMember[] | undefined;
   /** The file's bundles, by their manifests. One that cannot be read matters only once a host needs something. */
   readonly bundles?: readonly (Bundle | Problem)[];
+  /** The same holds for these: that they cannot be read matters only to a run that changes a control plane. */
+  readonly included?: IncludedFiles | Problem;
 }
 
 export interface ObservedApi extends Inventory {

@@ -5,7 +5,7 @@ import { statusOf } from "../../src/operations/status.ts";
 import { hostsToReset } from "../../src/resources/membership/teardown.ts";
 import { restoreProblems } from "../../src/resources/recovery/restore.ts";
 import { describeProblem } from "../../src/state/problem.ts";
-import { apply, plan, recover, restore, runningCluster } from "../model/runs.ts";
+import { apply, olderCluster, plan, recover, restore, runningCluster } from "../model/runs.ts";
 import { addressOf, loseFile } from "../model/world.ts";
 
 const refusal = (text) => [expect.stringContaining(text)];
@@ -63,7 +63,7 @@ describe("after a restore onto a new host", () => {
 });
 
 test("a backup of encrypted Secrets is not restored under an API server that could not read them", async () => {
-  const world = await runningCluster(1, 0);
+  const world = await olderCluster(1, 0);
   const { uid: clusterUid, configuration } = world.record;
   const backup = {
     clusterName: "prod",

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { kubeadmPaths, manifestPath } from "../../src/kubeadm/paths.ts";
 import { runningProbe } from "../../src/resources/software/running.ts";
 import { drift, podWith } from "../model/histories.ts";
-import { apply, plan, runningCluster } from "../model/runs.ts";
+import { apply, olderCluster, plan, runningCluster } from "../model/runs.ts";
 
 const apiServer = manifestPath("kube-apiserver");
 const refusal = (text) => [expect.stringContaining(text)];
@@ -97,7 +97,7 @@ describe("the kubelet's files", () => {
 
 describe("a manifest that was edited by hand", () => {
   async function edited(flag, { adopted = false, count = 1, extraArgs = {} } = {}) {
-    const world = await runningCluster(count, 0, { kubernetes: { version: "1.33.4", apiServer: { extraArgs } } });
+    const world = await olderCluster(count, 0, { apiServer: { extraArgs } });
     const host = world.host("cp-1");
     host.identity = { ...host.identity, adopted };
     await apply(world);
@@ -144,6 +144,12 @@ describe("a manifest that was edited by hand", () => {
     expect(plan(world).refusals).toEqual(refusal("no Secret could be read"));
     world.file.kubernetes.apiServer.extraArgs["encryption-provider-config"] = "/etc/key";
     expect(plan(world)).toMatchObject({ refusals: [], outline: ["update-control-plane cp-1", "configure-cluster"] });
+  });
+
+  test("keeps the user's key also where the file asks for keeladm's", async () => {
+    const world = await edited("--encryption-provider-config=/etc/key");
+    world.file.kubernetes.encryptSecrets = true;
+    expect(plan(world).refusals).toEqual(refusal("no Secret could be read"));
   });
 
   test("is not taken back to an older minor version after an upgrade past keeladm", async () => {

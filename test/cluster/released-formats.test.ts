@@ -11,10 +11,10 @@ import { hostProbes } from "../../src/resources/probes.ts";
 import { withBackup } from "../../src/resources/recovery/backup-file.ts";
 import { restoreProblems } from "../../src/resources/recovery/restore.ts";
 import { decodePoolDocument } from "../../src/resources/self-join/pool-document.ts";
-import { runningCluster } from "../model/runs.ts";
+import { olderCluster } from "../model/runs.ts";
 
 test("a backup with no list of files is opened, and can be restored", async () => {
-  const world = await runningCluster(1, 0);
+  const world = await olderCluster(1, 0);
   const { uid: clusterUid, configuration } = world.record;
   const manifest = { clusterUid, clusterName: "prod", createdAt: "2026-01-01T00:00:00Z", configuration, members: [] };
   const keys = [

@@ -134,14 +134,6 @@ test("files that restart a unit go to control planes in turn, and others to all 
   ]);
 });
 
-test("the encryption of Secrets cannot be turned on or off in a running cluster", async () => {
-  for (const encryptSecrets of [true, false]) {
-    const world = await runningCluster(1, 0, { kubernetes: { version: "1.33.4", encryptSecrets } });
-    world.file.kubernetes.encryptSecrets = !encryptSecrets;
-    expect(plan(world).refusals).toEqual([expect.stringMatching(/cannot be changed.*encryption-provider-config/)]);
-  }
-});
-
 test("a virtual IP is added to a running cluster and taken away again", async () => {
   const world = await runningCluster(3, 0);
   const served = () => world.host("cp-2").activeUnits.includes("keeladm-virtual-ip.service");

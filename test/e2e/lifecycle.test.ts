@@ -4,7 +4,18 @@ import { kubectlFor } from "./support/cli.ts";
 import { watchEtcd } from "./support/etcd-log.ts";
 import { Lab } from "./support/lab.ts";
 import { packages, previousVersion, version } from "./support/machine.ts";
-import { fetchAcrossNodes, listEtcdMembers, readyNodes, startControlledPod, votersIn } from "./support/workloads.ts";
+import {
+  fetchAcrossNodes,
+  listEtcdMembers,
+  networkPolicy,
+  pod,
+  readyNodes,
+  serve,
+  startControlledPod,
+  startPods,
+  storedSecret,
+  votersIn,
+} from "./support/workloads.ts";
 
 // One cluster from its making to its end. Each test starts from where the last one left it.
 const lab = new Lab("lifecycle", previousVersion);
@@ -30,6 +41,27 @@ test("apply makes a cluster whose pods reach each other by name, and a second ru
   expect((await keeladm.ok("apply")).stdout).toContain("Nothing to do");
   expect((await fetchAcrossNodes(kubectl, "w1", "cp1")).page).toBe("hello");
   await note(kubectl, "1-made");
+});
+
+test("it is safe unasked: a policy denies, etcd holds no Secret as text, and logs come from a verified kubelet", async () => {
+  const kubectl = await kubectlFor(keeladm);
+  const from = [{ podSelector: { matchLabels: { app: "friend" } } }];
+  const policy = networkPolicy("web", { podSelector: { matchLabels: { app: "web" } }, ingress: [{ from }] });
+  const clients = ["friend", "stranger"].map((name) => pod(name, { nodeName: "cp1" }));
+  await startPods(kubectl, policy, pod("web", { nodeName: "w1" }, serve), ...clients);
+  const addressOf = async (name) => (await kubectl.json("get", "pod", name)).status.podIP;
+  const fetchPage = `timeout 2 wget -qO- http://${await addressOf("web")} || echo denied`;
+  await expect.poll(() => kubectl.ok("exec", "friend", "--", "sh", "-c", fetchPage)).toBe("hello");
+  expect(await kubectl.ok("exec", "stranger", "--", "sh", "-c", fetchPage)).toBe("denied");
+
+  expect(await kubectl.ok("logs", "web")).toContain(await addressOf("friend"));
+  const flags = await lab.sh("cp1", "ps -o args= -C kube-apiserver");
+  expect(flags).toContain("--kubelet-certificate-authority=/etc/kubernetes/pki/ca.crt");
+
+  await kubectl.ok("create", "secret", "generic", "vault", "--from-literal=word=open-sesame");
+  const stored = await storedSecret(lab, "cp1", "vault");
+  expect([stored.startsWith("k8s:enc:secretbox:"), stored.includes("open-sesame")]).toEqual([true, false]);
+  await kubectl.ok("delete", "pod", "web", "friend", "stranger", "--wait=false");
 });
 
 test("two control planes are added, and the worker's balancer follows", async () => {
@@ -86,6 +118,7 @@ test("with every control plane lost, a backup brings the cluster back on a new h
   const kubectl = await kubectlFor(keeladm);
   expect(await notes(kubectl)).toBe("1-made 2-lost");
   expect(await voters("new")).toEqual(["new"]);
+  expect(atob((await kubectl.json("get", "secret", "vault")).data.word)).toBe("open-sesame");
   expect(await readyNodes(kubectl)).toEqual(["new", "w1"]);
   await startControlledPod(kubectl, "after", "w1");
   expect((await kubectl.json("get", "pod", "app-0")).status.containerStatuses).toMatchObject([
@@ -97,6 +130,6 @@ test("with every control plane lost, a backup brings the cluster back on a new h
 test("destroy takes the cluster off its hosts", async () => {
   await keeladm.ok("destroy", "--confirm", "lab");
   const leftovers =
-    "find /var/lib/keeladm /etc/kubernetes /var/lib/etcd -type f 2>/dev/null; ps -o comm= -C kubelet,etcd";
+    "find /var/lib/keeladm /etc/kubernetes /var/lib/etcd /var/log/kubernetes /usr/lib/cni/keeladm* -type f 2>/dev/null; ps -o comm= -C kubelet,etcd; nft list chains | grep keeladm";
   for (const name of ["new", "w1"]) expect(await lab.sh(name, `set +e; ${leftovers}; true`)).toBe("");
 });

@@ -5,6 +5,7 @@ import { sha256 } from "../../src/clients/host/files.ts";
 import { KeeladmError } from "../../src/errors.ts";
 import { derivedFiles, sharedKeyPaths } from "../../src/kubeadm/control-plane-files.ts";
 import { affectedComponents, differences } from "../../src/kubeadm/differences.ts";
+import { encryptsSecrets } from "../../src/kubeadm/encryption.ts";
 import { components, encryptionConfigPath, kubeadmPaths, manifestPath } from "../../src/kubeadm/paths.ts";
 import { kubeletFiles } from "../../src/node/baseline.ts";
 import { nodePaths, units } from "../../src/node/paths.ts";
@@ -114,6 +115,8 @@ function register({ world, name, host }) {
 function recordJoin(host, record) {
   assert.equal(host.versions.kubelet, record.kubelet.version, "it joins with another version");
   Object.assign(host, { founding: undefined, joinPending: false, restored: undefined, record });
+  host.writesPlainSecrets =
+    record.controlPlane && (!encryptsSecrets(record.controlPlane) || host.encryptionMode === "reads");
 }
 
 function label(subject, { name, pool }) {
@@ -225,6 +228,39 @@ export const effects = {
       );
     world.record = record;
   },
+  *"share-secrets-key"({ world }, names) {
+    for (const name of names) {
+      Object.assign(world.host(name), { encryptionMode: "reads" });
+      addFiles(world.host(name), encryptionConfigPath);
+      yield;
+      world.host(name).encryptionStep = "reads";
+    }
+  },
+  *"encrypt-new-secrets"(subject) {
+    const { world, host } = subject;
+    for (const { address } of world.members)
+      assert(encryptsSecrets(world.hosts.get(address).record.controlPlane), "an API server could not read them");
+    Object.assign(host, { encryptionStep: "reads", encryptionMode: "writes" });
+    yield;
+    host.writesPlainSecrets = false;
+    yield;
+    host.encryptionStep = "writes";
+  },
+  *"encrypt-old-secrets"(subject, names) {
+    const world = api(subject);
+    assert(!names.some((name) => world.host(name).writesPlainSecrets), "an API server still writes plain text");
+    world.hasPlainSecrets = false;
+    for (const name of names) {
+      yield;
+      world.host(name).encryptionStep = undefined;
+    }
+  },
+  "check-kubelet-certificates"({ world }, { kubelets }) {
+    const behind = kubelets.find(
+      ({ address }) => !world.hosts.get(address).record.kubelet.configuration.serverTLSBootstrap,
+    );
+    if (behind) throw new KeeladmError(`gave up waiting for ${behind.name}`);
+  },
   "clear-node": clear,
   *"join-node"(subject, { entry, record, labelling, deletesNode }) {
     const { world, name, host, keyHolder } = subject;
@@ -236,6 +272,7 @@ export const effects = {
     host.joinPending = true;
     if (entry.role === "control-plane") {
       takeKeys(host, keyHolder.keys);
+      host.encryptionMode = keyHolder.encryptionMode;
       yield;
       assert(!world.memberAt(entry.address), "etcd has a member at its address");
       assert(

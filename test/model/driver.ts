@@ -7,6 +7,7 @@ import { cordons } from "../../src/engine/drains.ts";
 import { holdsMajority } from "../../src/engine/hosts/locks.ts";
 import { KeeladmError, RefusedError } from "../../src/errors.ts";
 import { ports } from "../../src/kubeadm/paths.ts";
+import { policiesPath } from "../../src/policy/objects.ts";
 import { findKeyHolder } from "../../src/state/cluster-state.ts";
 import { describeProblem } from "../../src/state/problem.ts";
 import { effects, withoutNulls } from "./changes.ts";
@@ -78,7 +79,8 @@ export class ModelRun {
         const { annotations, unschedulable } = world.nodes.get(basename(path));
         return patch(path, change({ metadata: { annotations }, spec: { unschedulable } }));
       },
-      async list(_path, _pick, { fieldSelector } = {}) {
+      async list(path, _pick, { fieldSelector } = {}) {
+        if (path === policiesPath) return { items: world.policies };
         world.pods = world.pods.filter(({ node }) => fieldSelector !== `spec.nodeName=${node}`);
         return { items: fieldSelector ? [] : world.pods.map((pod) => [pod]) };
       },

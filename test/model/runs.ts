@@ -109,6 +109,15 @@ export async function runningCluster(controlPlanes, workers, file = {}) {
   return world;
 }
 
+export const safeguards = (value) => ({ encryptSecrets: value, audit: value, verifyKubelets: value, cis: value });
+
+/** As one that was made before there were safeguards: it has none, and its file does not mention them. */
+export async function olderCluster(controlPlanes, workers, kubernetes = {}) {
+  const wanted = { version: "1.33.4", ...kubernetes };
+  const world = await runningCluster(controlPlanes, workers, { kubernetes: { ...wanted, ...safeguards(false) } });
+  return Object.assign(world, { hasPlainSecrets: true, file: { ...world.file, kubernetes: wanted } });
+}
+
 /** Runs `apply` one step further each time, on a new world, and returns the first that it leaves as `wanted`. */
 export async function killedWhen(makeWorld, wanted, options = {}) {
   for (let killAfter = 0; ; killAfter++) {

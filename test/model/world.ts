@@ -52,11 +52,14 @@ export const noKubernetes = () => ({
   certificates: [],
   interrupted: undefined,
   restartDue: false,
+  encryptionMode: undefined,
+  encryptionStep: undefined,
   driftedFiles: [],
   // Beyond the real facts: whose keys it has, which etcd member its data is of, and a backup that it has yet to start on.
   keys: undefined,
   memberId: undefined,
   restored: undefined,
+  writesPlainSecrets: false,
 });
 
 export const freshHost = (hostName, address, machineId) => ({
@@ -118,6 +121,8 @@ export class World {
   record;
   addons = [];
   notice;
+  /** As NAMESPACE/NAME. */
+  policies = [];
   /** As `riskTo` gives them. */
   pods = [];
   /** What is on the operator's disk. */

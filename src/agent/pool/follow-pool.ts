@@ -11,7 +11,7 @@ import { redact } from "../../redact.ts";
 import { labelChanges } from "../../resources/membership/labels-and-taints.ts";
 import { decodePoolDocument, encodePoolDocument, type PoolDocument } from "../../resources/self-join/pool-document.ts";
 import { encodeRecord } from "../../stored.ts";
-import { ownClientCertificate, throughBalancer } from "../follow-nodes.ts";
+import { ownClientCertificate, throughBalancer } from "../api.ts";
 import { readProgress } from "../report.ts";
 import { downloadsFolder, type PoolRun } from "./context.ts";
 import { fetchDocument } from "./fetch.ts";
@@ -58,6 +58,7 @@ async function finishJoining({ log }: PoolRun, api: KubeClient, name: string): P
   await api.update<Node>(nodePath(name), (node) => ({
     metadata: labelChanges(pool, summariseNode(node)).patch().metadata,
   }));
+  await rm(nodePaths.earlierCertificate, { force: true });
   await rm(nodePaths.bootstrapToken);
   log(`joined as ${name}`);
 }

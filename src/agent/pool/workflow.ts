@@ -29,6 +29,7 @@ import { registrationOf, wantedRecord } from "../../state/node-settings.ts";
 import { encodeRecord } from "../../stored.ts";
 import type { PoolRun } from "./context.ts";
 import { driverInPlace } from "./driver.ts";
+import { earlierCertificate, putEarlierCertificateBack } from "./earlier-certificate.ts";
 
 const checks = [check("machine", identityProblems), preflightChecks];
 
@@ -51,6 +52,7 @@ export async function joinWith(run: PoolRun, document: PoolDocument, token: stri
   const resources = [
     ...checks,
     stamps("worker", document.clusterUid),
+    earlierCertificate,
     brokenNodes,
     software(),
     poolFiles(desired.contents, "new"),
@@ -125,6 +127,7 @@ const ownProgram = ({ program }: PoolRun): Resource => ({
 
 const joinByToken = onHost<readonly HostFile[]>("join-node", async (host, files, { kubeadm, signal }) => {
   await writeFiles(host, files);
+  await putEarlierCertificateBack(host);
   await runToJoin(host, joinArguments, kubeadm, signal);
 });
 

@@ -8,17 +8,21 @@ const randomText = (length: number): string =>
   Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("");
 const loanMinutes = 15;
 
+/** The controller manager gives a token of this group a certificate under any node's name. */
+const kubeadmsGroup = "system:bootstrappers:kubeadm:default-node-token";
+/** For tokens that leave keeladm's hands. The control planes' agents approve their requests, for names that are free. */
+export const vettedGroup = "system:bootstrappers:keeladm";
+
 export interface TokenPurpose {
   readonly description: string;
   /** In milliseconds since 1970, by the cluster's clock. */
   readonly expires: number;
   /** Has the controller manager sign `cluster-info` with it, which a join without a discovery file needs. */
   readonly signs: boolean;
-  /** Beyond kubeadm's own. */
-  readonly groups?: readonly string[];
+  readonly groups: readonly string[];
 }
 
-export function bootstrapToken({ description, expires, signs, groups = [] }: TokenPurpose): {
+export function bootstrapToken({ description, expires, signs, groups }: TokenPurpose): {
   token: string;
   manifest: Manifest;
 } {
@@ -35,7 +39,7 @@ export function bootstrapToken({ description, expires, signs, groups = [] }: Tok
       expiration: new Date(expires).toISOString().replace(/\.\d+/, ""),
       "usage-bootstrap-authentication": "true",
       ...(signs && { "usage-bootstrap-signing": "true" }),
-      "auth-extra-groups": ["system:bootstrappers:kubeadm:default-node-token", ...groups].join(","),
+      "auth-extra-groups": groups.join(","),
     },
   };
   return { token: `${id}.${secret}`, manifest };
@@ -51,6 +55,7 @@ export async function withBootstrapToken(
     description: "Lets keeladm join one node",
     expires: clusterTime + loanMinutes * 60_000,
     signs: false,
+    groups: [kubeadmsGroup],
   });
   const revoke = (): Promise<void> => client.delete(pathOf(manifest)).catch(() => {});
   await client.apply(manifest);

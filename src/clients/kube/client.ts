@@ -66,8 +66,10 @@ export class KubeClient {
     path: string,
     resourceVersion: string,
     seconds: number,
+    selectors: Record<string, string> = {},
   ): AsyncGenerator<WatchEvent<T>> {
     const query = new URLSearchParams({
+      ...selectors,
       watch: "1",
       resourceVersion,
       allowWatchBookmarks: "true",

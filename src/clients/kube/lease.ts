@@ -1,4 +1,5 @@
 import { KeeladmError } from "../../errors.ts";
+import { hasStatus } from "../http.ts";
 import type { KubeClient } from "./client.ts";
 import type { KubeObject } from "./objects.ts";
 
@@ -16,33 +17,36 @@ export interface LeaseRequest {
   readonly seconds: number;
 }
 
-/** Work that fails keeps the lease until it runs out, so that others do not follow into the same failure at once. */
-export async function withLease(
-  client: KubeClient,
-  { name, holder, seconds }: LeaseRequest,
-  work: () => Promise<void>,
-): Promise<void> {
-  const path = `/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`;
-  await client.apply({
-    apiVersion: "coordination.k8s.io/v1",
-    kind: "Lease",
-    metadata: { name, namespace: "kube-system" },
-  });
-  await client.update<Lease>(
-    path,
-    ({ spec: { holderIdentity = holder, renewTime = "", leaseDurationSeconds = 0 } = {} }) => {
-      if (holderIdentity !== holder && Date.parse(renewTime) + leaseDurationSeconds * 1000 > Date.now()) {
-        throw new KeeladmError(`it is the turn of ${holderIdentity}`);
-      }
-      return {
-        spec: {
-          holderIdentity: holder,
-          leaseDurationSeconds: seconds,
-          renewTime: new Date().toISOString().replace("Z", "000Z"),
-        },
-      };
+const leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+
+/** Takes or renews a lease in kube-system, if it can. Returns who holds it. */
+export async function takeLease(client: KubeClient, { name, holder, seconds }: LeaseRequest): Promise<string> {
+  const path = `${leasesPath}/${name}`;
+  const lease = await client.get<Lease>(path);
+  const { holderIdentity = holder, renewTime = "", leaseDurationSeconds = 0 } = lease?.spec ?? {};
+  if (holderIdentity !== holder && Date.parse(renewTime) + leaseDurationSeconds * 1000 > Date.now())
+    return holderIdentity;
+  const body = {
+    metadata: { name, resourceVersion: lease?.metadata.resourceVersion },
+    spec: {
+      holderIdentity: holder,
+      leaseDurationSeconds: seconds,
+      renewTime: new Date().toISOString().replace("Z", "000Z"),
     },
-  );
+  };
+  try {
+    await client.send(lease ? { method: "PUT", path, body } : { method: "POST", path: leasesPath, body });
+    return holder;
+  } catch (error) {
+    if (!hasStatus(error, 409)) throw error;
+    return takeLease(client, { name, holder, seconds });
+  }
+}
+
+/** Work that fails keeps the lease until it runs out, so that others do not follow into the same failure at once. */
+export async function withLease(client: KubeClient, request: LeaseRequest, work: () => Promise<void>): Promise<void> {
+  const holder = await takeLease(client, request);
+  if (holder !== request.holder) throw new KeeladmError(`it is the turn of ${holder}`);
   await work();
-  await client.patch(path, { spec: { holderIdentity: null } });
+  await client.patch(`${leasesPath}/${request.name}`, { spec: { holderIdentity: null } });
 }

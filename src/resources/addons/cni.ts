@@ -22,6 +22,7 @@ const flannel: Chart = (cluster, mtu) => ({
   values: {
     podCidr: podRange(cluster, 4) ?? "",
     podCidrv6: podRange(cluster, 6),
+    netpol: { enabled: cluster.network.enforcePolicies },
     flannel: { mtu, args: flannelArguments(cluster) },
   },
 });

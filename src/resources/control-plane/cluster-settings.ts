@@ -2,11 +2,14 @@ import type { Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { describeDifference, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
+import { verifiesKubelets } from "../../kubeadm/safeguards.ts";
 import { findKeyHolder, hasJoined, type ClusterState } from "../../state/cluster-state.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { isControlPlane, isListed } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
+import { enforcesPolicies, observePolicies, policyChangeIn } from "../network/enforcement.ts";
 import { configureCluster } from "./configure-cluster.ts";
+import { rbacDigest } from "./rbac.ts";
 
 /** Whether the cluster as a whole is still on record with another version than the file's. */
 export function isUpgrading({ api, configuration }: ClusterState): boolean {
@@ -22,9 +25,18 @@ function configurationOf(state: ClusterState): Change[] {
     api?.record && kubeProxy.enabled
       ? differences(api.record.kubeProxyConfiguration ?? {}, cluster.kubeadm.kubeProxyConfiguration)
       : [];
-  if (api?.record && changes.length + forProxy.length === 0) return [];
+  const [isOutdated, policies] = [
+    changes.length + forProxy.length > 0,
+    isNew(state) ? undefined : policyChangeIn(state),
+  ];
+  if (api?.record?.rbac === rbacDigest && !isOutdated && !policies) return [];
 
   const holder = findKeyHolder(state);
+  // A file that sets the API server's flag by itself also sees to the kubelets.
+  const [verifiedBefore, verifies] = [
+    previous !== undefined && verifiesKubelets(previous),
+    state.safeguards.verifyKubelets,
+  ];
   const input = {
     via: holder?.name ?? "",
     // The host's copy is as old as its last change, and kube-proxy's part of it may have changed since.
@@ -34,6 +46,8 @@ function configurationOf(state: ClusterState): Change[] {
     uploads: changes.length > 0,
     upgrades: previous !== undefined && versionOf(previous) !== versionOf(configuration),
     updatesKubeProxy: forProxy.length > 0,
+    serverTlsBootstrap:
+      verifiedBefore === verifies || verifies !== verifiesKubelets(configuration) ? undefined : verifies,
     record: {
       uid,
       name: cluster.name,
@@ -41,6 +55,8 @@ function configurationOf(state: ClusterState): Change[] {
       kubeProxyMode: kubeProxy.mode,
       kubeProxyConfiguration: cluster.kubeadm.kubeProxyConfiguration,
       configuration,
+      rbac: rbacDigest,
+      enforcesPolicies: enforcesPolicies(cluster),
     },
   };
   const first = cluster.adopted ? "it has no record of keeladm yet" : "it has no add-ons yet";
@@ -48,8 +64,12 @@ function configurationOf(state: ClusterState): Change[] {
     ...(input.upgrades || input.updatesKubeProxy ? ["kube-proxy"] : []),
     ...(input.upgrades ? ["CoreDNS"] : []),
   ];
-  const reason = api?.record ? "kubeadm's record of the configuration is out of date" : first;
-  return [configureCluster(undefined, input, { reason, values: [...changes, ...forProxy], restarts })];
+  const later = isOutdated
+    ? "kubeadm's record of the configuration is out of date"
+    : "keeladm's own settings in it are out of date";
+  const reason = [api?.record ? later : first, policies?.reason ?? []].flat().join("; ");
+  const values = [...changes, ...forProxy];
+  return [configureCluster(undefined, input, { reason, values, restarts, removes: policies?.removes })];
 }
 
 const isNew = ({ api, cluster }: ClusterState): boolean => !api?.record && !cluster.adopted;
@@ -57,6 +77,7 @@ const isNew = ({ api, cluster }: ClusterState): boolean => !api?.record && !clus
 /** What kubeadm keeps in the cluster follows the control planes, so that a node which joins gets what they run. */
 export const clusterSettings: Resource = {
   name: "control-plane",
+  observe: (state, context) => (isNew(state) ? Promise.resolve({}) : observePolicies(state, context)),
   diff: (state) => ({ changes: isNew(state) ? [] : configurationOf(state) }),
 };
 

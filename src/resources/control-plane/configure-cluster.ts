@@ -1,8 +1,9 @@
+import { parseDocument } from "yaml";
 import { writeFiles } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { run } from "../../clients/host/run.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import { systemPath, type Pod } from "../../clients/kube/objects.ts";
+import { systemPath, type ConfigMap, type Manifest, type Pod } from "../../clients/kube/objects.ts";
 import { rollOut } from "../../clients/kube/roll-out.ts";
 import { inCluster } from "../../engine/change.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
@@ -14,8 +15,8 @@ import { runKubeadm } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { saveClusterRecord, type ClusterRecord } from "../../state/inventory.ts";
 import { allFinished, waitUntilClear, type Timeout } from "../../wait.ts";
-import { agentRbac } from "./agent-rbac.ts";
 import { packagedCorefile } from "./packaged-dns.ts";
+import { clusterRbac } from "./rbac.ts";
 
 const configFlag = `--config=${nodePaths.kubeadmConfig}`;
 
@@ -28,6 +29,8 @@ interface ClusterSetup {
   readonly uploads: boolean;
   readonly upgrades: boolean;
   readonly updatesKubeProxy: boolean;
+  /** Set if it changes. */
+  readonly serverTlsBootstrap: boolean | undefined;
   readonly record: ClusterRecord;
 }
 
@@ -38,7 +41,10 @@ export const configureCluster = inCluster<ClusterSetup>("configure-cluster", asy
   const kubeadm = (...args: string[]): Promise<void> => runKubeadm(host, args, context.kubeadm);
 
   // First, since no node is Ready until its agent can read the Nodes.
-  await allFinished(agentRbac.map((manifest) => api.apply(manifest)));
+  const isNamespace = ({ kind }: Manifest): boolean => kind === "Namespace";
+  for (const manifests of [clusterRbac.filter(isNamespace), clusterRbac.filter((each) => !isNamespace(each))])
+    await allFinished(manifests.map((manifest) => api.apply(manifest)));
+  if (setup.serverTlsBootstrap !== undefined) await setServerTlsBootstrap(api, setup.serverTlsBootstrap);
   if (setup.kubeadm) await writeFiles(host, [kubeadmFile(setup.kubeadm)]);
   if (setup.isNew && configuration.imageRepository === packagedRepository)
     await api.apply(packagedCorefile(dnsDomainOf(configuration)));
@@ -62,6 +68,14 @@ export const configureCluster = inCluster<ClusterSetup>("configure-cluster", asy
   }
   await saveClusterRecord(api, setup.record);
 });
+
+/** In the cluster's KubeletConfiguration, so that a node which joins by plain kubeadm has it too. */
+async function setServerTlsBootstrap(api: KubeClient, isOn: boolean): Promise<void> {
+  const path = systemPath("configmaps/kubelet-config");
+  const settings = parseDocument((await api.send<ConfigMap>({ path })).data?.kubelet ?? "");
+  settings.set("serverTLSBootstrap", isOn);
+  await api.patch(path, { data: { kubelet: settings.toString() } });
+}
 
 function dnsDomainOf(configuration: ClusterConfiguration): string {
   return (configuration.networking as { dnsDomain?: string }).dnsDomain ?? "cluster.local";

@@ -5,8 +5,8 @@ import type { Resource } from "../../engine/resource.ts";
 import { versionOf, type ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { configuredFlags } from "../../kubeadm/control-plane-files.ts";
 import type { Difference } from "../../kubeadm/differences.ts";
-import { encryptionFlag } from "../../kubeadm/encryption.ts";
-import { components, manifestPath, type ComponentName } from "../../kubeadm/paths.ts";
+import { encryptionFlag, encryptsSecrets } from "../../kubeadm/encryption.ts";
+import { components, encryptionConfigPath, manifestPath, type ComponentName } from "../../kubeadm/paths.ts";
 import { handEdits } from "../../kubeadm/static-pod.ts";
 import type { DriftedFile } from "../../node/baseline.ts";
 import { kubeadmFile } from "../../node/kubeadm-files.ts";
@@ -92,9 +92,11 @@ export function editsOf(name: ComponentName, node: ListedNode, state: ClusterSta
 const isSetBy = (configuration: ClusterConfiguration, name: ComponentName, { path }: Difference): boolean =>
   configuredFlags(configuration, [name]).some(([flag]) => path === `--${flag}`);
 
-/** Without that flag, no Secret could be read. */
+/** Without that flag, or with keeladm's key in the place of the user's, no Secret could be read. */
 const losesEncryption = (name: ComponentName, edit: Difference, { configuration }: ClusterState): boolean =>
-  edit.path === `--${encryptionFlag}` && edit.from !== undefined && !isSetBy(configuration, name, edit);
+  edit.path === `--${encryptionFlag}` &&
+  edit.from !== undefined &&
+  (encryptsSecrets(configuration) ? edit.from !== encryptionConfigPath : !isSetBy(configuration, name, edit));
 
 /**
  * Whether a manifest is written anew for its edits alone. An adopted node's owner may have made them long before there was

@@ -28,7 +28,9 @@ import {
 } from "../../state/cluster-state.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { isControlPlane } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
 import { reissueServingCertificates } from "../pki/renew-certificates.ts";
+import { awaitsKubelets } from "../pki/serving-certificates.ts";
 import { provideImages } from "../runtime/images.ts";
 import { installPrograms } from "../software/programs.ts";
 import { imageNeedsOf, imageRequestOf, type ImageRequest } from "../software/supply.ts";
@@ -146,16 +148,29 @@ export const brokenControlPlanes: Resource = {
   diff: (state) => (state.api ? {} : updatesOf(state, true)),
 };
 
-export const controlPlanes: Resource = {
+/** They go before the kubelets, which may not get ahead of them, unless they are about to check the kubelets' certificates. */
+export const controlPlanes = (turn: "before kubelets" | "after kubelets"): Resource => ({
   name: "control-plane",
   diff(state) {
+    const isLate = awaitsKubelets(state) && !state.controlPlanes.filter(hasJoined).some(needsRepair);
+    if (isLate !== (turn === "after kubelets")) return {};
     const { changes, problems } = updatesOf(state, false);
     // A silent control plane may have missed its update, and no kubelet may get ahead of its API server.
     const isLeftOut = isUpgrading(state) && !changes.some(impactOf);
     return {
       changes,
-      problems: [...problems, ...(isLeftOut ? silentControlPlaneProblems(state) : [])],
+      problems: [
+        ...problems,
+        ...(isLeftOut ? silentControlPlaneProblems(state) : []),
+        ...(isLate && isUpgrading(state) ? [upgradeBesideVerifying] : []),
+      ],
       warnings: state.controlPlanes.filter(hasJoined).flatMap((node) => keptEditWarnings(node, state)),
     };
   },
+});
+
+const upgradeBesideVerifying: Problem = {
+  message: "verifyKubelets changes the kubelets first, and an upgrade the control planes",
+  hint: "Apply one, and then the other.",
+  unsafe: true,
 };

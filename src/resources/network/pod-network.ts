@@ -3,7 +3,9 @@ import { script, type Host } from "../../clients/host/host.ts";
 import { attempt, lines, run } from "../../clients/host/run.ts";
 import { KeeladmError } from "../../errors.ts";
 import { nodePaths } from "../../node/paths.ts";
+import type { AgentConfig } from "../../node/records.ts";
 import { familyOf, type Family } from "../../spec/cidr.ts";
+import { installPolicyPlugin, policyPlugin } from "./policy-plugin.ts";
 
 /** Marks the agent's routes in the kernel, so that it never removes another program's. */
 export const routeProtocol = "213";
@@ -39,16 +41,16 @@ export async function syncRoutes(host: Host, wanted: Routes, families: readonly 
   return changes;
 }
 
-function cniConfigFile(podCIDRs: readonly string[], mtu: number): HostFile {
+function cniConfigFile(podCIDRs: readonly string[], mtu: number, holdsPods: boolean): HostFile {
   const ipam = { type: "host-local", ranges: podCIDRs.map((subnet) => [{ subnet }]) };
   const plugins = [
     { type: "bridge", bridge: bridgeName, isDefaultGateway: true, forceAddress: true, hairpinMode: true, mtu, ipam },
     { type: "portmap", capabilities: { portMappings: true } },
+    ...(holdsPods ? [{ type: policyPlugin }] : []),
   ];
   return {
     path: nodePaths.cniConfig,
     content: `${JSON.stringify({ cniVersion: "1.0.0", name: "keeladm", plugins }, null, 2)}\n`,
-    mode: 0o644,
   };
 }
 
@@ -73,12 +75,14 @@ export async function setUpBridge(
   host: Host,
   address: string,
   podCIDRs: readonly string[],
-  clusterRanges: readonly string[],
+  { podCIDRs: clusterRanges, policyPluginFolder }: AgentConfig,
 ): Promise<void> {
   const links = JSON.parse(await run(host, ["ip", "-json", "address", "show", "to", address])) as { mtu?: number }[];
   for (const podCIDR of podCIDRs) {
     const program = familyOf(podCIDR) === 4 ? "iptables" : "ip6tables";
     await run(host, script(natScript, program), { input: natRules(podCIDR, clusterRanges) });
   }
-  await writeFiles(host, [cniConfigFile(podCIDRs, links.find(({ mtu }) => mtu)?.mtu ?? 1500)]);
+  if (policyPluginFolder !== undefined) await installPolicyPlugin(host, policyPluginFolder);
+  const mtu = links.find((link) => link.mtu)?.mtu ?? 1500;
+  await writeFiles(host, [cniConfigFile(podCIDRs, mtu, policyPluginFolder !== undefined)]);
 }

@@ -34,6 +34,13 @@ const renewCertificates = onHost("renew-certificates", async (host, _, { timeout
 /** Only has to last until the kubelet has asked for one by itself, with a key that never leaves its host. */
 const kubeletLifeSeconds = 24 * 3600;
 
+/** `content` has the key too. The kubelet insists that its current certificate is a link. */
+export async function installKubeletCertificate(host: Host, content: string): Promise<void> {
+  const path = kubeadmPaths.kubeletCertificate.replace("current", "reissued");
+  await writeFiles(host, [{ path, content }]);
+  await run(host, ["ln", "-sf", path, kubeadmPaths.kubeletCertificate]);
+}
+
 export async function reissueKubeletCertificate(
   host: Host,
   name: string,
@@ -41,10 +48,7 @@ export async function reissueKubeletCertificate(
 ): Promise<void> {
   const request = { user: `system:node:${name}`, groups: ["system:nodes"], seconds: kubeletLifeSeconds };
   const { cert, key } = await controlPlane.issueCertificate(request);
-  // The kubelet insists that its current certificate is a link.
-  const path = kubeadmPaths.kubeletCertificate.replace("current", "reissued");
-  await writeFiles(host, [{ path, content: cert + key }]);
-  await run(host, ["ln", "-sf", path, kubeadmPaths.kubeletCertificate]);
+  await installKubeletCertificate(host, cert + key);
   await run(host, exclusively(["systemctl", "restart", "kubelet"]));
 }
 

@@ -71,7 +71,10 @@ export const clusterKeys: Resource = {
   diff(state) {
     const { maker } = keylessFounders(state);
     if (!maker) return {};
-    const input = { kubeadm: kubeadmSettingsOf(state, maker), founding: { founders: state.founders } };
+    const input = {
+      kubeadm: kubeadmSettingsOf(state, maker),
+      founding: { founders: state.founders, safeguards: state.safeguards },
+    };
     return { changes: [createKeys(maker, input, { reason: "the cluster has no keys yet" })] };
   },
 };
@@ -79,8 +82,8 @@ export const clusterKeys: Resource = {
 export const foundersKeys: Resource = {
   name: "pki",
   diff(state) {
-    const { configuration, founders, generation: etcdGeneration } = state;
-    const input = { configuration, founding: { founders, etcdGeneration } };
+    const { configuration, founders, safeguards, generation: etcdGeneration } = state;
+    const input = { configuration, founding: { founders, etcdGeneration, safeguards } };
     const reason = "it founds the cluster, and lacks its keys";
     return { changes: keylessFounders(state).takers.map((node) => shareKeys(node, input, { reason })) };
   },

@@ -28,9 +28,10 @@ function missingShared(node: ListedNode, { configuration }: ClusterState): strin
   return [...new Set(shared)].filter((path) => !has(node, path));
 }
 
-/** Every node keeps a second copy of the CA's certificate, and a public key follows from its private one. */
+/** Every node keeps a second copy of the CA's certificate, the cluster file gives the API server's settings, and a public key follows from its private one. */
 const canBeMade = (path: string, state: ClusterState): boolean =>
   path === kubeadmPaths.ca ||
+  state.apiServerFiles.some((file) => file.path === path) ||
   donorOf(path, state) !== undefined ||
   (path === serviceAccountPublicKey && donorOf(serviceAccountKey, state) !== undefined);
 

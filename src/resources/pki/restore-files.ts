@@ -19,9 +19,12 @@ import { reissueKubeletCertificate } from "./certificates.ts";
 import { donorOf, lostFiles, lostKeyProblems, serviceAccountKey, serviceAccountPublicKey } from "./lost-files.ts";
 import { readExisting } from "../../node/named-files.ts";
 
-/** Where a lost file comes from: a control plane that has it, the balancer's copy of the CA, or a private key. */
+/** Where a lost file comes from: a control plane that has it, the cluster file, the balancer's copy of the CA, or a private key. */
 type Copy = { readonly path: string } & (
-  { readonly donor: string } | { readonly from: "balancer" } | { readonly publicKeyFrom: string }
+  | { readonly donor: string }
+  | { readonly content: string }
+  | { readonly from: "balancer" }
+  | { readonly publicKeyFrom: string }
 );
 
 interface Restoration {
@@ -59,6 +62,7 @@ const restoreFiles = onHost<Restoration>(
 async function read(copy: Copy, host: Host, { hostOf }: ChangeContext): Promise<HostFile<string | Uint8Array>[]> {
   const { path } = copy;
   if ("donor" in copy) return readExisting(await hostOf(copy.donor), [path]);
+  if ("content" in copy) return [copy];
   if ("from" in copy) return [{ path, content: await readTextFile(host, nodePaths.ca), mode: 0o644 }];
   const key = await readTextFile(await hostOf(copy.publicKeyFrom), serviceAccountKey);
   return [{ path, content: createPublicKey(key).export({ type: "spki", format: "pem" }) }];
@@ -71,6 +75,8 @@ function restorationOf(node: ListedNode, lost: readonly string[], state: Cluster
   const copyOf = (path: string): Copy => {
     const donor = donorOf(path, state);
     if (donor) return { path, donor: donor.name };
+    const given = state.apiServerFiles.find((file) => file.path === path);
+    if (given) return given;
     if (path !== serviceAccountPublicKey) return { path, from: "balancer" };
     return { path, publicKeyFrom: donorOf(serviceAccountKey, state)?.name ?? name };
   };

@@ -11,6 +11,7 @@ import { describeDifference, differences, isFixedAtCreation } from "../../kubead
 import { encryptionFlag, encryptsSecrets, hasEncryptionFlag, keyNamesOf } from "../../kubeadm/encryption.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import { safeguardsIn } from "../../kubeadm/safeguards.ts";
 import { minorOf } from "../../kubeadm/versions.ts";
 import { controlPlaneFiles, withKeyModes, type KubeadmSettings } from "../../node/kubeadm-files.ts";
 import { recordFile, type Founding, type Identity } from "../../node/records.ts";
@@ -22,6 +23,7 @@ import { hasRunEtcd } from "../../state/membership.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { silence } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
+import { wantedControlPlane } from "../../state/wanted-control-plane.ts";
 import { provideRestorer } from "../etcd/restorer.ts";
 import { restoredSnapshotPath, restoreSnapshot } from "../etcd/snapshots.ts";
 import { stamp } from "../machine/stamp.ts";
@@ -51,15 +53,24 @@ export function wrongBackupProblems(cluster: Cluster, backup: BackupManifest): P
   ].map(refusal);
 }
 
+/** Where the file is silent, the restored cluster has the safeguards that the backup's had. */
+const asRestored = (state: ClusterState, { configuration }: BackupManifest): ClusterState => ({
+  ...state,
+  ...wantedControlPlane(state.cluster, state.packagedImages, [safeguardsIn(configuration)], state.included),
+});
+
 /** Why a backup cannot go onto these hosts. */
 export function restoreProblems(state: ClusterState, backup: BackupManifest): Problem[] {
-  const { controlPlanes, configuration } = state;
+  const { controlPlanes, configuration } = asRestored(state, backup);
   const refusals = [
     ...differences(backup.configuration, configuration)
       .filter(isFixedAtCreation)
       .map((change) => `the file differs from the backup in ${describeDifference(change)}`),
     ...(isEncrypted(backup) && !hasEncryptionFlag(configuration) && !encryptsSecrets(backup.configuration)
       ? [`the backup's Secrets are encrypted, and the file does not give the API server ${encryptionFlag}`]
+      : []),
+    ...(encryptsSecrets(configuration) && !encryptsSecrets(backup.configuration)
+      ? ["the backup's Secrets are not under keeladm's key; restore it without encryptSecrets, and then turn that on"]
       : []),
     ...controlPlanes
       .filter(hasRunEtcd)
@@ -118,13 +129,18 @@ const appointFounder = onHost<Founding>("appoint-founder", (host, founding) =>
 /** Every control plane gets the backup's data, and only then may any be told to start. */
 export const restoredMembers = (backup: OpenBackup, history: NewHistory): Resource => ({
   name: "etcd",
-  diff(state) {
+  diff(observed) {
+    const state = asRestored(observed, backup.manifest);
     const { createdAt, clusterUid, dependsOn = [], etcdGeneration = 0 } = backup.manifest;
     const needs = dependsOn.map((service) => `; its Secrets need ${service}`).join("");
     const reason = `it gets the data of ${createdAt}; later changes are lost${needs}`;
     const memberOn = ({ name, address = "" }: ListedNode): Member => ({ name, address });
     const founders = state.controlPlanes.map(memberOn);
-    const founding = { founders, etcdGeneration: generationAfter(state, history, etcdGeneration) };
+    const founding = {
+      founders,
+      safeguards: state.safeguards,
+      etcdGeneration: generationAfter(state, history, etcdGeneration),
+    };
     return {
       changes: state.controlPlanes.flatMap((node): Change[] => {
         const description = { reason, removes: true, once: true };

@@ -2,6 +2,7 @@ import { digestOf } from "../../clients/host/files.ts";
 import type { Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { differences } from "../../kubeadm/differences.ts";
+import { safeguardedKubelet } from "../../kubeadm/safeguards.ts";
 import { reportIn } from "../../node/agent-report.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
 import type { PoolRecord } from "../../state/inventory.ts";
@@ -25,7 +26,11 @@ function poolsIn(
   return state.cluster.pools
     .filter(({ selfJoin }) => selfJoin)
     .map((pool) => {
-      const description = describePool(state, pool, desired);
+      const description = describePool(
+        state,
+        { ...pool, kubelet: safeguardedKubelet(pool.kubelet, state.safeguards) },
+        desired,
+      );
       const record = state.api?.pools?.find(({ name }) => name === pool.name);
       return { description, record, isPublished: record?.digest === digestOf(description) };
     });

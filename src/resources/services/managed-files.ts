@@ -1,10 +1,11 @@
 import { sha256, type HostFile } from "../../clients/host/files.ts";
 import type { HostNetworks } from "../../node/networks.ts";
 import { nodePaths, unitPath, units } from "../../node/paths.ts";
-import { recordFile } from "../../node/records.ts";
+import { recordFile, type AgentConfig } from "../../node/records.ts";
 import type { Cluster, Cni, Keepalived, Role } from "../../spec/cluster.ts";
 import { virtualIpFile } from "../balancer/virtual-ip.ts";
 import { snapshotScript } from "../etcd/snapshots.ts";
+import { metadataGuardFiles } from "../network/metadata-guard.ts";
 import {
   formatKernelSettings,
   kernelModules,
@@ -34,7 +35,7 @@ export const managedPaths: readonly string[] = [
   lastKernelSettingsPath,
   kernelModulesPath,
   ...swapPaths,
-  ...cloneGuardFiles.map(({ path }) => path),
+  ...[...cloneGuardFiles, ...metadataGuardFiles].map(({ path }) => path),
   nodePaths.virtualIpConfig,
   nodePaths.agent,
   nodePaths.agentConfig,
@@ -111,6 +112,8 @@ WantedBy=timers.target
 export interface NodeTraits extends Pick<HostNetworks, "networks" | "advertisedLink"> {
   readonly role: Role;
   readonly turnsSwapOff: boolean;
+  readonly blocksMetadata: boolean;
+  readonly agent: AgentConfig;
 }
 
 const keepalivedOn = ({ api }: NodeSettings, role: Role): Keepalived | undefined =>
@@ -127,8 +130,9 @@ export function managedFiles(cluster: NodeSettings, node: NodeTraits, agentSourc
     { path: unitPath(units.balancer), content: balancerUnit, mode: 0o644, unit: units.balancer },
     { path: unitPath(units.agent), content: agentUnit, mode: 0o644, unit: units.agent },
     { path: nodePaths.agent, content: agentSource, mode: 0o644, unit: units.agent },
-    { ...recordFile("agentConfig", { cni: network.cni.name, podCIDRs: network.podCIDRs }), unit: units.agent },
+    { ...recordFile("agentConfig", node.agent), unit: units.agent },
     ...cloneGuardFiles,
+    ...(node.blocksMetadata ? metadataGuardFiles : []),
     ...(node.turnsSwapOff ? swapFiles : []),
     ...(node.role === "control-plane" && backups ? snapshotFiles(backups) : []),
     ...(keepalived

@@ -35,8 +35,15 @@ systemctl daemon-reload
 systemctl start "$@"`;
 
 const withdrawScript = `
+[[ " $* " != *" ${nodePaths.metadataGuard} "* ]] || ${nodePaths.metadataGuard} off
 for path; do [[ $path != *.service ]] || systemctl disable --quiet --now "\${path##*/}"; done
 rm -f -- "$@"`;
+
+/** With its settings, since an old agent may not be able to read a new one's. */
+const agentCopies = [
+  [nodePaths.agent, nodePaths.previousAgent],
+  [nodePaths.agentConfig, nodePaths.previousAgentConfig],
+] as const;
 
 /** The balancer starts last, so a new node whose balancer runs has had all of this. */
 export async function prepareHost(
@@ -46,7 +53,7 @@ export async function prepareHost(
 ): Promise<void> {
   const { stale, unwanted, seed, beforeJoin, replacesAgent } = preparation;
   const seeded = seed ? [{ path: nodePaths.ca, content: seed.ca, mode: 0o644 }, balancerFile(seed.backends)] : [];
-  if (replacesAgent) await run(host, exclusively(["cp", "--", nodePaths.agent, nodePaths.previousAgent]));
+  if (replacesAgent) for (const paths of agentCopies) await run(host, exclusively(["cp", "--", ...paths]));
 
   // Stopped before their files change, so that a run which is killed in between leaves something for the next to see.
   // A balancer that serves keeps running: a change to its unit can wait for the next boot.
@@ -81,10 +88,10 @@ async function keepAgentIfItRuns(host: Host, signal: AbortSignal): Promise<void>
   const first = await processId();
   await sleep(provingSeconds * 1000, undefined, { signal });
   if (Number(first) !== 0 && first === (await processId())) {
-    await run(host, ["rm", nodePaths.previousAgent]);
+    await run(host, ["rm", ...agentCopies.map(([, copy]) => copy)]);
     return;
   }
-  await run(host, exclusively(["mv", "--", nodePaths.previousAgent, nodePaths.agent]));
+  for (const [path, copy] of agentCopies) await run(host, exclusively(["mv", "--", copy, path]));
   await run(host, exclusively(["systemctl", "restart", units.agent]));
   throw new KeeladmError("the new agent did not stay up, so the old one runs again", {
     hint: `See \`journalctl -u ${units.agent}\` on the host.`,

@@ -1,3 +1,4 @@
+import { usualCniFolder } from "../../artifacts/runtime-files.ts";
 import { sha256 } from "../../clients/host/files.ts";
 import { onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
@@ -11,7 +12,7 @@ import type { ContentsByPool } from "../files/resource.ts";
 import { kernelSettings } from "../os/kernel.ts";
 import { turnsSwapOff } from "../os/resource.ts";
 import { imageRequestOf } from "../software/supply.ts";
-import { changesTo, managedFiles, managedPaths, unitsOf, type ManagedFile, type NodeTraits } from "./managed-files.ts";
+import { changesTo, managedFiles, managedPaths, unitsOf, type NodeTraits } from "./managed-files.ts";
 import { prepareHost, type Preparation } from "./prepare.ts";
 
 declare module "../../node/facts.ts" {
@@ -40,6 +41,28 @@ export interface DesiredServices {
 
 export const prepareNode = onHost<Preparation>("prepare-node", prepareHost);
 
+function traitsOf(node: ReachedNode, { cluster, safeguards }: ClusterState): NodeTraits {
+  const [{ role, pool, facts }, { network, kubernetes }] = [node, cluster];
+  const { cni, podCIDRs, serviceCIDRs } = network;
+  const enforces = cni.name === "bridge" && network.enforcePolicies;
+  const hasCloudProvider = kubernetes.cloudProvider !== undefined;
+  return {
+    role,
+    networks: isControlPlane(node) ? facts.networks : [],
+    advertisedLink: facts.advertisedLink,
+    turnsSwapOff: turnsSwapOff(node, facts),
+    blocksMetadata: (pool.openstack ?? pool.selfJoin) !== undefined,
+    agent: {
+      cni: cni.name,
+      podCIDRs,
+      policyPluginFolder: enforces ? (facts.containerd?.cniFolder ?? usualCniFolder) : undefined,
+      approves: isControlPlane(node)
+        ? { serving: safeguards.verifyKubelets, hasCloudProvider, serviceCIDRs }
+        : undefined,
+    },
+  };
+}
+
 /** Returns a function, since most of the files are the same on every node and are written and hashed only once. */
 export function preparationsIn(
   state: ClusterState,
@@ -47,16 +70,10 @@ export function preparationsIn(
 ): (node: ReachedNode) => Preparation {
   const { cluster, backends, authority = "" } = state;
   const hashOf = memoized<string, string>(sha256);
-  const filesOf = (traits: NodeTraits): ManagedFile[] => managedFiles(cluster, traits, agentSource);
-  const workersFiles = memoized((advertisedLink: string | undefined) =>
-    memoized((isOff: boolean) => filesOf({ role: "worker", networks: [], advertisedLink, turnsSwapOff: isOff })),
-  );
+  const filesOf = memoized((traits: string) => managedFiles(cluster, JSON.parse(traits) as NodeTraits, agentSource));
   return (node) => {
     const { facts, name, pool, role, address = "" } = node;
-    const { networks, advertisedLink } = facts;
-    const files = isControlPlane(node)
-      ? filesOf({ role, networks, advertisedLink, turnsSwapOff: turnsSwapOff(node, facts) })
-      : workersFiles(advertisedLink)(turnsSwapOff(node, facts));
+    const files = filesOf(JSON.stringify(traitsOf(node, state)));
     const { stale, unwanted } = changesTo(files, facts.fileHashes, hashOf);
     const hooks = contents.get(pool.name)?.hooks ?? [];
     const names = { cluster: cluster.name, pool: pool.name, node: name, address };
@@ -69,7 +86,9 @@ export function preparationsIn(
       activeUnits: facts.activeUnits,
       units: unitsOf(cluster, role),
       replacesAgent:
-        hasJoined(node) && nodePaths.agent in facts.fileHashes && stale.some(({ path }) => path === nodePaths.agent),
+        hasJoined(node) &&
+        [nodePaths.agent, nodePaths.agentConfig].every((path) => path in facts.fileHashes) &&
+        stale.some(({ path }) => path === nodePaths.agent),
       beforeJoin: hasJoined(node) ? undefined : { hooks, names, images: imageRequestOf(state, node) },
     };
   };
@@ -94,15 +113,22 @@ export const services = (desired: DesiredServices): Resource => ({
         const isUnserved = seed !== undefined || (!hasJoined(node) && !activeUnits.includes(units.balancer));
         if (!isUnserved && paths.length === 0) return [];
         const reason = isUnserved ? unpreparedReason : `out of date: ${paths.join(", ")}`;
-        const removes = !state.cluster.api.loadBalancer && activeUnits.includes(units.virtualIp);
-        return prepareNode(node, preparation, {
-          reason: removes ? `${reason}; gives up the virtual IP` : reason,
-          removes,
-        });
+        const losses = [
+          ...(!state.cluster.api.loadBalancer && activeUnits.includes(units.virtualIp)
+            ? ["gives up the virtual IP"]
+            : []),
+          ...(hasJoined(node) && newlyBlocksMetadata(node, preparation)
+            ? ["closes the metadata service to its pods"]
+            : []),
+        ];
+        return prepareNode(node, preparation, { reason: [reason, ...losses].join("; "), removes: losses.length > 0 });
       }),
     };
   },
 });
+
+const newlyBlocksMetadata = ({ facts }: ReachedNode, { stale }: Preparation): boolean =>
+  !(nodePaths.metadataGuard in facts.fileHashes) && stale.some(({ path }) => path === nodePaths.metadataGuard);
 
 export const runsKeepalived = (node: ReachedNode): boolean =>
   hasJoined(node) && node.facts.activeUnits.includes(units.virtualIp);

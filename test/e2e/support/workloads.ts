@@ -22,7 +22,7 @@ export const service = (name) => ({
   spec: { selector: { app: name }, ports: [{ port: 80 }] },
 });
 
-const serve = ["sh", "-c", "echo hello >/tmp/index.html && exec httpd -f -v -h /tmp"];
+export const serve = ["sh", "-c", "echo hello >/tmp/index.html && exec httpd -f -v -h /tmp"];
 
 /** Two web servers, of which a disruption budget keeps one. Each serves on for a moment after it has left its Service. */
 export function guardedService(name) {
@@ -89,9 +89,11 @@ export async function readyNodes(kubectl) {
   return items.filter(isReady).map(({ metadata }) => metadata.name);
 }
 
+const etcdctl =
+  "cd /etc/kubernetes/pki/etcd && etcdctl --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
+
 /** Asks etcd with its own client, past keeladm. */
-export const listEtcdMembers =
-  "cd /etc/kubernetes/pki/etcd && etcdctl --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key member list -w json";
+export const listEtcdMembers = `${etcdctl} member list -w json`;
 
 export const votersIn = (json) =>
   JSON.parse(json)
@@ -127,3 +129,14 @@ export const restartedBetween = (before, after) =>
 /** Asks one API server whether it is live, and expects its certificate to have `name`. */
 export const pingAs = (kubectl, address, name) =>
   kubectl.attempt(`--server=https://${address}:6443`, `--tls-server-name=${name}`, "get", "--raw=/livez/ping");
+
+/** What etcd holds for a Secret of the namespace `default`, read with its own client. */
+export const storedSecret = (lab, node, name) =>
+  lab.sh(node, `${etcdctl} get /registry/secrets/default/${name} --print-value-only | tr -cd '[:print:]'`);
+
+export const networkPolicy = (name, spec, namespace = "default") => ({
+  apiVersion: "networking.k8s.io/v1",
+  kind: "NetworkPolicy",
+  metadata: { name, namespace },
+  spec: { podSelector: {}, ...spec },
+});

@@ -7,7 +7,7 @@ while read -r word first second _; do
     "table "*) table="$first $second"; echo "found $table" ;;
     chain*) chain=$first ;;
     "type filter") case "$table $chain" in
-      *" kube-proxy "* | *" firewalld "* | *" calico "* | *" mangle "[A-Z]* | *" raw "[A-Z]* | *" security "[A-Z]*) ;;
+      *" kube-proxy "* | *" keeladm-policy "* | *" firewalld "* | *" calico "* | *" mangle "[A-Z]* | *" raw "[A-Z]* | *" security "[A-Z]*) ;;
       ip*" "* | inet" "*) [[ $table == *" filter" && $chain == [A-Z]* && $listed == *" ${table% *} "* ]] ||
         { nft --handle --terse list table $table; table=; } ;;
     esac ;;

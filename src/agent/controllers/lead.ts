@@ -1,0 +1,41 @@
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { takeLease } from "../../clients/kube/lease.ts";
+import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import type { AgentConfig } from "../../node/records.ts";
+import { asAdministrator, persistently } from "../api.ts";
+import type { Log } from "../log.ts";
+import { approveCertificates } from "./approve-certificates.ts";
+import { publishPeers } from "./publish-peers.ts";
+
+const [leaseSeconds, renewSeconds] = [15, 4];
+
+/** One control plane's agent at a time does what concerns the whole cluster. Runs until `signal` ends it. */
+export async function runControllers(config: AgentConfig, node: string, signal: AbortSignal, log: Log): Promise<void> {
+  const { approves, podCIDRs, policyPluginFolder } = config;
+  if (!approves) return;
+  const lease = { name: "keeladm-controllers", holder: node, seconds: leaseSeconds };
+  const controllers = (term: AbortSignal): Promise<unknown> =>
+    Promise.all([
+      approveCertificates({ ...approves, podCIDRs }, asAdministrator, term, log),
+      policyPluginFolder === undefined ? undefined : publishPeers(asAdministrator, term, log),
+    ]);
+
+  const campaign = async (): Promise<void> => {
+    if (!existsSync(kubeadmPaths.adminConfig)) return;
+    await asAdministrator(async (api) => {
+      const pause = (): Promise<void> => sleep(renewSeconds * 1000, undefined, { signal });
+      while ((await takeLease(api, lease)) !== node) await pause();
+      const term = new AbortController();
+      const running = controllers(AbortSignal.any([signal, term.signal]));
+      try {
+        do await pause();
+        while ((await takeLease(api, lease)) === node);
+      } finally {
+        term.abort();
+        await running;
+      }
+    }, signal);
+  };
+  await persistently(campaign, signal, log);
+}
