@@ -8,7 +8,15 @@ import { Lab } from "./support/lab.ts";
 import { packages, previousVersion, scratchFolder, version } from "./support/machine.ts";
 import { mirrorFolder, serveMirror } from "./support/mirror.ts";
 import { login, startRegistry } from "./support/registry.ts";
-import { fetchAcrossNodes, readyNodes, startControlledPod } from "./support/workloads.ts";
+import {
+  fetchAcrossNodes,
+  networkPolicy,
+  pod,
+  readyNodes,
+  serve,
+  startControlledPod,
+  startPods,
+} from "./support/workloads.ts";
 
 describe("workers that join by themselves", () => {
   const lab = new Lab("self-join", previousVersion);
@@ -118,6 +126,64 @@ describe("workers that join by themselves", () => {
     await lab.atConsole("s1", "iptables -t nat -F KEELADM-LEAVING; systemctl restart keeladm-agent");
     await expect.poll(() => lab.atConsole("s1", "iptables -t nat -S KEELADM-LEAVING")).toContain("MASQUERADE");
     expect((await lab.atConsole("s1", "iptables -t nat -S POSTROUTING")).match(/KEELADM/g)).toHaveLength(1);
+  });
+
+  test("it enforces a policy with that nft too, and leaves kube-proxy's rules working", async () => {
+    await kubectl.apply(networkPolicy("closed", { podSelector: { matchLabels: { app: "closed" } } }));
+    await startPods(kubectl, pod("closed", { nodeName: "s1" }, serve), pod("plain", { nodeName: "s1" }));
+    const { podIP } = (await kubectl.json("get", "pod", "closed")).status;
+    const fetchPage = () =>
+      kubectl.ok("exec", "plain", "--", "sh", "-c", `timeout 2 wget -qO- http://${podIP} || echo denied`);
+    expect(await fetchPage()).toBe("denied");
+    expect((await fetchAcrossNodes(kubectl, "s1", "s2")).page).toBe("hello");
+    await kubectl.ok("delete", "networkpolicy", "closed");
+    await expect.poll(fetchPage).toBe("hello");
+  });
+
+  test("a pod cannot read the user data from the metadata service, though its host can", async () => {
+    // A stand-in, on the hosts' own segment.
+    const address = "169.254.169.254";
+    const server = `require("http").createServer((_, answer) => answer.end("user data")).listen(80, "${address}")`;
+    await lab.sh("cp", `ip address add ${address}/32 dev eth0; systemd-run --quiet node -e '${server}'`);
+    await lab.atConsole("s1", `ip route add ${address} via ${lab.address("cp")}`);
+    await expect.poll(() => lab.atConsole("s1", `curl -s -m 2 http://${address}`)).toBe("user data");
+    const fromPod = () =>
+      kubectl.ok("exec", "plain", "--", "sh", "-c", `timeout 2 wget -qO- http://${address} || echo denied`);
+    expect(await fromPod()).toBe("denied");
+
+    await lab.atConsole("s1", "systemctl stop keeladm-agent; iptables -t mangle -F FORWARD");
+    expect(await fromPod()).toBe("user data");
+    await lab.atConsole("s1", "systemctl start keeladm-agent");
+    await expect.poll(fromPod).toBe("denied");
+    await kubectl.ok("delete", "pod", "plain", "closed");
+  });
+
+  test("the user data gets no certificate under a node's name, and a join that was cut short keeps its own", async () => {
+    const [token] = /\b[a-z0-9]{6}\.[a-z0-9]{16}\b/.exec(userData);
+    const request = await lab.atConsole(
+      "s1",
+      "openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout /dev/null -subj /O=system:nodes/CN=system:node:s2 | base64 -w0",
+    );
+    const spec = {
+      request,
+      signerName: "kubernetes.io/kube-apiserver-client-kubelet",
+      usages: ["digital signature", "client auth"],
+    };
+    const post = `curl -fsk --oauth2-bearer ${token} --json '${JSON.stringify({ metadata: { name: "takeover" }, spec })}'`;
+    await lab.atConsole("s1", `${post} https://127.0.0.1:7445/apis/certificates.k8s.io/v1/certificatesigningrequests`);
+    await expect
+      .poll(async () => (await kubectl.json("get", "csr", "takeover")).status)
+      .toEqual({
+        conditions: [
+          expect.objectContaining({ type: "Denied", message: expect.stringContaining("the node s2 exists") }),
+        ],
+      });
+
+    const asIfCutShort = `cd /var/lib/keeladm; mv node.json node.json.pending; echo ${token} >credentials/bootstrap-token`;
+    await lab.atConsole("s2", `${asIfCutShort}; systemctl restart --no-block keeladm-pool`);
+    const joins = async () => (await lab.atConsole("s2", "journalctl -u keeladm-pool -o cat")).match(/^joined as s2/gm);
+    await expect.poll(joins, { timeout: 300_000 }).toHaveLength(2);
+    await expect.poll(() => readyNodes(kubectl)).toEqual(["cp", ...nodes]);
   });
 
   test("status shows their agents, and apply neither changes nor prunes them", async () => {

@@ -6,11 +6,11 @@ set -euo pipefail
 
 set_rule() {
   local rule=(FORWARD --destination "$2" --protocol tcp ! --dport 53 --match comment --comment keeladm-metadata --jump DROP)
-  if "$1" --wait --table mangle --check "${rule[@]}" 2>/dev/null; then
-    [[ $wanted == on ]] || "$1" --wait --table mangle --delete "${rule[@]}"
-  else
-    [[ $wanted == off ]] || "$1" --wait --table mangle --insert "${rule[@]}"
-  fi
+  while "$1" --wait --table mangle --check "${rule[@]}" 2>/dev/null; do
+    [[ $wanted == off ]] || return 0
+    "$1" --wait --table mangle --delete "${rule[@]}"
+  done
+  [[ $wanted == off ]] || "$1" --wait --table mangle --insert "${rule[@]}"
 }
 
 wanted=${1:-on}
