@@ -162,7 +162,7 @@ test("a node gets no serving certificate for an address that it merely claims", 
 
   await lab.sh("w", "systemctl stop kubelet");
   const addresses = [{ type: "InternalIP", address: "10.96.0.1" }];
-  await node.ok(
+  await kubectl.ok(
     "patch",
     "node",
     "w",
