@@ -70,7 +70,9 @@ beforeAll(async () => {
       metadata: { name, labels },
     })),
   );
-  await expect.poll(() => kubectl.apply(...servers)).toMatchObject({ status: 0 });
+  for (const namespace of namespaceNames)
+    await kubectl.ok("wait", "--for=create", `--namespace=${namespace}`, "serviceaccount/default");
+  await kubectl.apply(...servers);
   for (const namespace of namespaceNames) await awaitReady(namespace);
 });
 afterAll(() => lab.close());
