@@ -138,7 +138,7 @@ describe("a file that restarts a component", () => {
     const [world, file] = [await serving(3), fileFor("kube-apiserver")];
     record(world, "cp-3", { ...file, sha256: "" });
     world.host("cp-3").listeningPorts = [22];
-    expect(changesOf(world, wanting(file))[0]).toEqual([["cp-3", ["kube-apiserver"], ["api"]]]);
+    expect(changesOf(world, wanting(file))[0]).toEqual([["cp-3", ["kube-apiserver", "kubelet.service"], ["api"]]]);
   });
 
   test("restarts nothing when it goes, when it is in place, or where the component is down", async () => {

@@ -83,7 +83,8 @@ test("a changed file restarts the API server that reads it, and nothing else", a
   const etcd = await pidOf("etcd");
   expect([await statusFor("first"), await statusFor("second")]).toEqual(["200", "401"]);
   write({ own: {}, tokens: "second,two,2\n" });
-  expect((await keeladm.json("apply", "--yes")).actions).toMatchObject([{ node: "cp1", restarts: ["kube-apiserver"] }]);
+  expect((await keeladm.json("plan")).actions).toMatchObject([{ node: "cp1", restarts: ["kube-apiserver"] }]);
+  await keeladm.ok("apply", "--yes");
   expect([await statusFor("first"), await statusFor("second"), await pidOf("etcd")]).toEqual(["401", "200", etcd]);
 });
 

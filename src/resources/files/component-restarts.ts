@@ -1,16 +1,12 @@
 // A file's `restart` may name a component of the control plane, which is a static pod and no unit.
-import { script, type Host } from "../../clients/host/host.ts";
+import type { Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
-import { lines, run } from "../../clients/host/run.ts";
-import { shell } from "../../clients/host/shell.ts";
-import { components, kubeadmPaths, type ComponentName } from "../../kubeadm/paths.ts";
-import { healthChecks } from "../../node/components.ts";
-import { nodePaths } from "../../node/paths.ts";
-import { replaceStaticPods } from "../../node/static-pods.ts";
+import { attempt, run } from "../../clients/host/run.ts";
+import { components, type ComponentName } from "../../kubeadm/paths.ts";
+import { awaitExit, awaitHealthy, healthChecks, processIds } from "../../node/components.ts";
 import { hasJoined, type ReachedNode } from "../../state/cluster-state.ts";
 import { isControlPlane } from "../../state/observed.ts";
 import type { Timeout } from "../../wait.ts";
-import keepText from "./keep-manifests.sh";
 import type { PlacedFile } from "./placed-files.ts";
 
 const unitNameOf = (component: ComponentName): string => `${component}.service`;
@@ -46,18 +42,20 @@ export function componentRestarts(node: ReachedNode, written: readonly PlacedFil
   };
 }
 
-const keptManifests = `${nodePaths.state}/restarting`;
-const keepScript = shell(keepText, { manifests_dir: kubeadmPaths.manifests, kept_dir: keptManifests });
-
-/** As new pods. The kubelet would keep a killed one waiting, for minutes if a bad file has made it fail before. */
-export async function restartStaticPods(host: Host, names: readonly ComponentName[], timeout: Timeout): Promise<void> {
+/** By ending their processes, so that a run which is killed leaves no manifest missing. */
+export async function restartStaticPods(
+  host: Host,
+  { names, isResumed }: ComponentRestarts,
+  timeout: Timeout,
+): Promise<void> {
   if (names.length === 0) return;
-  const kept = lines(await run(host, exclusively(script(keepScript, ...names))));
-  await replaceStaticPods(
-    host,
-    names.filter((name) => kept.includes(name)),
-    keptManifests,
-    timeout,
-  );
-  await run(host, exclusively(["rm", "-rf", keptManifests]));
+  // The API server leaves the balancers before its etcd stops.
+  for (const group of [names.filter((name) => name !== "etcd"), names.filter((name) => name === "etcd")]) {
+    const pids = await processIds(host, group);
+    if (pids.length > 0) await attempt(host, ["kill", ...pids]);
+    await awaitExit(host, pids, timeout);
+  }
+  // The kubelet keeps a container that has failed before waiting for up to five minutes, and forgets that as it restarts.
+  if (isResumed) await run(host, exclusively(["systemctl", "restart", "kubelet"]));
+  await awaitHealthy(host, names, timeout);
 }

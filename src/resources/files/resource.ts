@@ -1,10 +1,9 @@
 import { onHost, type Change, type Disruption } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
-import type { ComponentName } from "../../kubeadm/paths.ts";
 import { awaitHealthy } from "../../node/components.ts";
 import type { Probe } from "../../node/probes.ts";
 import { hasJoined, isReached, isUnseen, type ReachedNode } from "../../state/cluster-state.ts";
-import { componentRestarts, isComponentOn, restartStaticPods } from "./component-restarts.ts";
+import { componentRestarts, isComponentOn, restartStaticPods, type ComponentRestarts } from "./component-restarts.ts";
 import {
   fileChanges,
   listPlacedScript,
@@ -32,16 +31,13 @@ export const filesProbe: Probe = {
 interface Placement {
   readonly files: readonly PlacedFile[];
   readonly awaitsKubelet: boolean;
-  readonly components: readonly ComponentName[];
+  readonly inPods: ComponentRestarts;
 }
 
-const placePoolFiles = onHost<Placement>(
-  "place-files",
-  async (host, { files, awaitsKubelet, components }, { timeout }) => {
-    await placeFiles(host, files, () => restartStaticPods(host, components, timeout));
-    if (awaitsKubelet) await awaitHealthy(host, ["kubelet"], timeout);
-  },
-);
+const placePoolFiles = onHost<Placement>("place-files", async (host, { files, awaitsKubelet, inPods }, { timeout }) => {
+  await placeFiles(host, files, () => restartStaticPods(host, inPods, timeout));
+  if (awaitsKubelet) await awaitHealthy(host, ["kubelet"], timeout);
+});
 
 /**
  * The pools' `files`. A node that is new gets them before anything runs on it. The others get them later and in turn, so
@@ -69,7 +65,8 @@ function placementOf(node: ReachedNode, contents: PoolContents): Change[] {
   );
   if (reasons.length === 0) return [];
   const units = hasJoined(node) ? restarted.filter((unit) => !isComponentOn(node, unit)) : [];
-  const { names: components, isResumed } = componentRestarts(node, written);
+  const inPods = componentRestarts(node, written);
+  const { names: components, isResumed } = inPods;
   const removes = withdrawn.length > 0;
   const awaitsKubelet = units.length > 0 && facts.activeUnits.includes("kubelet.service");
   const disrupts: Disruption[] = [
@@ -79,11 +76,11 @@ function placementOf(node: ReachedNode, contents: PoolContents): Change[] {
   ];
   const description = {
     reason: reasons.join("; "),
-    restarts: [...units, ...components],
+    restarts: [...new Set([...units, ...components, ...(isResumed ? ["kubelet.service"] : [])])],
     removes,
     disrupts: disrupts.length > 0 ? disrupts : undefined,
     // It goes first, so that a file which breaks a component breaks no second one.
     ...(isResumed && { urgent: true, etcd: components.includes("etcd") ? ("revives" as const) : undefined }),
   };
-  return [placePoolFiles(node, { files, awaitsKubelet, components }, description)];
+  return [placePoolFiles(node, { files, awaitsKubelet, inPods }, description)];
 }
