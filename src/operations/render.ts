@@ -134,7 +134,8 @@ function hostsOf({ pools }: Cluster): NamedHost[] {
 const localHostsOf = ({ name, local }: Pool): ListedHost[] =>
   Array.from({ length: local?.count ?? 0 }, (_, index) => ({ address: `${name}-${index + 1}`, ssh: {} }));
 
-function* warningsFor({ kubernetes: { version, kubeProxy, encryptSecrets }, pools }: Cluster): Generator<string> {
+function* warningsFor({ kubernetes, pools }: Cluster): Generator<string> {
+  const { version, kubeProxy, encryptSecrets } = kubernetes;
   const { has, apiVersion } = dialectOf(version);
   if (minorOf(version) > newestKnownMinor)
     yield `Kubernetes ${version} is newer than keeladm knows; these files use ${apiVersion}, as for 1.${newestKnownMinor}`;
@@ -144,6 +145,8 @@ function* warningsFor({ kubernetes: { version, kubeProxy, encryptSecrets }, pool
     yield "kubeadm installs kube-proxy before 1.16; delete its DaemonSet, and each node's KUBE iptables rules";
   if (encryptSecrets)
     yield `encryptSecrets needs the same EncryptionConfiguration in ${encryptionConfigPath} on every control plane`;
+  for (const key of ["audit", "verifyKubelets", "cis", "oidc", "podSecurity"] as const)
+    if (kubernetes[key]) yield `kubernetes.${key} is left out: set its flags under extraArgs`;
   for (const { name, kubelet, labels, files, hooks, nodeInterface, hosts, local } of pools) {
     if (!hosts && !local) {
       yield `the pool ${name} is left out: the file does not list its machines`;

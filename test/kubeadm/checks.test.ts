@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseCluster, render } from "../../src/index.ts";
@@ -31,7 +32,8 @@ const one = (kind, at, words) => [
 ];
 
 test("ordinary files pass", () => {
-  expect([smallest, complete].flatMap(verdictsOn)).toEqual([]);
+  const [, manual] = /```yaml\n([^]*?)```/.exec(readFileSync("docs/cluster-file.md", "utf8"));
+  expect([smallest, complete, manual].flatMap(verdictsOn)).toEqual([]);
 });
 
 describe("a patch that undoes a key", () => {
@@ -376,6 +378,11 @@ test("render refuses what plain kubeadm would fail on, and not what only keeladm
   );
   expect(() => rendered("1.30.3", "a: [b, c]")).toThrow("only from 1.31 on");
   expect(rendered("1.34.3", "anonymous-auth: false").nodes[0].files["kubeadm.yaml"]).toContain("anonymous-auth");
+});
+
+test("render names a key that it leaves out", () => {
+  const { warnings } = render(parseCluster(fileWith({ kubernetes: "podSecurity: {enforce: baseline}, cis: false" })));
+  expect(warnings).toEqual(["kubernetes.podSecurity is left out: set its flags under extraArgs"]);
 });
 
 test("a program's own copy of a cluster is refused too, with no position", () => {
