@@ -5,7 +5,8 @@ import { imagesIn } from "../../src/resources/addons/images.ts";
 import { readAddons } from "../../src/resources/addons/wanted.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { inFreshFolder } from "../cli/program.ts";
-import { plan, runningCluster } from "../model/runs.ts";
+import { olderCluster, plan, runningCluster } from "../model/runs.ts";
+import { World } from "../model/world.ts";
 import { errorsIn, smallest, withKubernetes } from "../spec/files.ts";
 
 const { at, put } = inFreshFolder();
@@ -189,4 +190,18 @@ test("the plan refuses an address that a host turns out to have, and warns of a 
     "cp-1: its address 198.51.100.5 is in 198.51.100.0/28 of network.loadBalancer",
   ]);
   expect((await withAddress("198.51.100.5", "kube-ipvs0")).refusals).toEqual([]);
+});
+
+test("a running cluster gets metrics only if its kubelets have certificates from its CA, or are to get them", async () => {
+  const refusalsOf = async (world, keys) => {
+    Object.assign(world.file, { metrics: true, kubernetes: { version: "1.33.4" }, ...keys });
+    return (await planned(world)).problems.map(({ hint }) => hint);
+  };
+  expect(await refusalsOf(new World(1, 0), {})).toEqual([]);
+  const older = await olderCluster(1, 0);
+  expect(await refusalsOf(older, {})).toEqual(["Set kubernetes.verifyKubelets: true."]);
+  expect(await refusalsOf(older, { kubernetes: { version: "1.33.4", verifyKubelets: true } })).toEqual([]);
+  expect(await refusalsOf(older, { kubelet: { configuration: { serverTLSBootstrap: true } } })).toEqual([]);
+  const addons = [{ name: "metrics-server", helm: { chart: "oci://r.example/c", version: "1.0.0" } }];
+  expect(await refusalsOf(older, { kubelet: {}, metrics: false, addons })).toEqual([]);
 });

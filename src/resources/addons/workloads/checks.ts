@@ -1,6 +1,6 @@
 // What only the hosts and the running cluster can tell about the keys for workloads.
 import { intersect, rangeFinder, spanOf } from "../../../spec/workloads/service-addresses.ts";
-import { workloadNames } from "../../../spec/workloads.ts";
+import { bootstrapsServingCertificates, workloadNames } from "../../../spec/workloads.ts";
 import { reachedNodes, type ClusterState } from "../../../state/cluster-state.ts";
 import type { Problem } from "../../../state/problem.ts";
 
@@ -9,7 +9,17 @@ type Named = readonly { readonly name: string }[];
 const includes = (addons: Named, wanted: string): boolean => addons.some(({ name }) => name === wanted);
 
 export function workloadProblems(addons: Named, state: ClusterState): Problem[] {
-  return includes(addons, workloadNames.addresses) ? addressProblems(state) : [];
+  return [
+    ...(includes(addons, workloadNames.addresses) ? addressProblems(state) : []),
+    ...(includes(addons, workloadNames.metrics) ? metricsProblems(state) : []),
+  ];
+}
+
+/** An add-on of the file's own may have the same name, and its own way to reach the kubelets. */
+function metricsProblems({ cluster, safeguards }: ClusterState): Problem[] {
+  if (!cluster.metrics?.enabled || safeguards.verifyKubelets || bootstrapsServingCertificates(cluster)) return [];
+  const message = "metrics checks the kubelets' certificates, and in this cluster those are not from its CA";
+  return [{ message, hint: "Set kubernetes.verifyKubelets: true." }];
 }
 
 /** The file need not have a host's address: it may list the host by name, or leave it to a provider. */
