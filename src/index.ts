@@ -16,7 +16,7 @@ export { destroy, type DestroyOptions, type DestroyResult } from "./operations/d
 export type { ProgressEvent, RunOptions } from "./engine/events.ts";
 export { exec, type ExecOptions, type ExecResult } from "./operations/exec.ts";
 export { kubeconfig, type KubeconfigOptions } from "./operations/kubeconfig.ts";
-export { loadImage, type LoadImageOptions, type LoadImageResult } from "./operations/load-image.ts";
+export { loadImage, type LoadImageOptions, type LoadImageResult } from "./operations/image/load.ts";
 export { plan, type PlanOptions } from "./operations/plan.ts";
 export { ProblemsError, type Problem } from "./state/problem.ts";
 export { status, type AgentStatus, type EtcdStatus, type NodeStatus, type Status } from "./operations/status.ts";

@@ -1,4 +1,4 @@
-import { loadImage } from "../../operations/load-image.ts";
+import { loadImage } from "../../operations/image/load.ts";
 import { interactively, type ConsentFlags } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { counted } from "../output.ts";

@@ -2,22 +2,22 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { access, constants, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { streamedFile } from "../clients/host/files.ts";
-import { inTemporaryFolder } from "../clients/host/this-machine.ts";
-import type { RunOptions } from "../engine/events.ts";
-import { observe } from "../engine/observe.ts";
-import { reconcile } from "../engine/reconcile.ts";
-import { check } from "../engine/resource.ts";
-import { hasCode, messageOf, UsageError } from "../errors.ts";
-import { archivedImages } from "../resources/images/archive.ts";
-import { readMembers } from "../resources/images/members.ts";
-import { loadedImages } from "../resources/images/resource.ts";
-import { identityProblems } from "../resources/machine/identity.ts";
-import type { Cluster } from "../spec/cluster.ts";
-import { displayName } from "../spec/read-input.ts";
-import { poolsNamed } from "./exec.ts";
-import { finish, type ApplyResult } from "./results.ts";
-import { inSession } from "./session.ts";
+import { streamedFile } from "../../clients/host/files.ts";
+import { inTemporaryFolder } from "../../clients/host/this-machine.ts";
+import type { RunOptions } from "../../engine/events.ts";
+import { observe } from "../../engine/observe.ts";
+import { reconcile } from "../../engine/reconcile.ts";
+import { check } from "../../engine/resource.ts";
+import { hasCode, messageOf, UsageError } from "../../errors.ts";
+import { archivedImages } from "../../resources/images/archive.ts";
+import { readMembers } from "../../resources/images/members.ts";
+import { loadedImages } from "../../resources/images/resource.ts";
+import { identityProblems } from "../../resources/machine/identity.ts";
+import type { Cluster } from "../../spec/cluster.ts";
+import { displayName } from "../../spec/read-input.ts";
+import { poolsNamed } from "../exec.ts";
+import { finish, type ApplyResult } from "../results.ts";
+import { inSession } from "../session.ts";
 
 export interface LoadImageOptions extends RunOptions {
   /** By default, all. */
