@@ -35,7 +35,7 @@ export async function inCheckedSession<T>(
   prune: boolean,
   work: (driver: Driver, session: Session, desired: DesiredState) => Promise<T>,
 ): Promise<T> {
-  for (const warning of await checkBeforeRun(cluster))
+  for (const warning of await checkBeforeRun(cluster, options.signal))
     options.onProgress?.({ type: "warning", text: formatProblem(warning) });
   return inChangingSession(cluster, options, async (driver, session) => {
     const desired = await desiredCluster(cluster, session, prune).catch((error: unknown) =>

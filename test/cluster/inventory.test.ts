@@ -48,6 +48,6 @@ test("etcd's data and the certificates must be in kubeadm's usual places", () =>
     unsupportedSettings({ certificatesDir: "/etc/kubernetes/pki", etcd: { local: { dataDir: "/var/lib/etcd" } } }),
   ).toEqual([]);
   expect(unsupportedSettings({ etcd: { local: { dataDir: "/data" } } })).toEqual([
-    expect.stringContaining("etcd.local.dataDir"),
+    { path: "etcd.local.dataDir", message: expect.stringContaining("etcd.local.dataDir") },
   ]);
 });

@@ -263,6 +263,7 @@ describe("a flag that names a file", () => {
     ["apiServer", "", "{name: keeladm-a, hostPath: /a, mountPath: /a}", "keeladm-a", "keeladm's own"],
     ["apiServer", "", "{name: k8s-certs, hostPath: /a, mountPath: /a}", "k8s-certs", "would replace kubeadm's volume"],
     ["apiServer", "", "{name: a, hostPath: /a, mountPath: /etc/ssl/certs}", "/etc/ssl", "already"],
+    ["apiServer", "", "{name: a, hostPath: /a, mountPath: /etc/kubernetes/keeladm}", "/etc/kub", "its own files"],
     ["scheduler", "", `${volume()}, {name: b, hostPath: /b, mountPath: /own}`, "{name: b", "has the mountPath of"],
   ])("%s {%s} with the volumes [%s] is refused", (component, flags, volumes, at, words) => {
     expect(verdicts(component, flags, volumes)).toEqual(one("error", at, words));

@@ -72,6 +72,8 @@ test.each([
   ["chart", "x/values.yaml", "", "no Chart.yaml"],
   ["values", "x", "- a", "x:1:1: a values file holds keys"],
   ["registry's CA", "x", "text", "cannot read a PEM certificate"],
+  ["audit policy", "x", "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{levle: None}]}", 'did you mean "level"'],
+  ["issuer's CA", "x", "text", "is not a CA's certificate"],
   ["proxy", "x", "socks://a", "not an http or https URL"],
 ])("validate and plan refuse a %s for what %s holds", (kind, path, content, words) => {
   put("cluster.yaml", alwaysRead[kind]);

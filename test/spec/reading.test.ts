@@ -102,8 +102,8 @@ describe("text stays text", () => {
   test("another program's fields keep YAML's types", () => {
     const text = `${smallest}    kubelet: {configuration: {a: 0.90, b: "1", c: False, d: null, e: .inf, f: [1]}}`;
     expect(firstPool(text).kubelet.configuration).toEqual({ a: 0.9, b: "1", c: false, d: null, e: ".inf", f: [1] });
-    const runtime = `${smallest}  runtime: {configuration: {a: 0.90, b: "1", c: False}}`;
-    expect(firstPool(runtime).runtime.configuration).toEqual({ a: 0.9, b: "1", c: false });
+    const runtime = `${smallest}  runtime: {configuration: {oom_score: +1, metrics: {grpc_histogram: False}}}`;
+    expect(firstPool(runtime).runtime.configuration).toEqual({ oom_score: 1, metrics: { grpc_histogram: false } });
     expect(parseCluster(`${smallest}  metrics: {values: {a: 0.90, b: null}}`).metrics.values).toEqual({
       a: 0.9,
       b: null,

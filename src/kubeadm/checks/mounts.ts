@@ -9,10 +9,10 @@ import {
 } from "../../spec/checks/written-flags.ts";
 import type { Cluster, Volume } from "../../spec/cluster.ts";
 import { findingAt, formatPath, quoted, type Finding } from "../../spec/file-error.ts";
-import { kubeadmPaths } from "../paths.ts";
+import { apiServerPaths, kubeadmPaths } from "../paths.ts";
 
 const { root, pki, etcdData } = kubeadmPaths;
-const auditLogs = "/var/log/kubernetes/audit";
+const { settings, auditLogs } = apiServerPaths;
 
 type Mount = Pick<Volume, "name" | "mountPath" | "readOnly">;
 
@@ -77,6 +77,8 @@ function* checkVolumes(cluster: Cluster, section: Section): Generator<Finding> {
         ` would replace kubeadm's volume for ${replaced.mountPath}; choose another name`,
       );
     else if (covered) yield findingAt([...path, "mountPath"], `: kubeadm mounts ${mountPath} already`);
+    else if (section === "apiServer" && isIn(settings, mountPath) && hostPath !== mountPath)
+      yield findingAt([...path, "mountPath"], `: keeladm mounts its own files at ${settings}`);
     earlier.push(volume);
   }
 }

@@ -24,10 +24,22 @@ export async function validateCluster(cluster: Cluster, signal: AbortSignal): Pr
 
 const alwaysRead = (cluster: Cluster): Reference[] => referencesOf(cluster).filter((each) => !isReadOnDemand(each));
 
-/** The same before a run, which reads the files itself. */
-export async function checkBeforeRun(cluster: Cluster): Promise<FileProblem[]> {
-  const missing = await checkEach(alwaysRead(cluster), (reference) => requirePresent(reference, cluster.directory));
-  return refuse(cluster, [...checkForKeeladm(cluster), ...missing]);
+/** The same before a run, which reads most of the files itself. */
+export async function checkBeforeRun(
+  cluster: Cluster,
+  signal: AbortSignal = new AbortController().signal,
+): Promise<FileProblem[]> {
+  // The API server's are small, and a run would read them only once it has reached the hosts.
+  const isApiServers = ({ path }: Reference): boolean => path[1] === "kubernetes";
+  const references = alwaysRead(cluster);
+  return refuse(cluster, [
+    ...checkForKeeladm(cluster),
+    ...(await checkContents(cluster, references.filter(isApiServers), signal)),
+    ...(await checkEach(
+      references.filter((each) => !isApiServers(each)),
+      (each) => requirePresent(each, cluster.directory),
+    )),
+  ]);
 }
 
 /** Gives a run's failure to read a file the place where the cluster file names it. */

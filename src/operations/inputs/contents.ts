@@ -10,11 +10,12 @@ import { readPoolContents } from "../../resources/files/pool-contents.ts";
 import type { Reference } from "../../spec/checks/references.ts";
 import type { Cluster, Pool } from "../../spec/cluster.ts";
 import { readSecret, resolvePath } from "../../spec/references.ts";
+import { readIncludedFiles } from "../../state/included-files.ts";
 
 /** Reads one thing with the code that `apply` reads it with, by way of a cluster that names nothing else. */
 export async function readAlone(cluster: Cluster, reference: Reference, signal: AbortSignal): Promise<unknown> {
   const { key, name, path: place } = reference;
-  const { directory } = cluster;
+  const { directory, kubernetes } = cluster;
   const path = resolvePath(name, directory);
   const bare = { ...cluster, artifacts: { ...cluster.artifacts, registries: [], proxy: undefined } };
   const inPool = (contents: Partial<Pool>): Promise<unknown> => {
@@ -43,9 +44,11 @@ export async function readAlone(cluster: Cluster, reference: Reference, signal: 
       return openBundle(path, signal);
     case "kubeconfig":
       return findContext({ kubeconfig: path, context: cluster.api.expose?.context }, process.env);
-    case "caFile":
     case "policyFile":
-      if (place[1] !== "artifacts") return undefined;
+      return readIncludedFiles({ ...cluster, kubernetes: { ...kubernetes, oidc: undefined } });
+    case "caFile":
+      if (place[2] === "oidc")
+        return readIncludedFiles({ ...cluster, kubernetes: { ...kubernetes, audit: undefined } });
       return readRegistries({ ...bare, artifacts: { ...bare.artifacts, registries: [{ host: "any", caFile: name }] } });
     case "identityFile":
     case "configFile":
