@@ -18,7 +18,7 @@ export async function preparePodNetwork(lab, names) {
   await Promise.all(
     names.map(async (name) => {
       await lab.sh(name, "sysctl -q net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1");
-      await setUpBridge(await lab.host(name), lab.address(name), [ranges.get(name)], ["10.244.0.0/16"]);
+      await setUpBridge(await lab.host(name), lab.address(name), [ranges.get(name)], { podCIDRs: ["10.244.0.0/16"] });
       await syncRoutes(
         await lab.host(name),
         new Map(names.filter((other) => other !== name).map((other) => [ranges.get(other), lab.address(other)])),
