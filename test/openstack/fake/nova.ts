@@ -25,7 +25,7 @@ function rootVolumeOf({ block_device_mapping_v2: devices = [], imageRef }, flavo
   if (!root && !imageRef) refuse(400, "badRequest", "Missing imageRef attribute");
   if (!root && flavor.disk === 0)
     refuse(403, "forbidden", "Only volume-backed servers are allowed for flavors with zero disk.");
-  if (root && (imageRef || !root.volume_size)) refuse(400, "badRequest", "Block Device Mapping is Invalid");
+  if (root && !root.volume_size) refuse(400, "badRequest", "An image for a volume needs a non-zero size");
   if (root?.volume_type && root.volume_type !== "ssd")
     refuse(400, "badRequest", `Volume type ${root.volume_type} could not be found.`);
   return root;

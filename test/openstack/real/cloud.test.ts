@@ -70,6 +70,13 @@ test("a token signs in, and one that has ended is named", async () => {
   await expect(networks()).rejects.toThrow("the token of the cloud test has expired, or is not valid");
 });
 
+test("Nova takes the order for a boot volume, and the server fails only later, for want of Cinder", async () => {
+  onTestFinished(() => user.destroy());
+  const file = { workers: 0, flavor: "diskless", bootVolume: { sizeGiB: 2 } };
+  await expect(user.apply(file)).rejects.toThrow("its server is in ERROR");
+  expect(await user.project.list("servers")).toMatchObject([{ image: "" }]);
+});
+
 test("the command line, killed twice with SIGKILL, makes each server once, and destroy leaves the project as it was", async () => {
   const { project, folder, fileOf } = user;
   const [before, file] = [await project.holdings(), join(folder, "cluster.yaml")];

@@ -68,12 +68,14 @@ export async function tour(authUrl) {
   await newServer("a server in no zone", "small", port, { availability_zone: "nowhere" });
   await newServer("a server with no disk", "diskless", port);
   const volume = { boot_index: 0, source_type: "image", uuid: images[0].id, destination_type: "volume" };
-  for (const [what, imageRef, fields] of [
-    ["a volume with no size", undefined, {}],
-    ["a volume beside an image", images[0].id, { volume_size: 1 }],
-    ["a volume's type before 2.67", undefined, { volume_size: 1, volume_type: "ssd" }],
+  for (const [what, fields] of [
+    ["a volume with no size", {}],
+    ["a volume's type before 2.67", { volume_size: 1, volume_type: "ssd" }],
   ])
-    await newServer(what, "diskless", port, { imageRef, block_device_mapping_v2: [{ ...volume, ...fields }] });
+    await newServer(what, "diskless", port, {
+      imageRef: undefined,
+      block_device_mapping_v2: [{ ...volume, ...fields }],
+    });
   const { server } = await newServer("a new server", "small", port);
   answers["an active server"] = await project.awaitServer(server.id, "ACTIVE");
   await newServer("a second server on one port", "small", port);
