@@ -146,9 +146,13 @@ test("a policy holds through a Service and for UDP, and follows labels", async (
 });
 
 test("an isolated pod reaches neither the API nor its node, while its node still reaches it", async () => {
+  const kubelet = [lab.address("w"), 10250];
+  const attempts = () =>
+    Promise.all([reaches("a", "10.96.0.1", 443), reaches("b", ...kubelet), reaches("c", ...kubelet)]);
+  await setPolicies();
+  await expect.poll(attempts).toEqual([true, true, true]);
   await setPolicies(denyAll);
-  await expect.poll(() => reaches("b", lab.address("w"), 22)).toBe(false);
-  expect([await reaches("a", "10.96.0.1", 443), await reaches("c", lab.address("w"), 22)]).toEqual([false, true]);
+  await expect.poll(attempts).toEqual([false, false, true]);
   await lab.sh("w", `exec 3<>/dev/tcp/${await addressOf("b")}/80`);
 });
 
