@@ -67,7 +67,7 @@ describe("who gets in", () => {
     });
   }
 
-  const ports = [22, 2379, 2380, 4789, 6443, 8472, 10250, 10257, 30000];
+  const ports = [22, 2379, 2380, 4789, 6443, 7946, 8472, 10250, 10257, 30000];
   const reachedFrom = (from, changed = {}, peers = []) => {
     const openings = openingsFor({ ...settings, ...changed }, peers);
     return ports.filter((port) =>
@@ -90,6 +90,11 @@ describe("who gets in", () => {
     ]);
     expect(reachedFrom("192.0.2.2", { cni: "none" })).toEqual(ports);
     expect(reachedFrom("10.244.3.3")).toEqual(ports);
+  });
+
+  test("MetalLB's speakers, from nodes alone", () => {
+    expect(reachedFrom("192.0.2.2", { metallb: true })).toContain(7946);
+    expect(reachedFrom("192.0.2.9", { metallb: true })).not.toContain(7946);
   });
 
   test("what a Node gives as its address is used only if it is one", () => {

@@ -40,7 +40,7 @@ export function* osChanges(facts: Facts, desired: DesiredOs): Generator<OsChange
 const listed = (words: readonly string[]): string => new Intl.ListFormat("en-GB").format(words);
 
 function* firewallChanges({ firewall, fileHashes, record }: Facts, desired: DesiredOs): Generator<OsChange> {
-  const { cni, podCIDRs, controlPlane, virtualIps } = desired;
+  const { cni, podCIDRs, controlPlane, virtualIps, metallb } = desired;
   const [old, names] = [firewall.settings, firewallsIn(firewall)];
   if (!old && names.length === 0) return;
   const name = listed(names) || "the firewall";
@@ -51,7 +51,15 @@ function* firewallChanges({ firewall, fileHashes, record }: Facts, desired: Desi
   // A node that came to keeladm at work behind its firewall has an owner who has chosen who may reach it. One
   // that has this file was prepared by a keeladm that looks at firewalls, so its firewall was turned on later.
   const isPublic = old?.public ?? (!(desired.hasJoined || record) || lastKernelSettingsPath in fileHashes);
-  const settings = { cni, podCIDRs, controlPlane, virtualIps, nodes: desired.nodes(), public: isPublic };
+  const settings = {
+    cni,
+    podCIDRs,
+    controlPlane,
+    virtualIps,
+    nodes: desired.nodes(),
+    public: isPublic,
+    ...(metallb && { metallb }),
+  };
   const closed = firewallsIn(firewall, openingsFor(settings));
   if (closed.length === 0 && isDeepStrictEqual(old, settings)) return;
   yield { kind: "open-firewall", settings, says: describeOpening(old, settings, listed(closed) || name) };
@@ -64,6 +72,8 @@ function describeOpening(old: FirewallSettings | undefined, settings: FirewallSe
     [`no longer lets % through ${name}`]: before.filter((address) => !after.includes(address)),
   }).flatMap(([words, addresses]) => (addresses.length > 0 ? words.replace("%", listed(addresses)) : []));
   if (moves.length > 0) return moves.join("; ");
+  if (old && old.metallb !== settings.metallb)
+    return `${settings.metallb ? "opens" : "closes"} MetalLB's port between the nodes in ${name}`;
   const outward = settings.controlPlane ? "the API and node ports" : "node ports";
   const others = settings.public ? `and ${outward} to all` : `and leaves who else reaches ${outward} as it is`;
   return `opens ${name} to the cluster's own nodes and pods, ${others}`;

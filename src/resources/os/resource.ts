@@ -59,6 +59,7 @@ function osChangesIn(state: ClusterState): (node: ListedNode, facts: Facts) => O
       cni: cluster.network.cni.name,
       podCIDRs: cluster.network.podCIDRs,
       controlPlane: isControlPlane(node),
+      ...(cluster.network.loadBalancer && { metallb: true as const }),
       virtualIps: virtualIpsOn(node, cluster),
       nodes: () => nodesLetIn(facts),
       hasJoined: hasJoined(node),

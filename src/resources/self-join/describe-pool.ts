@@ -41,6 +41,7 @@ export function describePool(
       imageRepository === packagedRepository
         ? controlPlanes.find(({ facts }) => facts?.images)?.facts?.images
         : undefined,
+    ...(cluster.network.loadBalancer && { metallb: true }),
     os: cluster.os,
     timeouts: cluster.timeouts,
     mirror: cluster.artifacts.mirror,

@@ -16,6 +16,8 @@ export interface PoolDescription extends Pick<Cluster, "os" | "timeouts"> {
   readonly pool: Pick<Pool, "name" | "labels" | "taints" | "nodeInterface" | "kubelet"> &
     Partial<Pick<Pool, "runtime">>;
   readonly network: NodeSettings["network"];
+  /** Set with `network.loadBalancer`, for the firewall. */
+  readonly metallb?: true;
   /** The part of it that names the images. */
   readonly configuration: ClusterConfiguration;
   readonly packagedImages: PackagedImages | undefined;

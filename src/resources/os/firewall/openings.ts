@@ -9,6 +9,8 @@ export interface FirewallSettings {
   readonly cni: Cni["name"];
   readonly podCIDRs: readonly string[];
   readonly controlPlane: boolean;
+  /** Set with `network.loadBalancer`. */
+  readonly metallb?: true;
   readonly virtualIps: readonly string[];
   /** The addresses that each of the file's nodes sends from, by its name. */
   readonly nodes: Readonly<Record<string, readonly string[]>>;
@@ -39,6 +41,8 @@ export type Openings = Readonly<Record<RuleList, readonly Rule[]>>;
 const tcp = (range: number | string): Rule => ({ protocol: "tcp", ports: `${range}` });
 const udp = (range: number | string): Rule => ({ protocol: "udp", ports: `${range}` });
 const [icmp, ipInIp, esp, icmpV6, vrrp] = [1, 4, 50, 58, 112];
+/** Speakers that cannot hear each other all answer for the same address. */
+const memberlist = [tcp(7946), udp(7946)];
 const wireGuard = udp("51820-51821");
 /** A node port is translated before it is filtered, whatever its number. These are for kube-proxy's health checks. */
 const nodePorts = "30000-32767";
@@ -79,6 +83,7 @@ export function openingsFor(settings: FirewallSettings, peers: readonly string[]
       tcp(ports.kubelet),
       ...advertisements,
       ...pluginRules[cni],
+      ...(settings.metallb ? memberlist : []),
     ],
     input: [
       ...(settings.public ? [...api, tcp(nodePorts), udp(nodePorts)] : []),
