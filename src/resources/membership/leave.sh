@@ -4,6 +4,7 @@
 set -euo pipefail
 : "${state_dir:?}" "${pending_record:?}" "${node_record:?}" "${founding_record:?}" "${agent_unit:?}" "${units[@]:?}"
 : "${cri_socket:?}" "${route_protocol:?}" "${bridge_name:?}" "${nat_chain:?}" "${removed_paths[@]:?}"
+: "${policy_table:?}" "${plugin_link:?}" "${metadata_guard:?}"
 
 (($# == 0)) || copy_keys_aside "$1"
 exec >/dev/null
@@ -39,6 +40,12 @@ done
 for verb in flush delete; do
   for family in ip ip6; do nft "$verb" table "$family" kube-proxy 2>/dev/null || true; done
 done
+for family in inet bridge; do
+  [[ $(nft list chains 2>/dev/null) != *"table $family $policy_table "* ]] || nft delete table "$family" "$policy_table" ||
+    (blind_nft) <<<"delete table $family $policy_table" || true
+done 2>/dev/null
+[[ ! -e $metadata_guard ]] || "$metadata_guard" off || true
+[[ ! -L $plugin_link ]] || rm -f "$(readlink "$plugin_link")" "$plugin_link"
 rm -rf /var/lib/cni/networks/keeladm /var/log/pods/* /var/log/containers/* "${removed_paths[@]}"
 systemctl daemon-reload
 (($# == 0)) || set_etcd_aside "$1"

@@ -5,12 +5,14 @@ import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
 import { containerdSocket } from "../../kubeadm/node-configuration.ts";
-import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import { apiServerPaths, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { nodePaths, units } from "../../node/paths.ts";
 import { setAsideFunctions } from "../../node/set-aside.ts";
+import { policyTable } from "../../policy/chains.ts";
 import { placeFiles } from "../files/placed-files.ts";
 import { bridgeName, natChain, routeProtocol } from "../network/pod-network.ts";
 import { restoreOs } from "../os/configure.ts";
+import blindNftFunction from "../os/firewall/blind-nft.sh";
 import { restoreOriginalsFunction } from "../runtime/originals.ts";
 import { managedPaths } from "../services/managed-files.ts";
 import forgetText from "./forget.sh";
@@ -29,6 +31,9 @@ const leaveScript = shell(
     route_protocol: routeProtocol,
     bridge_name: bridgeName,
     nat_chain: natChain,
+    policy_table: policyTable,
+    plugin_link: nodePaths.cniPluginLink,
+    metadata_guard: nodePaths.metadataGuard,
     removed_paths: [
       nodePaths.cniConfig,
       nodePaths.settings,
@@ -38,11 +43,14 @@ const leaveScript = shell(
       nodePaths.patches,
       nodePaths.kubeadmConfig,
       nodePaths.restartDue,
+      nodePaths.encryptionStep,
+      apiServerPaths.settings,
       nodePaths.redirect,
       nodePaths.fenced,
     ],
   },
   setAsideFunctions,
+  blindNftFunction,
 );
 
 /** Takes Kubernetes off a host that is to join again. Its stamp and its snapshots stay, and its keys and data are set aside. */
@@ -57,6 +65,7 @@ const forgetScript = shell(
     copied_files: nodePaths.copiedFiles,
     etcd_data: kubeadmPaths.etcdData,
     kubernetes_dir: kubeadmPaths.root,
+    audit_dir: apiServerPaths.auditLogs,
     generation_dir: dirname(nodePaths.generation),
     state_dir: nodePaths.state,
     identity_record: nodePaths.identity,

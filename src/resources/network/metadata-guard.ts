@@ -11,7 +11,3 @@ export const metadataGuardFiles: readonly HostFile[] = [
     mode: 0o644,
   },
 ];
-
-/** Shell that takes the rule out, if the guard is there. */
-export const unblockMetadataScript = `
-[[ ! -e ${nodePaths.metadataGuard} ]] || ${nodePaths.metadataGuard} off`;

@@ -70,11 +70,13 @@ DynamicUser=yes
 LimitNOFILE=16384`,
 );
 
-// V8 sizes its heap by the machine's memory unless told otherwise.
+// Left alone, V8 and malloc take memory by the machine's size, and the optimizing compiler takes 7 MiB more. The limit is
+// for a control plane that follows every pod of a large cluster.
 const agentUnit = service(
   "keeladm's node agent",
   `Environment=PATH=${nodePaths.nodeRuntime}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-ExecStart=env node --max-semi-space-size=1 --max-old-space-size=64 ${nodePaths.agent}`,
+Environment=MALLOC_ARENA_MAX=1
+ExecStart=env node --max-semi-space-size=1 --max-old-space-size=1024 --optimize-for-size --no-opt ${nodePaths.agent}`,
 );
 
 const virtualIpUnit = service(
