@@ -62,6 +62,7 @@ export interface Kubernetes extends Hardening {
 export interface Network extends ServiceSettings {
   readonly cni: Cni;
   readonly enforcePolicies: boolean;
+  readonly blockMetadata: boolean;
   /** One range, or one of each family. The first is of the family at which nodes reach each other. */
   readonly podCIDRs: readonly string[];
   readonly serviceCIDRs: readonly string[];

@@ -141,6 +141,9 @@ export const fileSchema = mapping({
       podCIDRs: cidrs,
       serviceCIDRs: cidrs,
       enforcePolicies: boolean.prefault(true).describe("Whether bridge and Flannel enforce NetworkPolicy"),
+      blockMetadata: boolean
+        .prefault(true)
+        .describe("Keeps pods from the cloud's metadata service, in openstack and selfJoin pools"),
       ...serviceKeys,
     }).prefault({}),
     ...workloadKeys,

@@ -5,19 +5,20 @@ import { safeguardedKubelet } from "../kubeadm/safeguards.ts";
 import type { KubeadmSettings } from "../node/kubeadm-files.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { KubeletSettings, NodeRecord } from "../node/records.ts";
+import { poolFor } from "../spec/resolve.ts";
 import type { ClusterState, ListedNode } from "./cluster-state.ts";
 import { isControlPlane } from "./observed.ts";
 
 export function registrationOf(
   { cluster, safeguards }: ClusterState,
-  { name, role, address = "", secondAddress, pool, facts }: ListedNode,
+  { name, role, address = "", secondAddress, pool, machine, facts }: ListedNode,
 ): NodeRegistration {
   return {
     name,
     role,
     address,
     secondAddress,
-    taints: pool.taints,
+    taints: poolFor(pool, machine).taints,
     kubelet: safeguardedKubelet(pool.kubelet, safeguards),
     localHost: facts?.localHost ?? false,
     lacksResolved: facts?.runsResolved === false && (facts.localHost || !cluster.adopted),

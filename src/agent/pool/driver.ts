@@ -69,6 +69,8 @@ function clusterOf({
   pool,
   network,
   metallb,
+  enforcePolicies,
+  blockMetadata,
   os,
   timeouts,
   registries,
@@ -85,11 +87,13 @@ function clusterOf({
       ...plain.network,
       podCIDRs: network.podCIDRs,
       serviceCIDRs: [],
+      enforcePolicies,
+      blockMetadata,
       loadBalancer: metallb && { addresses: [], values: {} },
       cni: { ...plain.network.cni, ...network.cni },
     },
     artifacts: { ...plain.artifacts, registries: registries.map(({ host }) => ({ host })) },
-    pools: plain.pools.map((defaults) => ({ ...defaults, ...pool, role: "worker", files: placed })),
+    pools: plain.pools.map((defaults) => ({ ...defaults, ...pool, role: "worker", selfJoin: {}, files: placed })),
   };
 }
 

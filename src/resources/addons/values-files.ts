@@ -3,27 +3,18 @@ import { UsageError } from "../../errors.ts";
 import { readUserFile } from "../../spec/checked-file.ts";
 import type { HelmChart } from "../../spec/cluster.ts";
 import { limits } from "../../spec/limits.ts";
+import { isTree, stacked } from "../../spec/reading/tree.ts";
 import { resolvePath } from "../../spec/references.ts";
 import { normalised, pastingFault, specialSpace, type Fail } from "../../spec/syntax.ts";
-import { isMap as isMapping } from "./managed-fields.ts";
 import { describeYamlError, likeKubectl } from "./yaml-dialect.ts";
 
 type Values = HelmChart["values"];
 
 /** As Helm merges the files of `--values`. A null stays, since it is what takes a key out of the chart's own values. */
-export function mergeValues(below: Values, above: Values): Values {
-  const merged = new Map(Object.entries(below));
-  for (const [key, value] of Object.entries(above)) {
-    const old = merged.get(key);
-    merged.set(key, isMapping(old) && isMapping(value) ? mergeValues(old, value) : value);
-  }
-  return Object.fromEntries(merged);
-}
-
 export async function readValuesFiles(paths: HelmChart["valuesFiles"], directory: string): Promise<Values> {
   let values: Values = {};
   for (const path of (paths ?? []).map((each) => resolvePath(each, directory)))
-    for (const document of parseValues(await readUserFile(path), path)) values = mergeValues(values, document);
+    for (const document of parseValues(await readUserFile(path), path)) values = stacked(values, document);
   return values;
 }
 
@@ -39,7 +30,7 @@ function* parseValues(text: string, file: string): Generator<Values> {
   for (const { errors, contents } of parseAllDocuments(source, { ...options, lineCounter })) {
     if (errors[0]) fail(errors[0].pos[0], describeYamlError(errors[0], source));
     const [values, start] = [reader.read(contents), contents?.range[0] ?? 0];
-    if (isMapping(values)) yield values;
+    if (isTree(values)) yield values;
     else if (values !== null) fail(start, pastingFault(source, start) ?? "a values file holds keys and their values");
   }
 }
@@ -90,9 +81,7 @@ class ValuesReader {
       return [value]
         .flat()
         .reverse()
-        .flatMap((each) =>
-          isMapping(each) ? Object.entries(each) : this.#fail(offset, "only a mapping can be merged"),
-        );
+        .flatMap((each) => (isTree(each) ? Object.entries(each) : this.#fail(offset, "only a mapping can be merged")));
     });
     return Object.fromEntries(entries);
   }

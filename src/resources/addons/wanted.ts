@@ -5,11 +5,12 @@ import { digestOf, sha256 } from "../../clients/host/files.ts";
 import type { Manifest } from "../../clients/kube/objects.ts";
 import { KeeladmError, messageOf, UsageError } from "../../errors.ts";
 import type { Addon, Cluster, HelmChart } from "../../spec/cluster.ts";
+import { stacked } from "../../spec/reading/tree.ts";
 import { resolvePath } from "../../spec/references.ts";
 import { cniAddon } from "./cni.ts";
 import { isRemote } from "./helm.ts";
 import { readManifests } from "./read-manifests.ts";
-import { mergeValues, readValuesFiles } from "./values-files.ts";
+import { readValuesFiles } from "./values-files.ts";
 import { workloadAddons, type OwnObjects } from "./workloads/charts.ts";
 
 /** An add-on with its local files read. `digest` changes when anything does that it is made from. */
@@ -36,7 +37,7 @@ async function networkAddon(cluster: Cluster): Promise<Addon | undefined> {
   const { cni } = cluster.network;
   const addon = cniAddon({ ...cluster, network: { ...cluster.network, cni: { ...cni, values: {} } } });
   if (!addon || !("helm" in addon)) return addon;
-  const below = mergeValues(addon.helm.values, await readValuesFiles(cni.valuesFiles, cluster.directory));
+  const below = stacked(addon.helm.values, await readValuesFiles(cni.valuesFiles, cluster.directory));
   const values = mergePatch(below, cni.values) as HelmChart["values"];
   return { ...addon, helm: { ...addon.helm, values, valuesFiles: undefined } };
 }
@@ -49,7 +50,7 @@ async function readAddon(addon: Addon | OwnObjects, directory: string): Promise<
     return { name, objects, digest: digestOf(objects) };
   }
   const { valuesFiles, ...given } = addon.helm;
-  const helm = { ...given, values: mergeValues(await readValuesFiles(valuesFiles, directory), given.values) };
+  const helm = { ...given, values: stacked(await readValuesFiles(valuesFiles, directory), given.values) };
   const { chart, repo, version, values } = helm;
   if (isRemote(helm)) return { name, helm, digest: digestOf([chart, repo, version, values]) };
   // The path is left out of the digest, since it differs from one operator's machine to the next.

@@ -42,6 +42,8 @@ export function describePool(
         ? controlPlanes.find(({ facts }) => facts?.images)?.facts?.images
         : undefined,
     ...(cluster.network.loadBalancer && { metallb: true }),
+    enforcePolicies: cluster.network.enforcePolicies,
+    blockMetadata: cluster.network.blockMetadata,
     os: cluster.os,
     timeouts: cluster.timeouts,
     mirror: cluster.artifacts.mirror,

@@ -3,13 +3,14 @@ import type { Proxy } from "../../artifacts/proxy.ts";
 import type { RegistryAccess } from "../../artifacts/registry-access.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import type { PackagedImages } from "../../kubeadm/images.ts";
-import type { Cluster, Pool } from "../../spec/cluster.ts";
+import type { Cluster, Network, Pool } from "../../spec/cluster.ts";
 import { decodeRecord, encodeRecord } from "../../stored.ts";
 import type { PlacedEntry } from "../files/placed-files.ts";
 import type { NodeSettings } from "../services/managed-files.ts";
 
 /** All that a node of a `selfJoin` pool needs to know. It holds the secrets of the pool's files. */
-export interface PoolDescription extends Pick<Cluster, "os" | "timeouts"> {
+export interface PoolDescription
+  extends Pick<Cluster, "os" | "timeouts">, Pick<Network, "enforcePolicies" | "blockMetadata"> {
   readonly clusterName: string;
   readonly clusterUid: string;
   readonly version: string;
@@ -37,7 +38,9 @@ export interface PoolDocument extends PoolDescription {
 
 const formatVersion = 2;
 /** What a node did under version 1, which lacks these. */
-const addedInVersion2: Pick<PoolDocument, "os" | "timeouts"> = {
+const addedInVersion2: Pick<PoolDocument, "os" | "timeouts" | "enforcePolicies" | "blockMetadata"> = {
+  enforcePolicies: false,
+  blockMetadata: false,
   os: { firewall: "leave" },
   timeouts: { component: 180, drain: 300 },
 };

@@ -26,10 +26,19 @@ export async function readPublished(api: KubeClient, pool: string): Promise<Pool
 
 /** A file may be a secret, so only its path is given. */
 export function poolDifferences(from: PoolDescription, to: PoolDescription): Difference[] {
-  const settingsOf = ({ version, pool, os, timeouts, mirror }: PoolDescription): object => ({
+  const settingsOf = ({
+    version,
+    pool,
+    enforcePolicies,
+    blockMetadata,
+    os,
+    timeouts,
+    mirror,
+  }: PoolDescription): object => ({
     version,
     ...pool,
     taints: pool.taints.map(formatTaint),
+    network: { enforcePolicies, blockMetadata },
     os,
     timeouts,
     mirror,

@@ -51,7 +51,7 @@ function traitsOf(node: ReachedNode, { cluster, safeguards }: ClusterState): Nod
     networks: isControlPlane(node) ? facts.networks : [],
     advertisedLink: facts.advertisedLink,
     turnsSwapOff: turnsSwapOff(node, facts),
-    blocksMetadata: (pool.openstack ?? pool.selfJoin) !== undefined,
+    blocksMetadata: network.blockMetadata && (pool.openstack ?? pool.selfJoin) !== undefined,
     agent: {
       cni: cni.name,
       podCIDRs,

@@ -1,10 +1,11 @@
 // The add-ons that `network.loadBalancer`, `storage.local` and `metrics` stand for.
 import type { Manifest } from "../../../clients/kube/objects.ts";
 import type { Addon, Cluster, HelmChart } from "../../../spec/cluster.ts";
+import { stacked } from "../../../spec/reading/tree.ts";
 import { controlPlaneRole } from "../../../spec/resolve.ts";
 import { workloadNames } from "../../../spec/workloads.ts";
 import type { ChartOverrides } from "../../../spec/workloads/settings.ts";
-import { mergeValues, readValuesFiles } from "../values-files.ts";
+import { readValuesFiles } from "../values-files.ts";
 
 /** Objects that keeladm derives from the cluster file. */
 export interface OwnObjects {
@@ -101,7 +102,7 @@ export async function workloadAddons(cluster: Cluster): Promise<(Addon | OwnObje
       ...standard,
       ...(own.chart && { chart: own.chart, repo: undefined }),
       version: own.version ?? standard.version,
-      values: mergeValues(standard.values, mergeValues(files, own.values)),
+      values: stacked(standard.values, stacked(files, own.values)),
     };
     return { name, helm };
   };
