@@ -19,6 +19,7 @@ const without = (list, ...items) => list.filter((item) => !items.includes(item))
 export const withoutNulls = (map) => Object.fromEntries(Object.entries(map).filter(([, value]) => value !== null));
 const certificate = (kind) => ({ name: kind, kind, expiresAt: now + 365 * day, pem: "" });
 const addFiles = (host, ...paths) => (host.kubernetesFiles = including(host.kubernetesFiles, ...paths));
+const addSettings = (host, { apiServerFiles }) => addFiles(host, ...apiServerFiles.map(({ path }) => path));
 const addressOn = (host) => host.defaultAddresses[0];
 
 /** Stands for every request to the API: it fails unless the API answers. */
@@ -205,7 +206,8 @@ export const effects = {
     startFounder(subject);
     subject.host.manifests = ["etcd"];
   },
-  *"start-control-plane"(subject, { record }) {
+  *"start-control-plane"(subject, { record, kubeadm }) {
+    addSettings(subject.host, kubeadm);
     startFounder(subject);
     yield;
     register(subject);
@@ -262,7 +264,7 @@ export const effects = {
     if (behind) throw new KeeladmError(`gave up waiting for ${behind.name}`);
   },
   "clear-node": clear,
-  *"join-node"(subject, { entry, record, labelling, deletesNode }) {
+  *"join-node"(subject, { entry, record, labelling, deletesNode, kubeadm }) {
     const { world, name, host, keyHolder } = subject;
     assert(api(subject).record || entry.role === "worker", "the cluster is not configured");
     world.entries.set(name, entry);
@@ -273,6 +275,7 @@ export const effects = {
     if (entry.role === "control-plane") {
       takeKeys(host, keyHolder.keys);
       host.encryptionMode = keyHolder.encryptionMode;
+      addSettings(host, kubeadm);
       yield;
       assert(!world.memberAt(entry.address), "etcd has a member at its address");
       assert(
@@ -303,9 +306,10 @@ export const effects = {
   "take-snapshot"({ host }) {
     host.snapshots = [...host.snapshots, { name: "before-upgrade.db", time: host.time }];
   },
-  *"update-control-plane"(subject, { record, candidates, installs }) {
+  *"update-control-plane"(subject, { record, candidates, installs, kubeadm }) {
     const { host } = subject;
     host.interrupted ??= "control-plane";
+    addSettings(host, kubeadm);
     yield;
     if (installs) assert(host.stagedVersions.includes(installs), "the new version is not staged");
     const changed = affectedComponents(differences(host.record.controlPlane, record.controlPlane));
