@@ -3,8 +3,9 @@ import { describe, expect, test } from "vitest";
 import { compareObject, expires } from "../../src/resources/addons/drift-rules.ts";
 import { describeRefusal, differenceOf } from "../../src/resources/addons/drift-text.ts";
 import { findEdits, valueAt } from "../../src/resources/addons/edits.ts";
-import { handedOver, isMap } from "../../src/resources/addons/managed-fields.ts";
+import { handedOver } from "../../src/resources/addons/managed-fields.ts";
 import { isChangedByHand } from "../../src/resources/addons/release.ts";
+import { isTree } from "../../src/spec/reading/tree.ts";
 
 describe("for any object", () => {
   const seeded = { seed: 1, numRuns: 500 };
@@ -23,22 +24,22 @@ describe("for any object", () => {
       tie("keyed"),
     ),
   }));
-  const isKeyed = (value) => Array.isArray(value) && isMap(value[0]);
+  const isKeyed = (value) => Array.isArray(value) && isTree(value[0]);
   const mapFields = (value, change) =>
     Object.fromEntries(Object.entries(value).map(([key, each]) => change(key, each)));
 
   function fieldsOf(value) {
     if (isKeyed(value)) return Object.fromEntries(value.map((item) => [`k:{"name":"${item.name}"}`, fieldsOf(item)]));
-    return isMap(value) ? mapFields(value, (key, each) => [`f:${key}`, fieldsOf(each)]) : {};
+    return isTree(value) ? mapFields(value, (key, each) => [`f:${key}`, fieldsOf(each)]) : {};
   }
   /** With defaults, someone's own items, and another order. */
   function stored(value) {
     if (isKeyed(value)) return [{ name: "sidecar" }, ...value.map(stored).reverse()];
-    return isMap(value) ? { added: 1, ...mapFields(value, (key, each) => [key, stored(each)]) } : value;
+    return isTree(value) ? { added: 1, ...mapFields(value, (key, each) => [key, stored(each)]) } : value;
   }
   function leavesOf(value, path = []) {
     if (isKeyed(value)) return value.flatMap(({ name, ...item }) => leavesOf(item, [...path, { name }]));
-    return isMap(value) ? Object.entries(value).flatMap(([key, each]) => leavesOf(each, [...path, key])) : [path];
+    return isTree(value) ? Object.entries(value).flatMap(([key, each]) => leavesOf(each, [...path, key])) : [path];
   }
   const compare = (wanted, live, unedited = []) =>
     findEdits(wanted, live, { managed: [fieldsOf(live)], unedited, isOpenList: () => false, isExempt: () => false });

@@ -1,6 +1,7 @@
 import type { Manifest } from "../../clients/kube/objects.ts";
+import { isTree } from "../../spec/reading/tree.ts";
 import { findEdits, valueAt, type Comparison, type Path } from "./edits.ts";
-import { isAppliedBy, isMap, type FieldSet, type ManagedFields } from "./managed-fields.ts";
+import { isAppliedBy, type FieldSet, type ManagedFields } from "./managed-fields.ts";
 import { groupOf, isCustomGroup, type LiveMetadata } from "./objects.ts";
 import { originAnnotation } from "./ownership.ts";
 
@@ -37,12 +38,12 @@ function comparable(manifest: Manifest): object {
   const { [originAnnotation]: _origin, ...annotations } = metadata.annotations ?? {};
   const object = { ...fields, metadata: { labels: metadata.labels, annotations } };
   const { data, stringData } = manifest;
-  if (!isSecret(manifest) || !isMap(stringData)) return object;
+  if (!isSecret(manifest) || !isTree(stringData)) return object;
   const encoded = Object.entries(stringData).map(([key, text]) => [
     key,
     typeof text === "string" ? Buffer.from(text).toString("base64") : undefined,
   ]);
-  return { ...object, stringData: undefined, data: { ...(isMap(data) && data), ...Object.fromEntries(encoded) } };
+  return { ...object, stringData: undefined, data: { ...(isTree(data) && data), ...Object.fromEntries(encoded) } };
 }
 
 const controllers = /^kube-controller-manager$|^clusterrole-aggregation-controller$|autoscaler/;
@@ -59,7 +60,7 @@ export function compareObject({ manifest, manager }: Expected, live: Stored, aut
   const isExempt = (path: Path): boolean => {
     const [first, last] = [path[0], path.at(-1)];
     if (first === "spec" && last === "replicas" && path.length === 2) return autoscaled;
-    if (first === "rules" && manifest.kind === "ClusterRole") return isMap(manifest.aggregationRule);
+    if (first === "rules" && manifest.kind === "ClusterRole") return isTree(manifest.aggregationRule);
     // What injects a webhook's CA replaces a placeholder, and may close the webhook once it is served.
     if (first === "webhooks" && last === "failurePolicy") {
       const bundle = [...path.slice(0, -1), "clientConfig", "caBundle"];

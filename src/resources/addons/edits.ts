@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasKey, isMap, isSetOfValues, keyFieldsOf, setsBelow, type FieldSet, type ItemKey } from "./managed-fields.ts";
+import { isTree } from "../../spec/reading/tree.ts";
+import { hasKey, isSetOfValues, keyFieldsOf, setsBelow, type FieldSet, type ItemKey } from "./managed-fields.ts";
 
 export type Path = readonly (string | number | ItemKey)[];
 
@@ -39,7 +40,7 @@ const isEmpty = (value: unknown): boolean =>
   (typeof value === "object" && Object.keys(value).length === 0);
 
 const fieldOf = (value: unknown, field: string): unknown =>
-  isMap(value) && Object.hasOwn(value, field) ? value[field] : undefined;
+  isTree(value) && Object.hasOwn(value, field) ? value[field] : undefined;
 
 export function valueAt(root: unknown, path: Path): unknown {
   return path.reduce((value: unknown, step) => {
@@ -66,7 +67,7 @@ export const findEdits = (wanted: unknown, live: unknown, rules: Rules): Compari
 
 function compare(wanted: unknown, live: unknown, place: Place): Comparison {
   if (wanted === live || isEmpty(wanted) || place.isExempt(place.path)) return kept(live);
-  if (isMap(wanted)) return compareMaps(wanted, live, place);
+  if (isTree(wanted)) return compareMaps(wanted, live, place);
   if (Array.isArray(wanted)) return compareLists(wanted, live, place);
   return place.unedited.length > 0 ? kept(live) : replaced(wanted, live, place);
 }
@@ -84,7 +85,7 @@ function compareMaps(wanted: Readonly<Record<string, unknown>>, live: unknown, p
     .filter(({ edits }) => edits.length > 0);
   if (edited.length === 0) return kept(live);
   const edits = edited.flatMap((each) => each.edits);
-  if (!isMap(live) || hasAlternatives(place.path)) return { edits, restored: wanted };
+  if (!isTree(live) || hasAlternatives(place.path)) return { edits, restored: wanted };
   return {
     edits,
     restored: { ...live, ...Object.fromEntries(edited.map(({ field, restored }) => [field, restored])) },
@@ -101,7 +102,7 @@ function compareLists(wanted: readonly unknown[], live: unknown, place: Place): 
     live.some((other, index) => compare(item, other, below(place, index)).edits.length === 0);
   if ((isSet || place.isOpenList(place.path)) && wanted.every(isPresent)) return kept(live);
   if (isSet) return replaced([...live, ...wanted.filter((item) => !isPresent(item))], live, place);
-  if (wanted.length !== live.length || !wanted.every(isMap))
+  if (wanted.length !== live.length || !wanted.every(isTree))
     return isDeepStrictEqual(wanted, live) ? kept(live) : replaced(wanted, live, place);
   const items = wanted.map((item, index) => compare(item, live[index], below(place, index)));
   // An item in the same position may be another one altogether, so the two are not merged.

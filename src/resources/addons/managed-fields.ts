@@ -1,3 +1,5 @@
+import { isTree } from "../../spec/reading/tree.ts";
+
 /** A tree of `f:FIELD`, `k:{KEY OF AN ITEM}` and `v:VALUE OF AN ITEM`, as the API server writes it. */
 export interface FieldSet {
   readonly [step: string]: FieldSet;
@@ -14,11 +16,8 @@ export interface ManagedFields {
 /** What tells an item of a list from the others, such as a container's name. */
 export type ItemKey = Readonly<Record<string, unknown>>;
 
-export const isMap = (value: unknown): value is Readonly<Record<string, unknown>> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
 export const hasKey = (item: unknown, key: ItemKey): boolean =>
-  isMap(item) && Object.entries(key).every(([field, value]) => item[field] === value);
+  isTree(item) && Object.entries(key).every(([field, value]) => item[field] === value);
 
 const itemsOf = (list: FieldSet): [ItemKey, FieldSet][] =>
   Object.entries(list).flatMap(([step, set]) => (step.startsWith("k:") ? [[JSON.parse(step.slice(2)), set]] : []));
