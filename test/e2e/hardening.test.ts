@@ -3,7 +3,7 @@ import { generateKeyPairSync, sign } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { failedCisChecks } from "./support/cis.ts";
+import { cisExceptions, failedCisChecks } from "./support/cis.ts";
 import { kubectlFor, kubectlWith } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
 import { pod, startPods } from "./support/workloads.ts";
@@ -113,8 +113,7 @@ beforeAll(async () => {
 afterAll(() => lab.close());
 
 test("a node passes the CIS Benchmark's checks on files and flags, but for those that the manual lists", async () => {
-  const exceptions = readFileSync("docs/hardening.md", "utf8").match(/(?<=^\| )\d[\d.]+(?= )/gm);
-  await expect.poll(() => failedCisChecks(lab, kubectl, "cp"), { timeout: 30_000 }).toEqual(exceptions.sort());
+  await expect.poll(() => failedCisChecks(lab, kubectl, "cp"), { timeout: 30_000 }).toEqual(cisExceptions());
   expect(await keeladm.json("plan")).toMatchObject({ actions: [] });
 });
 

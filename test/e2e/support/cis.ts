@@ -1,4 +1,11 @@
 // The checks on files and flags of the CIS Kubernetes Benchmark 1.12, by their numbers, as read off a control plane.
+import { readFileSync } from "node:fs";
+
+/** Those that the manual gives a reason for. */
+export const cisExceptions = () =>
+  readFileSync("docs/hardening.md", "utf8")
+    .match(/(?<=^\| )\d[\d.]+(?= )/gm)
+    .sort();
 
 const kubernetes = "/etc/kubernetes";
 
