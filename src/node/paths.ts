@@ -65,7 +65,7 @@ export const nodePaths = {
   versions: "/opt/keeladm/versions",
   cniConfig: "/etc/cni/net.d/10-keeladm.conflist",
   /** A link to the CNI plugin that the agent has put beside the others. */
-  cniPluginLink: `${state}/cni-plugin`,
+  cniPluginLink: "/opt/keeladm/cni-plugin",
   /** A file for each pod's sandbox, from that plugin. */
   sandboxes: "/run/keeladm/sandboxes",
   metadataGuard: "/opt/keeladm/block-metadata",
