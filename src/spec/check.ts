@@ -54,7 +54,7 @@ function checkSize({ pools }: Spec): Finding[] {
   return [{ path: poolsPath, atKey: true, message: `${total(pools)} ${kind} are listed; the limit is ${limit}` }];
 }
 
-function* checkPools({ pools }: Spec): Generator<Finding> {
+function* checkPools({ pools, runtime }: Spec): Generator<Finding> {
   if (total(pools.filter(isControlPlane)) === 0) {
     yield { path: poolsPath, atKey: true, message: "no control plane is listed; add a pool with role: control-plane" };
   }
@@ -90,6 +90,12 @@ function* checkPools({ pools }: Spec): Generator<Finding> {
       "the file",
       pool.files.map((file, at): Keyed => [file.path, [...path, "files", at]]),
     );
+    const own = pool.files.findIndex((file) => file.path === "/etc/containerd/config.toml");
+    if (own >= 0 && Object.keys({ ...runtime.configuration, ...pool.runtime.configuration }).length > 0)
+      yield {
+        path: [...path, "files", own],
+        message: "this file and runtime.configuration both configure containerd; keep one",
+      };
   }
 }
 

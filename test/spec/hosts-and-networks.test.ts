@@ -67,3 +67,9 @@ test.each(["mirror: 'https://u:hunter2@a'", "proxy: {url: 'http://u:hunter2@a'}"
     expect(() => parse(`artifacts: {${artifacts}}`)).toThrow(/^(?!.*hunter2).*login/s);
   },
 );
+
+test("containerd is configured by a file or by settings, and not by both", () => {
+  const pool = "hosts: [a], files: [{path: /etc/containerd/config.toml, content: a}]";
+  expect(parse("", pool).pools[0].files).toHaveLength(1);
+  expect(() => parse("runtime: {configuration: {oom_score: -5}}", pool)).toThrow("both configure containerd");
+});
