@@ -79,6 +79,7 @@ export function backup(cluster: Cluster, path: string, options: RunOptions = {})
       etcdGeneration: state.generation,
       files: named.map(({ content: _content, ...file }) => file),
       dependsOn,
+      ...(state.controlPlanes.some(({ facts }) => facts?.encryptionStep) && { hasPlainSecrets: true }),
     };
     const draft = `${path}.${process.pid}.part`;
     const run = async (): Promise<void> => {

@@ -111,8 +111,10 @@ export function answer(query: PeerQuery, addresses: readonly PodAddress[], label
 
 function inGroups(addresses: readonly PodAddress[]): string[] {
   const follows = (a: PodAddress | undefined, b: PodAddress | undefined): boolean =>
-    a !== undefined && b !== undefined && b.offset - a.offset <= 1n;
-  return [...groupBy(addresses, ({ group }) => group).values()].map((group) => {
+    a !== undefined && b !== undefined && b.offset - a.offset === 1n;
+  return [...groupBy(addresses, ({ group }) => group).values()].map((all) => {
+    // Two pods can show one address, and an older nft refuses a range that ends where it starts.
+    const group = all.filter(({ offset }, index) => offset !== all[index - 1]?.offset);
     const parts = group.map((address, index) => {
       if (!follows(group[index - 1], address)) return ` ${address.text}`;
       return follows(address, group[index + 1]) ? "" : `-${address.text}`;

@@ -5,7 +5,12 @@ import { includedProblems } from "../state/included-files.ts";
 import { addons, networkPlugin, type DesiredAddons } from "./addons/resource.ts";
 import { balancers } from "./balancer/resource.ts";
 import { answeringApi } from "./control-plane/availability.ts";
-import { clusterSettings, firstClusterSettings, fixedSettingProblems } from "./control-plane/cluster-settings.ts";
+import {
+  clusterSettings,
+  endedSafeguardProblems,
+  firstClusterSettings,
+  fixedSettingProblems,
+} from "./control-plane/cluster-settings.ts";
 import { creationProblems } from "./control-plane/creation.ts";
 import { previewedEdits } from "./control-plane/edits.ts";
 import { founders } from "./control-plane/start.ts";
@@ -63,7 +68,14 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
   const resources = [
     check("machine", identityProblems),
     machines(newUid),
-    check("control-plane", includedProblems, creationProblems, foundingProblems, fixedSettingProblems),
+    check(
+      "control-plane",
+      includedProblems,
+      creationProblems,
+      foundingProblems,
+      fixedSettingProblems,
+      endedSafeguardProblems,
+    ),
     preflightChecks,
     check("node", takeoverProblems),
     previewedEdits(),

@@ -65,6 +65,20 @@ test("a file that gives the kubelets certificates of its own is not made to veri
   expect(safeguardsOn(world)).toEqual({ ...all(true), verifyKubelets: false });
 });
 
+test("in a running cluster, such a pool does not end the safeguard unasked", async () => {
+  const world = await runningCluster(1, 1);
+  world.file.workerPool = { kubelet: { configuration: { serverTLSBootstrap: false } } };
+  expect(plan(world).refusals).toEqual([expect.stringContaining("would end verifyKubelets for the whole cluster")]);
+  world.file.kubernetes.verifyKubelets = false;
+  expect((await apply(world)).outcome).toBe("converged");
+});
+
+test("a control plane that joins meanwhile does not let the others go ahead of the kubelets", async () => {
+  const world = await olderCluster(1, 1);
+  Object.assign(world.file, { controlPlanes: names("cp", 3), kubernetes: { version, verifyKubelets: true } });
+  expect((await apply(world)).done.slice(-2)).toEqual(["check-kubelet-certificates", "update-control-plane cp-1"]);
+});
+
 test("every API server reads encrypted Secrets before any writes one, and one confirmation covers it all", async () => {
   const world = await olderCluster(3, 0);
   world.file.kubernetes.encryptSecrets = true;

@@ -93,7 +93,8 @@ describe("a patch that undoes a key", () => {
 
   test("kube-proxy's mode is the patch's to set only where the file leaves it out", () => {
     const ipvs = "kubeadm: {kubeProxyConfiguration: {mode: ipvs}}";
-    expect(verdictsOn(fileWith({}, ipvs))).toEqual([]);
+    expect(verdictsOn(fileWith({}, ipvs, "network: {enforcePolicies: false}"))).toEqual([]);
+    expect(verdictsOn(fileWith({}, ipvs))).toEqual(one("error", "ipvs}", "cannot enforce NetworkPolicy"));
     expect(verdictsOn(fileWith({ kubernetes: "kubeProxy: {mode: nftables}" }, ipvs))).toEqual(
       one("error", "mode: ipvs", "undoes"),
     );

@@ -139,6 +139,12 @@ test("a pod that has ended, or has its node's address, is nobody's peer", () => 
     ).toBe(false);
 });
 
+test("an address that two pods show is listed once", () => {
+  const twin = { ...podAt(3, "one", {}), status: podAt(1, "one", {}).status };
+  const [text] = publishedFor(clusterWith([fromNeighbours], [podAt(1, "one", {}), twin])).values();
+  expect(decodePeerSet(text).addresses.any).toEqual(["10.244.1.2", "fd00:10:244:1::2"]);
+});
+
 test("a block is read as the API server reads it", () => {
   const passes = (cidr) =>
     forwards(rulesOn("node-0", clusterWith([policy({ ingress: [{ from: [{ ipBlock: { cidr } }] }] })])), packet);

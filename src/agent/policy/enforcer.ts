@@ -6,6 +6,7 @@ import { noRules, type Ruleset } from "../../policy/chains.ts";
 import { compile } from "../../policy/compile.ts";
 import { policiesPath, policiesPathIn, summarisePod, summarisePolicy, type Policy } from "../../policy/objects.ts";
 import { decodePeerSet, isPeerSet, peerSetKey, peerSetsPath, peersNamespace } from "../../policy/peer-sets.ts";
+import { queriesIn } from "../../policy/publisher.ts";
 import { endpointsOf } from "../../policy/sandbox.ts";
 import { persistently, type ApiAccess } from "../api.ts";
 import { withoutRepeats, type Log } from "../log.ts";
@@ -15,6 +16,8 @@ import { Sandboxes, type KnownSandbox } from "./sandboxes.ts";
 
 /** How soon rules come back that a firewall's reload has flushed. */
 const checkSeconds = 2;
+/** How long the first rules wait for a control plane to publish their peers. */
+const peersSeconds = 20;
 
 export interface EnforcerSettings {
   readonly host: Host;
@@ -60,10 +63,16 @@ export async function enforcePolicies(settings: EnforcerSettings, signal: AbortS
     return current;
   }
 
+  /** As the enforcement begins in a running cluster, rules without their peers would cut connections that are allowed. */
+  let listedAt: number | undefined;
+  const awaitsPeers = (): boolean =>
+    performance.now() - (listedAt ??= performance.now()) < peersSeconds * 1000 &&
+    [...queriesIn(policies.items.values()).keys()].some((name) => !peers.items.has(`${peersNamespace}/${name}`));
+
   let loaded: Ruleset | undefined;
   let isReady = false;
   async function round(): Promise<void> {
-    if (!mirrors.every(({ hasListed }) => hasListed)) return;
+    if (!mirrors.every(({ hasListed }) => hasListed) || (!loaded && awaitsPeers())) return;
     const known = await sandboxes.read();
     const waiting = known.filter(({ isWaiting }) => isWaiting);
     const current = await currentPolicies(waiting);
@@ -75,11 +84,18 @@ export async function enforcePolicies(settings: EnforcerSettings, signal: AbortS
         return false;
       return wanted.length === 0 || own.some(({ uid }) => uid === podUid);
     });
+    // These need no rule, so rules that cannot be loaded must not keep them from starting.
+    const isFree = ({ namespace }: KnownSandbox): boolean => current.get(namespace)?.length === 0;
     if (waiting.length > 0) rules = undefined;
     const wanted = (rules ??= compile(all, endpointsOf(known, own), (name) =>
       decodePeerSet(peers.items.get(`${peersNamespace}/${name}`)),
     ));
-    if (wanted !== noRules || loaded !== noRules) await loadRules(host, wanted, loaded === undefined);
+    try {
+      if (wanted !== noRules || loaded !== noRules) await loadRules(host, wanted, loaded === undefined);
+    } catch (error) {
+      for (const sandbox of admitted.filter(isFree)) await sandboxes.admit(sandbox);
+      throw error;
+    }
     loaded = wanted;
     for (const sandbox of admitted) await sandboxes.admit(sandbox);
     if (!isReady) await onReady();

@@ -38,7 +38,18 @@ export function checkForKeeladm(cluster: Cluster): Finding[] {
     ...unsupportedFindings(cluster, configuration),
     ...checkReliedOn(cluster),
     ...checkRestarts(cluster),
+    ...checkProxyMode(cluster),
   ]);
+}
+
+/** IPVS takes a Service's packets past the forward hook, where the agent's rules are. */
+function* checkProxyMode({ kubernetes, kubeadm, network }: Cluster): Generator<Finding> {
+  const isIpvs = kubernetes.kubeProxy.enabled && kubeadm.kubeProxyConfiguration.mode === "ipvs";
+  if (isIpvs && network.cni.name === "bridge" && network.enforcePolicies)
+    yield findingAt(
+      ["spec", "kubeadm", "kubeProxyConfiguration", "mode"],
+      ": keeladm cannot enforce NetworkPolicy beside ipvs; use another mode, or set network.enforcePolicies: false",
+    );
 }
 
 function* checkRepeats(cluster: Cluster): Generator<Finding> {

@@ -2,7 +2,7 @@ import type { Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { describeDifference, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
-import { verifiesKubelets } from "../../kubeadm/safeguards.ts";
+import { safeguardsIn, verifiesKubelets } from "../../kubeadm/safeguards.ts";
 import { findKeyHolder, hasJoined, type ClusterState } from "../../state/cluster-state.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { isControlPlane, isListed } from "../../state/observed.ts";
@@ -104,4 +104,30 @@ export function fixedSettingProblems({ api, cluster, configuration, nodes }: Clu
     hint: "Put the old value back.",
     unsafe: true,
   }));
+}
+
+/** Settings of the user's own keep a safeguard out of a new cluster. In a running one, they must not end it unasked. */
+export function endedSafeguardProblems({
+  cluster: { kubernetes },
+  safeguards,
+  configuration,
+  controlPlanes,
+}: ClusterState): Problem[] {
+  const running = controlPlanes
+    .filter(hasJoined)
+    .flatMap(({ record }) => record?.controlPlane ?? [])
+    .map(safeguardsIn);
+  const causes = {
+    audit: "the file's own audit-policy-file",
+    verifyKubelets: verifiesKubelets(configuration) ? undefined : "a kubelet's own certificate or CA",
+  };
+  return (["audit", "verifyKubelets"] as const)
+    .filter(
+      (key) => causes[key] && kubernetes[key] === undefined && !safeguards[key] && running.some((each) => each[key]),
+    )
+    .map((key) => ({
+      message: `${causes[key]} would end ${key} for the whole cluster`,
+      hint: `If you mean that, set kubernetes.${key}: false.`,
+      unsafe: true,
+    }));
 }

@@ -1,7 +1,7 @@
 // Turning the encryption of Secrets on in a running cluster. No API server may write what another cannot yet read.
 import { randomBytes } from "node:crypto";
 import pLimit from "p-limit";
-import { writeFiles } from "../../clients/host/files.ts";
+import { writeFiles, type HostFile } from "../../clients/host/files.ts";
 import { run } from "../../clients/host/run.ts";
 import { hasStatus } from "../../clients/http.ts";
 import type { KubeObject } from "../../clients/kube/objects.ts";
@@ -47,7 +47,7 @@ export const encryptionProbe: Probe = {
   }),
 };
 
-const stepFile = (step: EncryptionMode): { path: string; content: string } => ({
+export const encryptionStepFile = (step: EncryptionMode): HostFile => ({
   path: nodePaths.encryptionStep,
   content: step,
 });
@@ -57,14 +57,15 @@ const shareSecretsKey = inCluster<readonly string[]>("share-secrets-key", async 
   const hosts = await allFinished(names.map(hostOf));
   const [existing] = (await allFinished(hosts.map((host) => readExisting(host, [encryptionConfigPath])))).flat();
   const content = withEncryptionMode(existing?.content.toString() ?? encryptionConfiguration(randomBytes(32)), "reads");
-  for (const host of hosts) await writeFiles(host, [{ path: encryptionConfigPath, content }, stepFile("reads")]);
+  for (const host of hosts)
+    await writeFiles(host, [{ path: encryptionConfigPath, content }, encryptionStepFile("reads")]);
 });
 
 const encryptNewSecrets = onHost("encrypt-new-secrets", async (host, _input, { timeout }) => {
   const content = withEncryptionMode(await run(host, ["cat", encryptionConfigPath]), "writes");
-  await writeFiles(host, [stepFile("reads"), { path: encryptionConfigPath, content }]);
+  await writeFiles(host, [encryptionStepFile("reads"), { path: encryptionConfigPath, content }]);
   await restartComponents(host, ["kube-apiserver"], timeout);
-  await writeFiles(host, [stepFile("writes")]);
+  await writeFiles(host, [encryptionStepFile("writes")]);
 });
 
 /** An API server stores an object anew, though nothing in it has changed, if it finds it stored in an outdated way. */

@@ -13,7 +13,7 @@ import { TimeoutError, waitUntilClear } from "../../wait.ts";
 /** Whether the file newly asks for the check, so that the control planes must wait for the kubelets. */
 export function awaitsKubelets({ configuration, controlPlanes }: ClusterState): boolean {
   const running = controlPlanes.filter(hasJoined).flatMap(({ record }) => record?.controlPlane ?? []);
-  return verifiesKubelets(configuration) && running.length > 0 && !running.some(verifiesKubelets);
+  return verifiesKubelets(configuration) && !running.every(verifiesKubelets);
 }
 
 interface Check {

@@ -18,12 +18,14 @@ export interface BackupManifest {
   readonly configuration: ClusterConfiguration;
   /** etcd's members when it was taken. */
   readonly members: readonly Member[];
-  // Version 1 lacks these three.
+  // Version 1 lacks these four.
   readonly etcdGeneration?: number;
   /** The user's files that the control plane's flags name. Each is in the backup under its place in this list. */
   readonly files?: readonly Omit<NamedFile, "content">[];
   /** What its Secrets cannot be read without, and no backup can hold. */
   readonly dependsOn?: readonly string[];
+  /** It was taken while the encryption of Secrets was being turned on. */
+  readonly hasPlainSecrets?: boolean;
 }
 
 export const backupVersion = 2;

@@ -30,6 +30,7 @@ import { stamp } from "../machine/stamp.ts";
 import { identityOf } from "../machine/stamps.ts";
 import { clearNode } from "../membership/reset.ts";
 import { provideNamedFiles } from "../../node/named-files.ts";
+import { encryptionStepFile } from "../pki/secrets-encryption.ts";
 import { preflight } from "../preflight/preflight.ts";
 import { provideImages } from "../runtime/images.ts";
 import { imageNeedsOf, imageRequestOf, type ImageRequest } from "../software/supply.ts";
@@ -108,7 +109,9 @@ const restoreEtcd = onHost<MemberRestore>("restore-etcd", async (host, restore, 
     })),
   );
   await stamp(host, restore.identity);
-  await writeFiles(host, [...withKeyModes(keys), ...controlPlaneFiles(restore.kubeadm, [])]);
+  const unfinished =
+    manifest.hasPlainSecrets && encryptsSecrets(manifest.configuration) ? [encryptionStepFile("writes")] : [];
+  await writeFiles(host, [...withKeyModes(keys), ...controlPlaneFiles(restore.kubeadm, []), ...unfinished]);
   const named = (manifest.files ?? []).map(async (file, index) => ({
     ...file,
     content: await readFile(join(folder, backupLayout.files, `${index}`)),
