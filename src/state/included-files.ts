@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { X509Certificate } from "node:crypto";
 import * as z from "zod";
 import { UsageError } from "../errors.ts";
@@ -9,14 +8,15 @@ import type { Cluster } from "../spec/cluster.ts";
 import { limits } from "../spec/limits.ts";
 import { readAtMost } from "../spec/read-input.ts";
 import { resolvePath } from "../spec/references.ts";
-import { mapping, verbatim } from "../spec/schema-parts.ts";
+import { boolean, mapping, verbatim } from "../spec/schema-parts.ts";
+import { normalised } from "../spec/syntax.ts";
 import type { Observed } from "./observed.ts";
 import type { Problem } from "./problem.ts";
 
 const texts = z.array(z.string()).optional();
 const omissions = {
   omitStages: z.array(z.enum(["RequestReceived", "ResponseStarted", "ResponseComplete", "Panic"])).optional(),
-  omitManagedFields: z.boolean().optional(),
+  omitManagedFields: boolean.optional(),
 };
 
 /** The API server passes over a key that it does not know. A rule with one misspelt would then match far more. */
@@ -63,9 +63,7 @@ async function readAuditPolicy(path: string): Promise<string> {
 /** A key that lies in the same file is left behind. */
 async function readCertificates(path: string): Promise<string> {
   const bytes = (await readAtMost(path, limits.fileBytes)) ?? Buffer.alloc(0);
-  const blocks = isUtf8(bytes)
-    ? bytes.toString().match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)
-    : null;
+  const blocks = normalised(bytes.toString()).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   try {
     return (blocks ?? [bytes]).map((block) => new X509Certificate(block).toString()).join("");
   } catch (cause) {

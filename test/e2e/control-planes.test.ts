@@ -35,7 +35,7 @@ test("from one control plane to three, of which one is a pruned worker, needs no
 });
 
 test("a flag reaches every control plane, and only its component restarts", async () => {
-  edit({ spec: { kubernetes: { scheduler: { extraArgs: { profiling: false } } } } });
+  edit({ spec: { kubernetes: { scheduler: { extraArgs: { "contention-profiling": false } } } } });
   expect(await restarts(() => keeladm.ok("apply", "--yes"))).toEqual({
     cp1: ["kube-scheduler"],
     cp2: ["kube-scheduler"],
@@ -43,7 +43,7 @@ test("a flag reaches every control plane, and only its component restarts", asyn
     w1: [],
   });
   for (const name of file.controlPlanes)
-    expect(await lab.sh(name, "ps -o args= -C kube-scheduler")).toContain("--profiling=false");
+    expect(await lab.sh(name, "ps -o args= -C kube-scheduler")).toContain("--contention-profiling=false");
 });
 
 test("a new endpoint and a new name reach every control plane, and nothing restarts", async () => {

@@ -78,14 +78,18 @@ describe("with one control plane", () => {
     const before = await processesOn(lab, "cp1");
     await lab.sh(
       "cp1",
-      "sed -i 's/^    - kube-apiserver$/&\\n    - --profiling=false/' /etc/kubernetes/manifests/kube-apiserver.yaml",
+      "sed -i 's/^    - kube-apiserver$/&\\n    - --contention-profiling=false/' /etc/kubernetes/manifests/kube-apiserver.yaml",
     );
-    await expect.poll(() => lab.sh("cp1", "ps -o args= -C kube-apiserver || true")).toContain("--profiling=false");
+    await expect
+      .poll(() => lab.sh("cp1", "ps -o args= -C kube-apiserver || true"))
+      .toContain("--contention-profiling=false");
     await expect.poll(async () => (await keeladm.json("status")).apiAnswers).toBe(true);
 
-    expect((await keeladm.ok("plan")).stdout).toContain("kube-apiserver.yaml --profiling: false → (unset)");
+    expect((await keeladm.ok("plan")).stdout).toContain("kube-apiserver.yaml --contention-profiling: false → (unset)");
     await keeladm.ok("apply", "--yes");
-    expect(await lab.sh("cp1", "cat /var/lib/keeladm/replaced/*/kube-apiserver.yaml")).toContain("--profiling=false");
+    expect(await lab.sh("cp1", "cat /var/lib/keeladm/replaced/*/kube-apiserver.yaml")).toContain(
+      "--contention-profiling=false",
+    );
     // Every file that the last test wrote has now been read by a new API server.
     expect(await secretAt("cp1")).toBe("plain");
     expect((await processesOn(lab, "cp1")).etcd).toBe(before.etcd);

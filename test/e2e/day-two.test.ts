@@ -76,19 +76,19 @@ describe("reconfiguring", () => {
   });
 
   test("a flag restarts its component alone, and only when confirmed", async () => {
-    edit({ spec: { kubernetes: { scheduler: { extraArgs: { profiling: false } } } } });
+    edit({ spec: { kubernetes: { scheduler: { extraArgs: { "contention-profiling": false } } } } });
     expect((await keeladm.ok("plan")).stdout).toContain(
-      "scheduler.extraArgs.profiling: (unset) → false\n    restarts kube-scheduler",
+      "scheduler.extraArgs.contention-profiling: (unset) → false\n    restarts kube-scheduler",
     );
     const restarted = await restarts(async () => {
       expect(await keeladm.attempt("apply")).toMatchObject({ status: 4, stderr: expect.stringContaining("--yes") });
       await keeladm.ok("apply", "--yes");
     });
     expect(restarted).toEqual({ cp1: ["kube-scheduler"], w1: [] });
-    expect(await lab.sh("cp1", "ps -o args= -C kube-scheduler")).toContain("--profiling=false");
+    expect(await lab.sh("cp1", "ps -o args= -C kube-scheduler")).toContain("--contention-profiling=false");
     expect(
       await (await kubectl()).ok("get", "configmap", "kubeadm-config", "--namespace=kube-system", "--output=yaml"),
-    ).toContain("profiling");
+    ).toContain("contention-profiling");
   });
 
   test("a pool's kubelet settings restart its kubelets alone, and a bad one is taken back", async () => {

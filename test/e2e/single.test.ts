@@ -51,11 +51,10 @@ test("a host that has a balancer joins by plain kubeadm, in either role, and the
     "new",
     "tar -C / -cz etc/keeladm opt/keeladm/agent.mjs etc/sysctl.d/90-keeladm.conf etc/modules-load.d/keeladm.conf etc/systemd/system/keeladm-{balancer,agent}.service | base64",
   );
-  const { endpoint, token, caCertHashes, certificateKey } = await keeladm.json(
-    "join-info",
-    "create",
-    "--control-plane",
-  );
+  const { stdout, stderr } = await keeladm.ok("join-info", "create", "--control-plane");
+  const { endpoint, token, caCertHashes, certificateKey } = JSON.parse(stdout);
+  const [, named] = /copy these from new: (.*)/.exec(stderr);
+  await lab.sh("plain-cp", "base64 -d | tar -C / -x", await lab.sh("new", `tar -c ${named} | base64`));
   const printed = await lab.sh("new", "kubeadm token create --print-join-command");
   expect(parseJoinInfo(printed)).toMatchObject({ endpoint: "127.0.0.1:7445", caCertHashes });
   const flags = `--token ${token} --discovery-token-ca-cert-hash ${caCertHashes[0]} --certificate-key ${certificateKey}`;
@@ -72,6 +71,10 @@ test("a host that has a balancer joins by plain kubeadm, in either role, and the
   }
   const kubectl = await kubectlFor(keeladm);
   await expect.poll(() => readyNodes(kubectl)).toEqual(["new", "plain-cp", "plain-w"]);
+  await startPods(kubectl, pod("talker", { nodeName: "plain-w" }, ["sh", "-c", "echo hello; sleep 3600"]));
+  await expect
+    .poll(() => kubectl.ok(`--server=https://${lab.address("plain-cp")}:6443`, "logs", "talker"))
+    .toBe("hello");
   expect(votersIn(await lab.sh("new", listEtcdMembers))).toEqual(["new", "plain-cp"]);
   for (const name of ["new", "plain-w"])
     await expect.poll(() => lab.sh(name, "cat /etc/keeladm/haproxy.cfg")).toContain(`${lab.address("plain-cp")}:6443`);

@@ -7,7 +7,7 @@ import { keeladmWith, kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
 import { bareImage, scratchFolder, version, withCache } from "./support/machine.ts";
 import { releasedProgram, whyNoRelease } from "./support/release.ts";
-import { readyNodes, restartsDuring } from "./support/workloads.ts";
+import { networkPolicy, readyNodes, restartsDuring } from "./support/workloads.ts";
 
 describe.skipIf(whyNoRelease())("what the last release has made", () => {
   const lab = new Lab("takeover");
@@ -65,10 +65,19 @@ describe.skipIf(whyNoRelease())("what the last release has made", () => {
     write(["cp1", "cp2"], ["w1"]);
   });
 
+  test("a policy that was ignored is not enforced unasked, and no token is made that nothing would approve", async () => {
+    const kubectl = await kubectlFor(keeladm);
+    await kubectl.apply(networkPolicy("deny-all", {}));
+    expect((await keeladm.attempt("plan")).stdout).toContain("cut what they deny: default/deny-all");
+    expect(await keeladm.attempt("apply")).toMatchObject({ status: 4 });
+    expect((await keeladm.attempt("join-info", "create")).stderr).toContain("Run `keeladm apply` first");
+    await kubectl.ok("delete", "networkpolicy", "deny-all");
+  });
+
   test("the first apply asks nothing and restarts no component, and the next has nothing to do", async () => {
     const { actions, warnings } = await keeladm.json("plan");
     expect([new Set(actions.map(({ kind }) => kind)), warnings]).toEqual([
-      new Set(["prepare-node", "record-baseline"]),
+      new Set(["prepare-node", "configure-cluster", "record-baseline"]),
       [],
     ]);
     const restarts = await restartsDuring(lab, ["cp1", "cp2", "w1"], () => keeladm.ok("apply"));
