@@ -35,8 +35,12 @@ function fileOf(name: string, content: string): ApiServerFile {
 
 /** Those in which keeladm's own add-ons need the host's network or files. */
 const privilegedNamespaces = [
-  ...["kube-system", "kube-flannel", "tigera-operator", "calico-system"],
-  ...["metallb-system", "local-path-storage"],
+  "kube-system",
+  "kube-flannel",
+  "tigera-operator",
+  "calico-system",
+  "metallb-system",
+  "local-path-storage",
 ];
 
 function admissionConfiguration({ enforce, exempt }: NonNullable<Hardening["podSecurity"]>): string {

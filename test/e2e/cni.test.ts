@@ -36,6 +36,10 @@ describe.skipIf(!charts)("with the network plugins' own charts in CNI_CHARTS, a 
   test("Flannel", async () => {
     const { data } = await install("flannel", "configmap/kube-flannel-cfg");
     expect(JSON.parse(data["net-conf.json"])).toMatchObject({ Network: "10.77.0.0/16", Backend: { MTU: 1400 } });
+    const names = "--output=jsonpath={.spec.template.spec.containers[*].name}";
+    expect(await api.kubectl("get", "daemonset/kube-flannel-ds", "--namespace=kube-flannel", names)).toContain(
+      "kube-network-policies",
+    );
   });
 
   test("Calico", async () => {

@@ -116,11 +116,10 @@ test("under seeded policies, real connections in both families go through just w
     const expected = pods
       .flatMap(attemptsOf)
       .filter((attempt) => allows({ pods, namespaces, policies }, attempt))
-      .map(show)
-      .sort();
+      .map(show);
     await expect
-      .poll(async () => (await Promise.all(pods.map(connected))).flat().sort(), { timeout: 30_000 })
-      .toEqual(expected);
+      .poll(async () => new Set((await Promise.all(pods.map(connected))).flat()), { timeout: 30_000 })
+      .toEqual(new Set(expected));
     outcomes.add(expected.join());
   }
   expect(outcomes.size).toBeGreaterThan(9);

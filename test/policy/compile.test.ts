@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -63,8 +64,11 @@ test("the two nodes' rules pass just the connections that a plain reading of the
       const packet = { from: own[a % own.length], to: own[b % own.length], protocol, port: number };
       const expected = allows(cluster, packet);
       seen[expected]++;
-      if (rules.every((each) => forwards(each, packet)) !== expected)
-        expect.fail(`${JSON.stringify(packet)}: ${expected}`);
+      assert.equal(
+        rules.every((each) => forwards(each, packet)),
+        expected,
+        JSON.stringify(packet),
+      );
     }
   };
   fc.assert(fc.property(clusters, fc.array(connection, { minLength: 60, maxLength: 60 }), agrees), {
