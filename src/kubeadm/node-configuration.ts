@@ -7,6 +7,7 @@ import type { ClusterConfiguration } from "./cluster-configuration.ts";
 import { dialectOf, type Dialect } from "./dialect.ts";
 import type { JoinInfo } from "./join-info.ts";
 import { ports } from "./paths.ts";
+import { verifiesKubelets } from "./safeguards.ts";
 
 export interface NodeRegistration {
   /** kubeadm finds the name and the address by itself where they are not known. */
@@ -173,6 +174,9 @@ export function initConfiguration(
     {
       apiVersion: "kubelet.config.k8s.io/v1beta1",
       kind: "KubeletConfiguration",
+      // Each founder uploads this anew, after a restore too, and a node that joins by plain kubeadm has nothing else.
+      ...(verifiesKubelets(configuration) &&
+        node.kubelet.configuration.serverTLSBootstrap === true && { serverTLSBootstrap: true }),
       // For a local host that joins by plain kubeadm. A virtual machine must get what a server gets.
       ...(node.localHost && !localPools.some(({ vm }) => vm) && localHostKubelet),
     },
