@@ -1,6 +1,4 @@
-// oxlint-disable-next-line import/no-unassigned-import -- the next import needs it
-import "reflect-metadata";
-import { Pkcs10CertificateRequest, SubjectAlternativeNameExtension } from "@peculiar/x509";
+import { Pkcs10CertificateRequest, SubjectAlternativeNameExtension } from "../../x509.ts";
 import type { AskedFor } from "./judge-request.ts";
 
 /** `undefined` for any request that the signer might read in another way than this does. */

@@ -1,7 +1,5 @@
-// The certificate library throws unless this is loaded first.
-import "reflect-metadata/lite";
 import { KeyObject, webcrypto } from "node:crypto";
-import * as x509 from "@peculiar/x509";
+import * as x509 from "../../x509.ts";
 import { lifetime, type IssuedPair } from "./rotation.ts";
 
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };

@@ -28,8 +28,13 @@ async function ask(session, write) {
 }
 
 let kept = open();
+const askKept = (write) => ask(kept.closed || kept.destroyed ? (kept = open()) : kept, write);
 const kinds = {
-  kept: (write) => ask(kept.closed || kept.destroyed ? (kept = open()) : kept, write),
+  // A request that crosses the GOAWAY is refused unread, and every HTTP/2 client of Kubernetes sends that one again.
+  kept: (write) =>
+    askKept(write).catch((error) =>
+      error.message.includes("REFUSED_STREAM") ? askKept(write) : Promise.reject(error),
+    ),
   new: (write, session = open()) => ask(session, write).finally(() => session.close()),
   service: async () => {
     const [response] = await once(get(`http://${serviceAddress}/`, { agent: false, signal: patience() }), "response");

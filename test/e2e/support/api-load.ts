@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 
 /**
  * Twenty requests a second through a node's balancer, by turns on a kept and a new connection, a fifth of them writes;
- * and ten a second to a Service. It runs on the node, and repeats nothing.
+ * and ten a second to a Service. It runs on the node, and repeats nothing that a server has read.
  */
 export async function startApiLoad(lab, node, kubeconfig) {
   await lab.sh(node, "cat >/root/load.mjs", readFileSync(new URL("api-load.mjs", import.meta.url), "utf8"));
