@@ -1,4 +1,4 @@
-import { Pkcs10CertificateRequest, SubjectAlternativeNameExtension } from "../../x509.ts";
+import { x509 } from "../../x509.ts";
 import type { AskedFor } from "./judge-request.ts";
 
 /** `undefined` for any request that the signer might read in another way than this does. */
@@ -7,9 +7,9 @@ export function parseRequest(base64: string): AskedFor | undefined {
     const text = Buffer.from(base64, "base64").toString();
     if (!/^-----BEGIN CERTIFICATE REQUEST-----[\s\w+/=]+-----END CERTIFICATE REQUEST-----\s*$/.test(text))
       return undefined;
-    const { subjectName, attributes, extensions } = new Pkcs10CertificateRequest(text);
+    const { subjectName, attributes, extensions } = new x509.Pkcs10CertificateRequest(text);
     const [commonName, ...others] = subjectName.getField("CN");
-    const lists = extensions.filter((extension) => extension instanceof SubjectAlternativeNameExtension);
+    const lists = extensions.filter((extension) => extension instanceof x509.SubjectAlternativeNameExtension);
     if (commonName === undefined || others.length > 0 || attributes.length > 1 || lists.length > 1) return undefined;
     return { commonName, names: (lists[0]?.names.items ?? []).map(({ type, value }) => ({ type, value })) };
   } catch {

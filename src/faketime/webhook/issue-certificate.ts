@@ -1,5 +1,5 @@
 import { KeyObject, webcrypto } from "node:crypto";
-import * as x509 from "../../x509.ts";
+import { x509 } from "../../x509.ts";
 import { lifetime, type IssuedPair } from "./rotation.ts";
 
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };

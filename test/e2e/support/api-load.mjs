@@ -28,14 +28,15 @@ async function ask(session, write) {
 }
 
 let kept = open();
-const askKept = (write) => ask(kept.closed || kept.destroyed ? (kept = open()) : kept, write);
+const askAnew = (write, session = open()) => ask(session, write).finally(() => session.close());
+// A request that crosses the GOAWAY is turned away unread, and Kubernetes' clients send that one again.
+const wasUnread = ({ message }) => /REFUSED_STREAM|^503 .*apiserver is shutting down/.test(message);
 const kinds = {
-  // A request that crosses the GOAWAY is refused unread, and every HTTP/2 client of Kubernetes sends that one again.
   kept: (write) =>
-    askKept(write).catch((error) =>
-      error.message.includes("REFUSED_STREAM") ? askKept(write) : Promise.reject(error),
+    ask(kept.closed || kept.destroyed ? (kept = open()) : kept, write).catch((error) =>
+      wasUnread(error) ? askAnew(write) : Promise.reject(error),
     ),
-  new: (write, session = open()) => ask(session, write).finally(() => session.close()),
+  new: askAnew,
   service: async () => {
     const [response] = await once(get(`http://${serviceAddress}/`, { agent: false, signal: patience() }), "response");
     if ((await text(response)) !== "hello\n") throw new Error(`${response.statusCode}`);
