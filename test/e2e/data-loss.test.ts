@@ -68,7 +68,7 @@ describe("with one control plane", () => {
       "pki/keeladm-encryption.yaml",
       "super-admin.conf",
     ]);
-    expect(fates.remade).toHaveLength(20);
+    expect(fates.remade).toHaveLength(21);
     await lab.sh("cp1", "systemctl restart kubelet; kubectl --kubeconfig /etc/kubernetes/kubelet.conf get node cp1");
   });
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { startApiLoad } from "./support/api-load.ts";
+import { hasCrossedGoaway, startApiLoad } from "./support/api-load.ts";
 import { kubectlFor, succeeding } from "./support/cli.ts";
 import { watchEtcd } from "./support/etcd-log.ts";
 import { Lab } from "./support/lab.ts";
@@ -72,11 +72,8 @@ test("an upgrade loses no request to the API or to a guarded Service", { timeout
     ({ write: isWrite, error, at }) => isWrite && /etcdserver: /.test(error) && atHandover(at),
   );
   expect(caughtByNewLeader.slice(2)).toEqual([]);
-  // A request can cross the server's GOAWAY on the wire, which nothing at either end can prevent. It was not acted on.
   // Each API server stops twice: for its own version, and for its kubelet's.
-  const crossedGoaway = failures.filter(
-    ({ kind, error }) => kind === "kept" && /REFUSED_STREAM|apiserver is shutting down/.test(error),
-  );
+  const crossedGoaway = failures.filter(hasCrossedGoaway);
   expect(crossedGoaway.slice(2 * controlPlanes.length)).toEqual([]);
   expect(failures.filter((failure) => ![...caughtByNewLeader, ...crossedGoaway].includes(failure))).toEqual([]);
 });

@@ -28,15 +28,9 @@ async function ask(session, write) {
 }
 
 let kept = open();
-const askAnew = (write, session = open()) => ask(session, write).finally(() => session.close());
-// A request that crosses the GOAWAY is turned away unread, and Kubernetes' clients send that one again.
-const wasUnread = ({ message }) => /REFUSED_STREAM|^503 .*apiserver is shutting down/.test(message);
 const kinds = {
-  kept: (write) =>
-    ask(kept.closed || kept.destroyed ? (kept = open()) : kept, write).catch((error) =>
-      wasUnread(error) ? askAnew(write) : Promise.reject(error),
-    ),
-  new: askAnew,
+  kept: (write) => ask(kept.closed || kept.destroyed ? (kept = open()) : kept, write),
+  new: (write, session = open()) => ask(session, write).finally(() => session.close()),
   service: async () => {
     const [response] = await once(get(`http://${serviceAddress}/`, { agent: false, signal: patience() }), "response");
     if ((await text(response)) !== "hello\n") throw new Error(`${response.statusCode}`);
