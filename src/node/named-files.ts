@@ -6,7 +6,7 @@ import { shell } from "../clients/host/shell.ts";
 import { KeeladmError } from "../errors.ts";
 import { isKubeadmsOwn, pathsIn, pathsInSettings } from "../kubeadm/control-plane-files.ts";
 import { encryptionFlag } from "../kubeadm/encryption.ts";
-import { components, encryptionConfigPath } from "../kubeadm/paths.ts";
+import { apiServerPaths, components, encryptionConfigPath } from "../kubeadm/paths.ts";
 import { flagsOf, hostPathOf, parseStaticPod, type StaticPod } from "../kubeadm/static-pod.ts";
 import { nodePaths } from "./paths.ts";
 import type { Manifests } from "./static-pods.ts";
@@ -36,11 +36,15 @@ export async function readExisting(host: Host, paths: readonly string[]): Promis
 /** Settings are small. What is larger, such as a bundle of CAs, is not searched for paths. */
 const settingsBytes = 256 * 1024;
 
+/** The key goes with the cluster's others, and the settings are written from the cluster file. */
+const isKeeladmsOwn = (path: string): boolean =>
+  path === encryptionConfigPath || path.startsWith(`${apiServerPaths.settings}/`);
+
 async function readFor(host: Host, pod: StaticPod, paths: readonly string[], seen: Set<string>): Promise<NamedFile[]> {
   const byHostPath = new Map<string, string>();
   for (const path of paths) {
     const onHost = hostPathOf(pod, path);
-    if (onHost === undefined || seen.has(onHost) || isKubeadmsOwn(onHost) || onHost === encryptionConfigPath) continue;
+    if (onHost === undefined || seen.has(onHost) || isKubeadmsOwn(onHost) || isKeeladmsOwn(onHost)) continue;
     seen.add(onHost);
     byHostPath.set(onHost, path);
   }
