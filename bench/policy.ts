@@ -81,13 +81,15 @@ async function populate(api) {
   });
 }
 
-/** From the request until the kernel has other rules. */
+/** From the request until the kernel's last new rule. The host has this machine's clock. */
 async function timeOf(lab, change) {
-  const listen =
-    "exec 3< <(timeout 60 stdbuf -oL nft monitor rules); sleep 2; echo >/run/listening; read -r <&3; pkill -P $! || true";
+  const listen = `exec 3< <(timeout 60 stdbuf -oL nft monitor new rules); sleep 0.5; echo >/run/listening
+    read -r <&3; last=$EPOCHREALTIME; while read -r -t 1.5 <&3; do last=$EPOCHREALTIME; done; echo $last; pkill -P $! || true`;
   const waiting = lab.sh("cp", listen);
   await lab.sh("cp", "until rm /run/listening 2>/dev/null; do sleep 0.1; done");
-  return seconds(() => Promise.all([change(), waiting]));
+  const started = Date.now() / 1000;
+  await change();
+  return Number(await waiting) - started;
 }
 
 const lab = new Lab("bench");
