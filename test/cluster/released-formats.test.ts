@@ -53,9 +53,11 @@ test("a list of founders with no generation is read", () => {
   expect(parseFacts(output, hostProbes, { asked: 0, answered: 0 }, "cp-1").founding).toEqual({ founders });
 });
 
-test("a node that still has its pool's first document waits as before, and leaves its firewall alone", () => {
+test("a node that still has its pool's first document waits as before, and leaves its firewall and its pods alone", () => {
   expect(decodePoolDocument(JSON.stringify({ formatVersion: 1, revision: "ab" }), "pool.json")).toEqual({
     revision: "ab",
+    enforcePolicies: false,
+    blockMetadata: false,
     os: { firewall: "leave" },
     timeouts: { component: 180, drain: 300 },
   });
