@@ -33,7 +33,7 @@ export const adminCredentials = async (): Promise<Credentials> =>
 /** Runs `work` on connections of its own, which close when it ends or `signal` does. */
 export type ApiAccess = <T>(work: (api: KubeClient) => Promise<T>, signal: AbortSignal) => Promise<T>;
 
-export const accessWith =
+const accessWith =
   (credentials: () => Promise<Credentials>): ApiAccess =>
   async (work, signal) =>
     using(throughBalancer(await credentials()), async (http) => {

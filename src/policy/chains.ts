@@ -2,7 +2,7 @@
 //
 // They have no sets or maps, not even anonymous ones. An nft before 1.0.6.1 crashes on any set that 1.1.3 or later has
 // made, and kube-proxy's image has long held such an nft.
-import { createHash } from "node:crypto";
+import { sha256 } from "../clients/host/files.ts";
 
 export const policyTable = "keeladm-policy";
 
@@ -17,8 +17,7 @@ export interface Chain {
 /** A whole rule, or what a packet must match to go on to a chain. */
 export type Step = string | { readonly match: string; readonly target: Chain; readonly comment?: string };
 
-export const chainName = (kind: string, content: string): string =>
-  `${kind}-${createHash("sha256").update(content).digest("hex").slice(0, 20)}`;
+export const chainName = (kind: string, content: string): string => `${kind}-${sha256(content).slice(0, 20)}`;
 
 export function chain(kind: string, steps: readonly Step[]): Chain {
   const rules = steps.map((step) => {

@@ -1,6 +1,6 @@
 // NetworkPolicies, pods and namespaces, as far as enforcement needs them.
-import { isIP } from "node:net";
 import type { KubeObject, TextMap } from "../clients/kube/objects.ts";
+import { isPlainAddress } from "../spec/cidr.ts";
 
 export const policiesPath = "/apis/networking.k8s.io/v1/networkpolicies";
 export const policiesPathIn = (namespace: string): string =>
@@ -116,8 +116,6 @@ export function summarisePod({ metadata, spec, status }: ApiPod): Pod | undefine
     addresses: (status.podIPs ?? []).map(({ ip }) => ip).filter(isPlainAddress),
   };
 }
-
-export const isPlainAddress = (text: string): boolean => isIP(text) !== 0 && !text.includes("%");
 
 export const portsNamed = ({ ports }: Pod, { port, protocol }: Port): number[] =>
   ports.flatMap((each) => (each.name === port && each.protocol === protocol ? each.containerPort : []));

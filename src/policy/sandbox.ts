@@ -1,6 +1,7 @@
 // What the CNI plugin tells the agent of a pod's sandbox, before any container of the pod runs.
+import { isPlainAddress } from "../spec/cidr.ts";
 import type { Endpoint } from "./compile.ts";
-import { isPlainAddress, type Pod } from "./objects.ts";
+import type { Pod } from "./objects.ts";
 
 export interface Sandbox extends Omit<Endpoint, "pod"> {
   readonly podUid: string;

@@ -14,6 +14,9 @@ export function parseCidr(text: string): string {
   return network;
 }
 
+/** With no link's name after it, as `fe80::1%eth0` has. */
+export const isPlainAddress = (text: string): boolean => isIP(text) !== 0 && !text.includes("%");
+
 export type Family = 4 | 6;
 
 /** Of an address or a range. */

@@ -1,4 +1,5 @@
 import { KeeladmError, UsageError } from "../errors.ts";
+import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
 import { everySafeguard, safeguardedKubelet, safeguardsIn, type Safeguards } from "../kubeadm/safeguards.ts";
@@ -100,7 +101,7 @@ function inheritedSafeguards(
   { api }: Observed,
   controlPlanes: readonly KnownNode[],
 ): Safeguards[] {
-  const running = controlPlanes.filter(hasJoined).flatMap(({ record }) => record?.controlPlane ?? []);
+  const running = runningConfigurations(controlPlanes);
   if (running.length > 0) return running.map(safeguardsIn);
   const founded = controlPlanes.flatMap(({ facts }) => facts?.founding?.safeguards ?? []);
   if (founded.length > 0 || api?.record) return api?.record ? [safeguardsIn(api.record.configuration)] : founded;
@@ -148,6 +149,10 @@ function impliedRecord(
 export const hasJoined = ({ membership }: Pick<KnownNode, "membership">): boolean =>
   membership === "member" || membership === "adoptable";
 export const mustJoin = ({ membership }: KnownNode): boolean => membership === "empty" || membership === "broken";
+
+/** Of those that have joined. They differ while a change rolls out. */
+export const runningConfigurations = (controlPlanes: readonly KnownNode[]): ClusterConfiguration[] =>
+  controlPlanes.filter(hasJoined).flatMap(({ record }) => record?.controlPlane ?? []);
 
 /** The file's nodes that answer, and are this cluster's or free to be. */
 export function reachedNodes({ listed }: ClusterState): ReachedNode[] {

@@ -6,16 +6,15 @@ import { blindNftScript } from "../../resources/os/firewall/nftables.ts";
 
 const crashed = 128 + 11;
 
-/** Changes what differs, in one transaction. Returns whether anything did. */
-export async function loadRules(host: Host, wanted: Ruleset, anew: boolean): Promise<boolean> {
+/** Changes what differs, in one transaction. */
+export async function loadRules(host: Host, wanted: Ruleset, anew: boolean): Promise<void> {
   const listing = await run(host, ["nft", "list", "chains"]);
-  if (transaction(wanted, listing, anew).next().done) return false;
+  if (transaction(wanted, listing, anew).next().done) return;
   const input = (): Readable => Readable.from(inChunks(transaction(wanted, listing, anew)));
   const argv = ["nft", "-f", "-"] as const;
   const result = await attempt(host, argv, { input: input() });
   if (result.status === crashed) await run(host, script(blindNftScript), { input: input() });
   else if (result.status !== 0) throw new CommandError(argv, result);
-  return true;
 }
 
 /** The first transaction of a large cluster would not fit in the agent's memory. */

@@ -1,4 +1,4 @@
-import { isIP } from "node:net";
+import { isPlainAddress } from "../../spec/cidr.ts";
 import type { Taint } from "../../spec/cluster.ts";
 import { controlPlaneRole } from "../../spec/resolve.ts";
 
@@ -88,7 +88,7 @@ export function summariseNode(node: Node): NodeSummary {
   const ready = readyCondition(node);
   // A node writes these itself, and they end up in other nodes' routes and balancers.
   const addresses = (status.addresses ?? []).flatMap(({ type, address }) =>
-    type === "InternalIP" && isIP(address) && !address.includes("%") ? [address] : [],
+    type === "InternalIP" && isPlainAddress(address) ? [address] : [],
   );
   return {
     name: metadata.name,

@@ -1,5 +1,4 @@
 // Two places in one file that say different things.
-import { isIP } from "node:net";
 import { parseIp } from "../../spec/addresses.ts";
 import {
   flagsOfKey,
@@ -12,6 +11,7 @@ import {
   writtenFlags,
   type WrittenVolume,
 } from "../../spec/checks/written-flags.ts";
+import { isPlainAddress } from "../../spec/cidr.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { findingAt, formatPath, type Finding, type Path } from "../../spec/file-error.ts";
 import { flagsOfKeys } from "../../spec/hardening.ts";
@@ -82,9 +82,7 @@ function* undoneNames(
   if (given === undefined) return;
   const endpoint = controlPlaneEndpoint.replace(/^\[(.*)\].*|:\d+$/, "$1");
   const names = new Set(
-    [...(given ?? []), endpoint].map((name) =>
-      isIP(name) && !name.includes("%") ? parseIp(name) : name.toLowerCase(),
-    ),
+    [...(given ?? []), endpoint].map((name) => (isPlainAddress(name) ? parseIp(name) : name.toLowerCase())),
   );
   const lost = [...new Set([api.endpoint?.host ?? [], api.extraSANs].flat())].filter((name) => !names.has(name));
   const words = ` leaves out ${lost.join(", ")}, which spec.api puts in the certificate; list all names in api.extraSANs`;

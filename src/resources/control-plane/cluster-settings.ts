@@ -3,7 +3,7 @@ import type { Resource } from "../../engine/resource.ts";
 import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { describeDifference, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
 import { safeguardsIn, verifiesKubelets } from "../../kubeadm/safeguards.ts";
-import { findKeyHolder, hasJoined, type ClusterState } from "../../state/cluster-state.ts";
+import { findKeyHolder, hasJoined, runningConfigurations, type ClusterState } from "../../state/cluster-state.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { isControlPlane, isListed } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
@@ -113,10 +113,7 @@ export function endedSafeguardProblems({
   configuration,
   controlPlanes,
 }: ClusterState): Problem[] {
-  const running = controlPlanes
-    .filter(hasJoined)
-    .flatMap(({ record }) => record?.controlPlane ?? [])
-    .map(safeguardsIn);
+  const running = runningConfigurations(controlPlanes).map(safeguardsIn);
   const causes = {
     audit: "the file's own audit-policy-file",
     verifyKubelets: verifiesKubelets(configuration) ? undefined : "a kubelet's own certificate or CA",

@@ -1,6 +1,6 @@
 import { etcdMinorOf, versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { kubeletSkew, minorOf, upgradeObstacle } from "../../kubeadm/versions.ts";
-import { hasJoined, type ClusterState, type KnownNode } from "../../state/cluster-state.ts";
+import { hasJoined, runningConfigurations, type ClusterState, type KnownNode } from "../../state/cluster-state.ts";
 import { isControlPlane } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
 import { editedVersionOf } from "./edits.ts";
@@ -29,7 +29,7 @@ export function upgradeProblems(state: ClusterState, leaving: readonly KnownNode
 /** An image tag that was pinned, or stops being, can take etcd further than Kubernetes goes. */
 function etcdObstacles({ controlPlanes, configuration }: ClusterState): string[] {
   const to = etcdMinorOf(configuration);
-  const running = controlPlanes.filter(hasJoined).flatMap(({ record }) => record?.controlPlane ?? []);
+  const running = runningConfigurations(controlPlanes);
   return [...new Set(running.map(etcdMinorOf))]
     .filter((from) => to < from || to > from + 1)
     .map((from) => `etcd cannot go from 3.${from} to 3.${to}: it goes up one minor version at a time, and never down`);

@@ -6,13 +6,13 @@ import type { Resource } from "../../engine/resource.ts";
 import { KeeladmError } from "../../errors.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { verifiesKubelets } from "../../kubeadm/safeguards.ts";
-import { findKeyHolder, hasJoined, type ClusterState } from "../../state/cluster-state.ts";
+import { findKeyHolder, runningConfigurations, type ClusterState } from "../../state/cluster-state.ts";
 import { isReady } from "../../state/observed.ts";
 import { TimeoutError, waitUntilClear } from "../../wait.ts";
 
 /** Whether the file newly asks for the check, so that the control planes must wait for the kubelets. */
 export function awaitsKubelets({ configuration, controlPlanes }: ClusterState): boolean {
-  const running = controlPlanes.filter(hasJoined).flatMap(({ record }) => record?.controlPlane ?? []);
+  const running = runningConfigurations(controlPlanes);
   return verifiesKubelets(configuration) && !running.every(verifiesKubelets);
 }
 

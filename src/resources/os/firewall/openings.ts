@@ -1,7 +1,6 @@
-import { isIP } from "node:net";
 import { sha256 } from "../../../clients/host/files.ts";
 import { ports } from "../../../kubeadm/paths.ts";
-import { familyOf, type Family } from "../../../spec/cidr.ts";
+import { familyOf, isPlainAddress, type Family } from "../../../spec/cidr.ts";
 import type { Cni } from "../../../spec/cluster.ts";
 
 /** What a node's firewall must let through. It is kept on the node, for its agent. */
@@ -64,10 +63,9 @@ const pluginRules: Readonly<Record<Cni["name"], readonly Rule[]>> = {
 };
 
 /** A Node says what its addresses are, so they are anyone's text. */
-const isAddress = (text: string): boolean => isIP(text) !== 0 && !text.includes("%");
 
 export const addressesIn = ({ nodes }: Pick<FirewallSettings, "nodes">, peers: readonly string[] = []): string[] =>
-  [...new Set([...Object.values(nodes).flat(), ...peers])].filter(isAddress).sort();
+  [...new Set([...Object.values(nodes).flat(), ...peers])].filter(isPlainAddress).sort();
 
 /** `peers` are the addresses of nodes that the file need not list. */
 export function openingsFor(settings: FirewallSettings, peers: readonly string[] = []): Openings {
