@@ -21,7 +21,7 @@ const results = {};
 for (const name of values.only.split(",")) {
   const runs = { baseline: [], keeladm: [] };
   for (let round = 1; round <= Number(values.runs); round++) {
-    const [baseline, keeladm] = (await contests[name](release)).map(rounded);
+    const [baseline, keeladm] = (await contests[name](release, round)).map(rounded);
     runs.baseline.push(baseline);
     runs.keeladm.push(keeladm);
     console.error(`${name}, run ${round}: baseline ${baseline} s, keeladm ${keeladm} s`);

@@ -48,10 +48,16 @@ async function apply(lab, shape, spec = {}, release) {
 
 const create = (shape, release) => onNewHosts(shape, version, (lab) => apply(lab, shape, {}, release));
 
-const creation = (shape) => async (release) => [
-  await (release ? create(shape, release) : onNewHosts(shape, version, (lab) => plainCreate(lab, shape))),
-  await create(shape),
-];
+/** Each goes first in every other round, so that neither always runs on what the other has left warm or busy. */
+const pair = async (round, baseline, keeladm) =>
+  round % 2 === 1 ? [await baseline(), await keeladm()] : [await keeladm(), await baseline()].reverse();
+
+const creation = (shape) => (release, round) =>
+  pair(
+    round,
+    () => (release ? create(shape, release) : onNewHosts(shape, version, (lab) => plainCreate(lab, shape))),
+    () => create(shape),
+  );
 
 const upgrade = (release) =>
   onNewHosts(five, previousVersion, async (lab) => {
@@ -83,7 +89,7 @@ const toEnd = (program, ...args) => succeeding(start(program, args).done);
 export const contests = {
   create: creation(five),
   single: creation(one),
-  upgrade: async (release) => [await (release ? upgrade(release) : plainUpgrade()), await upgrade()],
+  upgrade: (release, round) => pair(round, () => (release ? upgrade(release) : plainUpgrade()), upgrade),
   idle: (release) =>
     onNewHosts(five, version, async (lab) => {
       if (release) await apply(lab, five, {}, release);
@@ -104,5 +110,10 @@ export const contests = {
     return byTurns(release ? validate(release) : () => toEnd(process.execPath, "-e", "0"), validate());
   },
   /** Through a relay, with a round trip of 100 ms. The baseline is the same with no delay. */
-  far: async (release) => [await (release ? createOver(100, release) : createOver(0)), await createOver(100)],
+  far: (release, round) =>
+    pair(
+      round,
+      () => createOver(release ? 100 : 0, release),
+      () => createOver(100),
+    ),
 };
