@@ -121,15 +121,16 @@ describe("a file that restarts a component", () => {
   test.each([
     ["kube-scheduler", ["kube-scheduler"], ["api"]],
     ["etcd", ["etcd", "kube-apiserver"], ["etcd", "api"]],
+    ["containerd", ["containerd.service"], ["etcd", "api", "workloads"]],
   ])("takes %s on one control plane at a time, and etcd's leader last", async (name, restarts, disrupts) => {
     const changes = changesOf(await serving(3), wanting(fileFor(name)));
     expect(changes).toEqual(["cp-2", "cp-3", "cp-1"].map((node) => [[node, restarts, disrupts]]));
   });
 
-  test("is refused while another control plane is away", async () => {
+  test.each(["etcd", "containerd"])("is refused for %s while another control plane is away", async (name) => {
     const world = await serving(3);
     world.host("cp-3").up = false;
-    expect(plan(world, wanting(fileFor("etcd"))).refusals).toContainEqual(
+    expect(plan(world, wanting(fileFor(name))).refusals).toContainEqual(
       expect.stringContaining("cannot be restarted in turn"),
     );
   });
@@ -149,5 +150,13 @@ describe("a file that restarts a component", () => {
     record(world, "cp-1", { ...file, sha256: "old" });
     world.host("cp-1").listeningPorts = [22];
     expect(changesOf(world, wanting(file))).toEqual([[["cp-1", [], undefined]]]);
+  });
+
+  test("restarts containerd with no regard for a control plane that is down", async () => {
+    const world = await serving(1);
+    world.host("cp-1").listeningPorts = [22];
+    expect(changesOf(world, wanting(fileFor("containerd")))).toEqual([
+      [["cp-1", ["containerd.service"], ["workloads"]]],
+    ]);
   });
 });

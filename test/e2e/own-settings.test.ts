@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
+import { pod, startPods } from "./support/workloads.ts";
 
 // The settings of one host and of all kubelets, repeated flags, and a file that restarts a component.
 const lab = new Lab("own-settings");
@@ -105,4 +106,12 @@ test("etcd restarts with its API server", async () => {
   await keeladm.ok("apply", "--yes");
   expect([await statusFor("fourth"), (await pidOf("etcd")) === etcd]).toEqual(["200", false]);
   expect(await keeladm.json("plan")).toMatchObject({ actions: [] });
+});
+
+test("a restart of containerd is done only once the control plane has settled", async () => {
+  write({ own: {}, tokens: "fifth,five,5\n", restart: "containerd" });
+  await keeladm.ok("apply", "--yes");
+  const settled = await pidOf("etcd kube-apiserver");
+  await startPods(await kubectlFor(keeladm), pod("later", { nodeName: "cp1" }));
+  expect(await pidOf("etcd kube-apiserver")).toBe(settled);
 });

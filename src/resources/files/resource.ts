@@ -1,8 +1,10 @@
 import { onHost, type Change, type Disruption } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
-import { awaitHealthy } from "../../node/components.ts";
+import { awaitHealthy, healthChecks } from "../../node/components.ts";
 import type { Probe } from "../../node/probes.ts";
 import { hasJoined, isReached, isUnseen, type ReachedNode } from "../../state/cluster-state.ts";
+import { isControlPlane } from "../../state/observed.ts";
+import { keepingComponents } from "../runtime/keep-components.ts";
 import { componentRestarts, isComponentOn, restartStaticPods, type ComponentRestarts } from "./component-restarts.ts";
 import {
   fileChanges,
@@ -31,11 +33,14 @@ export const filesProbe: Probe = {
 interface Placement {
   readonly files: readonly PlacedFile[];
   readonly awaitsKubelet: boolean;
+  readonly awaitsComponents: boolean;
   readonly inPods: ComponentRestarts;
 }
 
-const placePoolFiles = onHost<Placement>("place-files", async (host, { files, awaitsKubelet, inPods }, { timeout }) => {
-  await placeFiles(host, files, () => restartStaticPods(host, inPods, timeout));
+const placePoolFiles = onHost<Placement>("place-files", async (host, placement, { timeout }) => {
+  const { files, awaitsKubelet, awaitsComponents, inPods } = placement;
+  const place = (): Promise<unknown> => placeFiles(host, files, () => restartStaticPods(host, inPods, timeout));
+  await (awaitsComponents ? keepingComponents(host, timeout, place) : place());
   if (awaitsKubelet) await awaitHealthy(host, ["kubelet"], timeout);
 });
 
@@ -69,9 +74,14 @@ function placementOf(node: ReachedNode, contents: PoolContents): Change[] {
   const { names: components, isResumed } = inPods;
   const removes = withdrawn.length > 0;
   const awaitsKubelet = units.length > 0 && facts.activeUnits.includes("kubelet.service");
+  // Where etcd is down, the file may be what brings it back, and so cannot wait for a healthy control plane.
+  const awaitsComponents =
+    units.includes("containerd.service") &&
+    isControlPlane(node) &&
+    facts.listeningPorts.includes(healthChecks.etcd.port);
   const disrupts: Disruption[] = [
-    ...(components.includes("etcd") ? (["etcd"] as const) : []),
-    ...(components.length > 0 ? (["api"] as const) : []),
+    ...(awaitsComponents || components.includes("etcd") ? (["etcd"] as const) : []),
+    ...(awaitsComponents || components.length > 0 ? (["api"] as const) : []),
     ...(hasJoined(node) && (removes || units.length > 0) ? (["workloads"] as const) : []),
   ];
   const description = {
@@ -82,5 +92,5 @@ function placementOf(node: ReachedNode, contents: PoolContents): Change[] {
     // It goes first, so that a file which breaks a component breaks no second one.
     ...(isResumed && { urgent: true, etcd: components.includes("etcd") ? ("revives" as const) : undefined }),
   };
-  return [placePoolFiles(node, { files, awaitsKubelet, inPods }, description)];
+  return [placePoolFiles(node, { files, awaitsKubelet, awaitsComponents, inPods }, description)];
 }

@@ -9,7 +9,7 @@ import hasSandboxScript from "./has-sandbox.sh";
  * A containerd that starts may take a sandbox that runs for a leaked one, and end it. The kubelet then restarts that pod,
  * but only some seconds later: by then the next control plane could be restarting too.
  */
-export async function keepingComponents(host: Host, timeout: Timeout, restart: () => Promise<void>): Promise<void> {
+export async function keepingComponents(host: Host, timeout: Timeout, restart: () => Promise<unknown>): Promise<void> {
   const found = await Promise.all(components.map(async (name) => ({ name, pids: await processIds(host, [name]) })));
   const running = found.filter(({ pids }) => pids.length > 0);
   await restart();
