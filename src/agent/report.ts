@@ -4,8 +4,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { sha256 } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
-import { using } from "../clients/http.ts";
-import { KubeClient } from "../clients/kube/client.ts";
 import { nodePath, type Node, type TextMap } from "../clients/kube/objects.ts";
 import { messageOf, unlessMissing } from "../errors.ts";
 import {
@@ -18,7 +16,7 @@ import {
 } from "../node/agent-report.ts";
 import { nodePaths, poolUnit } from "../node/paths.ts";
 import { decodeRecord } from "../stored.ts";
-import { ownClientCertificate, throughBalancer } from "./api.ts";
+import { asNode } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 
 const tickMs = 1000;
@@ -70,10 +68,5 @@ export async function keepReporting(
   }
 }
 
-async function annotate(path: string, annotations: TextMap, signal: AbortSignal): Promise<void> {
-  const certificate = await ownClientCertificate();
-  if (!certificate) return;
-  await using(throughBalancer(certificate.credentials), (http) =>
-    new KubeClient(http, { seconds: 0, signal }).patch(path, { metadata: { annotations } }),
-  );
-}
+const annotate = (path: string, annotations: TextMap, signal: AbortSignal): Promise<unknown> =>
+  asNode((api) => api.patch(path, { metadata: { annotations } }), signal);

@@ -107,10 +107,7 @@ export function nftablesChanges(table: Table, openings: Openings | undefined): s
   ];
 }
 
-/** As `nft -f -`, for an nft that crashes on the sets of a newer one. */
-export const blindNftScript: string = `${blindNftFunction}blind_nft`;
-
-/** For `blindNftScript`, which knows no rule by its handle. So a jump goes first, and one that should go leads to no rule. */
+/** For an nft that cannot read the rule set, and so knows no rule by its handle. A jump goes first, and one that should go leads to no rule. */
 export function blindNftablesChanges(table: Table, openings: Openings | undefined): string[] {
   const chains = [...table.gates.map(({ chain }) => chain), ...table.ownChains];
   return [

@@ -1,12 +1,13 @@
 import { writeFiles } from "../../../clients/host/files.ts";
 import { script, type Argv, type Host } from "../../../clients/host/host.ts";
-import { attempt, CommandError, run, type RunOptions } from "../../../clients/host/run.ts";
+import { run, type RunOptions } from "../../../clients/host/run.ts";
 import { encodeRecord } from "../../../stored.ts";
 import { osPaths } from "../paths.ts";
 import { closeFirewalldScript, firewalldChanges, firewalldFiles, isFirewalldOpen } from "./firewalld.ts";
 import { iptablesChanges, iptablesProgram } from "./iptables.ts";
-import { blindNftablesChanges, blindNftScript, nftablesChanges } from "./nftables.ts";
+import { blindNftablesChanges, nftablesChanges } from "./nftables.ts";
 import { openingsFor, type FirewallSettings, type Openings } from "./openings.ts";
+import { runNft } from "./run-nft.ts";
 import { firewallProbes, parseFirewallState, type FirewallState } from "./state.ts";
 import { isTableOpen, type Table } from "./tables.ts";
 
@@ -20,8 +21,6 @@ export async function readFirewall(host: Host): Promise<FirewallState> {
 /** `apply` and the agent take turns. It is not the lock for changes, for which the agent could wait for minutes. */
 const inTurn = (argv: Argv): Argv => ["flock", "--close", "--wait", "120", "/run/keeladm-firewall.lock", ...argv];
 
-const crashed = 128 + 11;
-
 async function changeTable(host: Host, table: Table, openings: Openings | undefined): Promise<void> {
   const inputOf = (changes: readonly string[]): RunOptions => ({ input: `${changes.join("\n")}\n` });
   if (table.firewall !== "nftables") {
@@ -29,11 +28,7 @@ async function changeTable(host: Host, table: Table, openings: Openings | undefi
     await run(host, argv, inputOf(iptablesChanges(table, openings)));
     return;
   }
-  const argv = inTurn(["nft", "-f", "-"]);
-  const result = await attempt(host, argv, inputOf(nftablesChanges(table, openings)));
-  if (result.status === crashed)
-    await run(host, inTurn(script(blindNftScript)), inputOf(blindNftablesChanges(table, openings)));
-  else if (result.status !== 0) throw new CommandError(argv, result);
+  await runNft(host, (isBlind) => inputOf((isBlind ? blindNftablesChanges : nftablesChanges)(table, openings)), inTurn);
 }
 
 /**
