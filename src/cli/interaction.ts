@@ -73,7 +73,7 @@ async function getConsent(
   if (largeRemoval && confirm === undefined) {
     const hint = `If that is meant, add ${yes || canAsk() ? "" : "--yes "}--confirm ${cluster}`;
     throw new RefusedError(
-      "the plan removes a control plane, a whole pool or over a third of the nodes, or destroys an add-on's data",
+      "the plan removes a control plane, a whole pool or over a third of the nodes, or destroys a volume or an add-on's data",
       { hint },
     );
   }

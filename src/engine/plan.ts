@@ -12,7 +12,7 @@ export interface Plan {
   readonly warnings: readonly string[];
   /** Hosts that did not answer, and would be passed over. */
   readonly unreachable: readonly Problem[];
-  /** It removes a control plane, a whole pool or over a third of the nodes, or destroys an add-on's data. */
+  /** It removes a control plane, a whole pool or over a third of the nodes, or destroys a volume or an add-on's data. */
   readonly largeRemoval: boolean;
 }
 

@@ -8,7 +8,15 @@ import { LocalHosts } from "../../src/providers/local/local-hosts.ts";
 import { freePorts } from "./support/bare-api.ts";
 import { cliPath, keeladmWith, kubectlFor, kubectlWith, start, succeeding } from "./support/cli.ts";
 import { never, scratchFolder, version } from "./support/machine.ts";
-import { fetchAcrossNodes, listEtcdMembers, pod, readyNodes, startPods, votersIn } from "./support/workloads.ts";
+import {
+  fetchAcrossNodes,
+  listEtcdMembers,
+  pod,
+  readyNodes,
+  startPods,
+  volumeOn,
+  votersIn,
+} from "./support/workloads.ts";
 
 const keeladm = keeladmWith(["--name", "five"]);
 const controlPlanes = ["control-1", "control-2", "control-3"];
@@ -173,11 +181,15 @@ test("with etcd's leader killed, the other nodes stay Ready and pods still start
   await expect.poll(async () => (await keeladm.json("status")).healthy).toBe(true);
 });
 
-test("lowering the count removes a machine, but only with --prune", async () => {
+test("lowering the count removes a machine, but only with --prune, and its volume only by the cluster's name", async () => {
   expect((await keeladm.ok("up", "--workers", "1")).stderr).toContain("worker-2 is no longer in the file");
   expect(await readyNodes(kubectl)).toEqual(nodes);
   await kubectl.ok("delete", "pods", "--all");
-  await keeladm.ok("up", "--prune", "--yes");
+  await kubectl.apply(volumeOn("worker-2", "orders"));
+  expect(await keeladm.attempt("up", "--prune", "--yes")).toMatchObject({ status: 4 });
+  expect((await keeladm.ok("plan", "--prune")).stdout).toContain("destroys the volume of default/orders");
+  expect(await readyNodes(kubectl)).toEqual(nodes);
+  await keeladm.ok("up", "--prune", "--yes", "--confirm", "five");
   expect(await readyNodes(kubectl)).toEqual(nodes.slice(0, 4));
   expect((await keeladmWith().json("list")).clusters).toEqual([{ name: "five", hosts: 4, running: 4 }]);
   await expect.poll(() => keeladm.sh("worker-1", "ip route show proto 213 | wc -l")).toBe("3");

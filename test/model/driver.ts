@@ -8,6 +8,7 @@ import { holdsMajority } from "../../src/engine/hosts/locks.ts";
 import { KeeladmError, RefusedError } from "../../src/errors.ts";
 import { ports } from "../../src/kubeadm/paths.ts";
 import { policiesPath } from "../../src/policy/objects.ts";
+import { volumesPath } from "../../src/resources/machine/volumes.ts";
 import { findKeyHolder } from "../../src/state/cluster-state.ts";
 import { describeProblem } from "../../src/state/problem.ts";
 import { effects, withoutNulls } from "./changes.ts";
@@ -81,6 +82,7 @@ export class ModelRun {
       },
       async list(path, _pick, { fieldSelector } = {}) {
         if (path === policiesPath) return { items: world.policies };
+        if (path === volumesPath) return { items: [] };
         world.pods = world.pods.filter(({ node }) => fieldSelector !== `spec.nodeName=${node}`);
         return { items: fieldSelector ? [] : world.pods.map((pod) => [pod]) };
       },

@@ -5,6 +5,7 @@ import type { Machine } from "../../providers/machine.ts";
 import type { ClusterState, ListedNode } from "../../state/cluster-state.ts";
 import { etcdFaults } from "../../state/etcd-faults.ts";
 import { silence } from "../../state/observed.ts";
+import { observeVolumes, volumesOn } from "./volumes.ts";
 
 const startMachine = inCluster<{ machine: Machine; clusterUid: string }>(
   "start-machine",
@@ -24,12 +25,14 @@ const reasons = { absent: "its machine does not exist yet", stopped: "its machin
 /** `newUid` is the cluster's, should this run turn out to create it. */
 export const machines = (newUid: string): Resource => ({
   name: "machine",
+  observe: observeVolumes,
   diff(state) {
     const start = (node: ListedNode): Change[] => {
       const { machine } = node;
       const input = { machine, clusterUid: state.uid ?? newUid };
       if (machine.state === "failed") {
-        const description = { reason: `${machine.due}; replaces it`, removes: true, destroys: ["its disk"] };
+        const [reason, volumes] = [`${machine.due}; replaces it`, volumesOn(node, state)];
+        const description = { reason, removes: true, large: volumes.length > 0, destroys: ["its disk", ...volumes] };
         return isLeftAlone(node, state) ? [] : [startMachine(node, input, description)];
       }
       const reason = machine.due ?? reasons[machine.state];

@@ -1,13 +1,16 @@
+import { shortList } from "../../clients/kube/drain.ts";
 import { nodePath } from "../../clients/kube/objects.ts";
 import { inCluster, onHost, type Change } from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { Diff, Resource } from "../../engine/resource.ts";
+import { isLocal } from "../../providers/local/provider.ts";
 import type { ClusterState, KnownNode } from "../../state/cluster-state.ts";
 import { followsOlderCluster, runsEtcd } from "../../state/generations.ts";
 import { deleteEntry } from "../../state/inventory.ts";
 import { isControlPlane, memberOf } from "../../state/observed.ts";
 import { mayReset } from "../../state/recorded-machine.ts";
 import { removalOf } from "../etcd/members.ts";
+import { volumesOn } from "../machine/volumes.ts";
 import { resetNode } from "./reset.ts";
 import { isLargeRemoval, pruneProblems } from "./rules.ts";
 
@@ -85,11 +88,18 @@ export const departedNodes = ({ prune, forget = [] }: Departures): Resource => (
   },
 });
 
+const losesDisk = ({ machine }: KnownNode, { cluster }: ClusterState): boolean =>
+  machine.provider !== undefined || isLocal(cluster);
+
 function removalsOf(nodes: readonly KnownNode[], state: ClusterState): Diff {
   const large = isLargeRemoval(state, state.departed);
   const blind = state.etcd ? [] : nodes.filter(isControlPlane);
   return {
     changes: nodes.flatMap((node) => stepsToRemove(node, state, large)),
+    warnings: nodes.flatMap((node) => {
+      const kept = losesDisk(node, state) ? [] : volumesOn(node, state);
+      return kept.length > 0 ? `${node.name} keeps ${shortList(kept)}, which no pod can use once it has left` : [];
+    }),
     problems: [
       ...pruneProblems(state, nodes),
       ...blind.map(({ name }) => ({
@@ -106,7 +116,7 @@ function stepsToRemove(node: KnownNode, state: ClusterState, large: boolean): Ch
   // Its address may have passed to a listed host, whose member this then is.
   const isReused = state.listed.some(({ address }) => address === node.address);
   const member = isControlPlane(node) && !isReused ? memberOf(node, state.etcd) : undefined;
-  const reason = "it has left the file";
+  const [reason, volumes] = ["it has left the file", losesDisk(node, state) ? volumesOn(node, state) : []];
   const step = {
     reason,
     removes: true,
@@ -120,7 +130,8 @@ function stepsToRemove(node: KnownNode, state: ClusterState, large: boolean): Ch
     deleteNode(node, node.name, {
       ...step,
       reason: reason + fateOf(node, state),
-      destroys: node.machine.provider ? ["its machine"] : [],
+      large: large || volumes.length > 0,
+      destroys: [...(node.machine.provider ? ["its machine"] : []), ...volumes],
       evicts: node.kube !== undefined,
     }),
   ];

@@ -22,6 +22,23 @@ export const service = (name) => ({
   spec: { selector: { app: name }, ports: [{ port: 80 }] },
 });
 
+export const volumeOn = (node, claim) => ({
+  apiVersion: "v1",
+  kind: "PersistentVolume",
+  metadata: { name: claim },
+  spec: {
+    accessModes: ["ReadWriteOnce"],
+    capacity: { storage: "1Gi" },
+    claimRef: { namespace: "default", name: claim },
+    hostPath: { path: `/var/lib/volumes/${claim}` },
+    nodeAffinity: {
+      required: {
+        nodeSelectorTerms: [{ matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] }],
+      },
+    },
+  },
+});
+
 export const serve = ["sh", "-c", "echo hello >/tmp/index.html && exec httpd -f -v -h /tmp"];
 
 /** Two web servers, of which a disruption budget keeps one. Each serves on for a moment after it has left its Service. */
