@@ -14,6 +14,7 @@ import {
   restartsDuring,
   startControlledPod,
   startPods,
+  taintsOf,
 } from "./support/workloads.ts";
 
 // A cluster with one control plane, through its life. Each test starts from where the last one left it.
@@ -60,19 +61,15 @@ describe("reconfiguring", () => {
     await client.ok("label", "node", "w1", "theirs=kept");
     edit({ worker: { labels: { disk: "hdd", gone: "soon" }, taints: ["dedicated=db:PreferNoSchedule"] } });
     await keeladm.ok("apply");
-    expect((await client.json("get", "node", "w1")).spec.taints).toEqual([
+    expect(taintsOf(await client.json("get", "node", "w1"))).toEqual([
       { key: "dedicated", value: "db", effect: "PreferNoSchedule" },
     ]);
     edit({ worker: { labels: { disk: "ssd" } } });
     expect((await keeladm.ok("plan")).stdout).toContain("label disk: hdd → ssd");
     await keeladm.ok("apply");
-    const { metadata, spec } = await client.json("get", "node", "w1");
-    expect([metadata.labels.disk, metadata.labels.theirs, metadata.labels.gone, spec.taints]).toEqual([
-      "ssd",
-      "kept",
-      undefined,
-      undefined,
-    ]);
+    const node = await client.json("get", "node", "w1");
+    const { disk, theirs, gone } = node.metadata.labels;
+    expect([disk, theirs, gone, taintsOf(node)]).toEqual(["ssd", "kept", undefined, []]);
   });
 
   test("a flag restarts its component alone, and only when confirmed", async () => {

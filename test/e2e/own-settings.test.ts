@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
-import { pod, startPods } from "./support/workloads.ts";
+import { pod, startPods, taintsOf } from "./support/workloads.ts";
 
 // The settings of one host and of all kubelets, repeated flags, and a file that restarts a component.
 const lab = new Lab("own-settings");
@@ -59,10 +59,7 @@ test("the cluster is as its file says, and then needs nothing", async () => {
   const [control, worker] = [await nodeNamed("cp1"), await nodeNamed("w1")];
   expect(new Set([control.spec.podCIDR, worker.spec.podCIDR])).toEqual(new Set(["10.8.0.0/27", "10.8.0.32/27"]));
   expect([control, worker].map(({ status }) => status.capacity.pods)).toEqual(["20", "110"]);
-  expect(worker).toMatchObject({
-    metadata: { labels: { disk: "ssd", z: "1", a: "2" } },
-    spec: { taints: [{ key: "db" }] },
-  });
+  expect([worker.metadata.labels, taintsOf(worker)]).toMatchObject([{ disk: "ssd", z: "1", a: "2" }, [{ key: "db" }]]);
   const command = await lab.sh("cp1", "tr '\\0' ' ' </proc/$(pidof kube-apiserver)/cmdline");
   for (const flag of [
     ...issuers.map((issuer) => `--service-account-issuer=${issuer}`),
@@ -76,8 +73,8 @@ test("the cluster is as its file says, and then needs nothing", async () => {
 test("a host gets its pool's labels and taints back", async () => {
   write({ own: {} });
   expect((await keeladm.json("apply")).actions).toMatchObject([{ kind: "label-node", node: "w1" }]);
-  const { metadata, spec } = await nodeNamed("w1");
-  expect([metadata.labels.disk, spec.taints]).toEqual(["hdd", undefined]);
+  const worker = await nodeNamed("w1");
+  expect([worker.metadata.labels.disk, taintsOf(worker)]).toEqual(["hdd", []]);
 });
 
 test("a changed file restarts the API server that reads it, and nothing else", async () => {

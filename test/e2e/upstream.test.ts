@@ -4,7 +4,7 @@ import { Lab } from "./support/lab.ts";
 import { bareImage, packages, previousVersion as version, scratchFolder } from "./support/machine.ts";
 import { mirrorFolder, pushKubernetes, serveMirror } from "./support/mirror.ts";
 import { login, startRegistry } from "./support/registry.ts";
-import { pod, readyNodes, startPods } from "./support/workloads.ts";
+import { pod, readyNodes, startPods, taintsOf } from "./support/workloads.ts";
 
 // Upstream's layout and protocols, on this machine's link to the hosts. The packaged etcd is of the line that 1.33 wants.
 const lab = new Lab("upstream", version);
@@ -89,8 +89,8 @@ test("a second host is served from the cache, and containerd is not restarted on
 });
 
 test("with an external cloud provider, nodes wait for it", async () => {
-  const { spec } = await kubectl.json("get", "node", "w");
-  expect(spec.taints).toMatchObject([{ key: "node.cloudprovider.kubernetes.io/uninitialized" }]);
+  const node = await kubectl.json("get", "node", "w");
+  expect(taintsOf(node)).toMatchObject([{ key: "node.cloudprovider.kubernetes.io/uninitialized" }]);
 });
 
 test("a pod pulls a private image with the file's login and CA, and the nodes' own network bypasses the proxy", async () => {
