@@ -8,6 +8,7 @@ import { summarisePod } from "../../src/policy/objects.ts";
 import { decodePeerSet } from "../../src/policy/peer-sets.ts";
 import { PeerSets } from "../../src/policy/publisher.ts";
 import { parseSandbox } from "../../src/policy/sandbox.ts";
+import { installPackages } from "../faketime/support/debian.ts";
 import { allows, forwards, labels, namespaceNames, policyArbitrary, publishedFor, rulesOn, viewOf } from "./support.ts";
 
 const protocols = ["TCP", "UDP", "SCTP"];
@@ -195,6 +196,7 @@ test("one more pod changes few rules of a large set", () => {
 });
 
 test("the real nft takes each change, ends with what a fresh load gives, and makes no set", { tags: ["root"] }, () => {
+  installPackages("nftables");
   // Each run is in a network namespace of its own, so all the earlier transactions are given again.
   const after = (transactions, command) =>
     execFileSync("unshare", [

@@ -9,7 +9,8 @@ export function installPackages(...names) {
   if (missing.length === 0) return;
   const install = "apt-get -o DPkg::Lock::Timeout=300 install -qqy --no-install-recommends";
   const line = `${install} "$@" || { apt-get update -qq; ${install} "$@"; }`;
-  execFileSync("sh", ["-c", line, "sh", ...missing], {
+  // Test files run side by side, and a second `apt-get update` fails where it should wait.
+  execFileSync("flock", ["/var/lib/apt", "sh", "-c", line, "sh", ...missing], {
     env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" },
     stdio: "pipe",
   });
