@@ -123,6 +123,13 @@ export class Lab {
     ).trim();
   }
 
+  /** What a host last printed at its console, which is all that a dead kernel leaves. */
+  lastWords = (name) =>
+    readFileSync(join(this.#hosts.folder, "hosts", name, "console.log"), "utf8")
+      .split("\n")
+      .slice(-80)
+      .join("\n");
+
   /** `controlPlanes` and `workers` are the hosts' names. `spec`, `control` and `worker` add to the file and its two pools. */
   write({ name = "lab", controlPlanes, workers = [], spec = {}, control = {}, worker = {}, morePools = [] }) {
     const pools = [

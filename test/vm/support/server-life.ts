@@ -68,7 +68,8 @@ export function testServerLife({ controlPlanes, workers }) {
     before = await serverState(sh);
   });
 
-  beforeEach(({ onTestFailed }) => onTestFailed(async () => report(await sh(evidenceScript).catch(String))));
+  const evidence = () => sh(evidenceScript).catch((error) => `${error}\n${lab.lastWords("guest")}`);
+  beforeEach(({ onTestFailed }) => onTestFailed(async () => report(await evidence())));
   afterAll(() => lab.close());
 
   test("the guest has its own kernel, swap and firewall, and nothing of Kubernetes", async () => {
