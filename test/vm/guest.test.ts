@@ -11,7 +11,7 @@ import { qemuUser } from "../../src/providers/local/qemu-config.ts";
 import { keeladmWith } from "../e2e/support/cli.ts";
 import { Lab } from "../e2e/support/lab.ts";
 import { builder, never } from "../e2e/support/machine.ts";
-import { installQemu, qemuPid, timed } from "./support/guests.ts";
+import { installQemu, qemuPid, reboot, timed } from "./support/guests.ts";
 
 // A guest by itself, with no Kubernetes.
 const lab = new Lab("bare");
@@ -51,6 +51,15 @@ test("with no route out, nothing in it keeps its resolver busy", async () => {
   expect(await lab.sh("guest", "journalctl --unit systemd-resolved --output cat")).not.toContain(
     "degraded feature set",
   );
+});
+
+test("an emulated guest whose kernel dies starts again by itself", async ({ skip }) => {
+  skip((await lab.sh("guest", "systemd-detect-virt")) === "kvm");
+  await reboot((line) => lab.sh("guest", line), {
+    redial: () => lab.boot(),
+    by: "sh -c 'echo c >/proc/sysrq-trigger'",
+  });
+  expect(readFileSync(join(hosts.folder, "hosts/guest/console.log"), "utf8")).toContain("Kernel panic");
 });
 
 test("QEMU has no privilege, and sees none of this machine's data", async () => {

@@ -28,7 +28,7 @@ const processors: Record<Accelerator, readonly string[]> = {
   kvm: ["-accel", "kvm", "-cpu", "host"],
   // The least that is x86-64-v2, which some images need. Programs would take AES-NI and AVX for fast paths, and the
   // emulator calls out for each such instruction. A control plane overflows 512 MiB of translated code, and all of it is
-  // then thrown away and translated again.
+  // then thrown away and translated again. With one thread for both processors, its API server never becomes healthy.
   tcg: ["-accel", "tcg,thread=multi,tb-size=2048", "-cpu", "Nehalem"],
 };
 
@@ -39,6 +39,9 @@ const emulatedKernel = [
   ["init_on_alloc=0", "transparent_hugepage=madvise"],
   // A program that is loaded at a new address is translated anew, which doubles the cost of starting it.
   ["norandmaps"],
+  // One thread may run its old translation of code that the other has just patched, and the kernel dies of a stray int3.
+  // It would then hang for good.
+  ["panic=5"],
   // Hides SSSE3 from OpenSSL. Without it SSH's cipher is five times as fast.
   ["systemd.setenv=OPENSSL_ia32cap=~0x20000000000"],
 ].flat();

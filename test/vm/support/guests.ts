@@ -22,11 +22,14 @@ export async function serverImage() {
   });
 }
 
-/** Reboots a guest from inside, and waits until it has started up again. `sh` runs a line of shell on it, and `redial` forgets a connection that failed. */
-export async function reboot(sh, redial = async () => {}) {
+/**
+ * Reboots a guest from inside with the command `by`, and waits until it has started up again. `sh` runs a line of shell
+ * on it, and `redial` forgets a connection that failed.
+ */
+export async function reboot(sh, { redial = async () => {}, by = "systemctl reboot" } = {}) {
   const bootId = () => sh("cat /proc/sys/kernel/random/boot_id");
   const before = await bootId();
-  await sh("systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1 systemctl reboot");
+  await sh(`systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1 ${by}`);
   await expect
     .poll(() =>
       redial()

@@ -97,7 +97,7 @@ export function testServerLife({ controlPlanes, workers }) {
 
   test("after a reboot it is Ready again with no help, and still serves", async () => {
     await timed("reboot to Ready", async () => {
-      await reboot(sh, () => lab.boot());
+      await reboot(sh, { redial: () => lab.boot() });
       const bootId = await sh("cat /proc/sys/kernel/random/boot_id");
       const seen = async () => {
         const { nodeInfo, conditions } = (await kubectl.json("get", "node", "guest")).status;
