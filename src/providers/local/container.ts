@@ -33,10 +33,10 @@ export async function startContainer(machine: Host, id: string): Promise<void> {
   await run(machine, ["runc", "start", id]);
 }
 
-export async function consoleTail(folder: string): Promise<string[]> {
+export async function consoleTail(folder: string, count = 8): Promise<string[]> {
   // What a host prints must not steer the user's terminal.
   const text = stripVTControlCharacters(await readFile(join(folder, "console.log"), "utf8"));
-  return lastLines(text.replace(/[^\P{Cc}\n]/gu, ""), 8);
+  return lastLines(text.replace(/[^\P{Cc}\n]/gu, ""), count);
 }
 
 /** `undefined` if runc knows no such container. */

@@ -5,6 +5,7 @@ import { run } from "../../../src/clients/host/run.ts";
 import { thisMachine } from "../../../src/clients/host/this-machine.ts";
 import { Connections } from "../../../src/clients/ssh/connections.ts";
 import { keeladmHome } from "../../../src/home.ts";
+import { consoleTail } from "../../../src/providers/local/container.ts";
 import { containerId, LocalHosts } from "../../../src/providers/local/local-hosts.ts";
 import { Switch } from "../../../src/providers/local/network.ts";
 import { readState } from "../../../src/providers/local/state.ts";
@@ -124,11 +125,7 @@ export class Lab {
   }
 
   /** What a host last printed at its console, which is all that a dead kernel leaves. */
-  lastWords = (name) =>
-    readFileSync(join(this.#hosts.folder, "hosts", name, "console.log"), "utf8")
-      .split("\n")
-      .slice(-80)
-      .join("\n");
+  lastWords = (name) => consoleTail(join(this.#hosts.folder, "hosts", name), 80);
 
   /** `controlPlanes` and `workers` are the hosts' names. `spec`, `control` and `worker` add to the file and its two pools. */
   write({ name = "lab", controlPlanes, workers = [], spec = {}, control = {}, worker = {}, morePools = [] }) {

@@ -68,7 +68,8 @@ export function testServerLife({ controlPlanes, workers }) {
     before = await serverState(sh);
   });
 
-  const evidence = () => sh(evidenceScript).catch((error) => `${error}\n${lab.lastWords("guest")}`);
+  const evidence = () =>
+    sh(evidenceScript).catch(async (error) => [error, ...(await lab.lastWords("guest"))].join("\n"));
   beforeEach(({ onTestFailed }) => onTestFailed(async () => report(await evidence())));
   afterAll(() => lab.close());
 
