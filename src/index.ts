@@ -9,7 +9,7 @@ export type { Plan } from "./engine/plan.ts";
 export type { ChangedValue } from "./kubeadm/differences.ts";
 export type { ApplyResult, ChangeOptions, ConfirmOptions, DrainChoices } from "./operations/results.ts";
 export { apply, type ApplyOptions } from "./operations/apply.ts";
-export { backup, type BackupResult } from "./operations/backup.ts";
+export * from "./operations/backups/index.ts";
 export { bundle, type BundleOptions, type BundleResult } from "./operations/bundle.ts";
 export { checkCertificates, renewCertificates, type CertificateReport } from "./operations/certificates.ts";
 export { destroy, type DestroyOptions, type DestroyResult } from "./operations/destroy.ts";
@@ -30,7 +30,6 @@ export { createJoinInfo, type JoinInfoOptions } from "./operations/join-info.ts"
 export { parseJoinInfo, type JoinInfo } from "./kubeadm/join-info.ts";
 export { bootstrapKubelet, type BootstrapResult } from "./agent/bootstrap.ts";
 export { replace } from "./operations/replace.ts";
-export { restore } from "./operations/restore.ts";
 export type {
   ExposeResult,
   Exposure,

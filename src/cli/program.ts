@@ -10,10 +10,12 @@ import {
   parsePath,
   parseVersion,
 } from "../spec/values.ts";
+import { addBackupCommands } from "./backup-commands.ts";
 import { addCompletionCommands } from "./completion.ts";
 import { addExposeCommands } from "./expose-commands.ts";
 import { addFaketimeCommands } from "./faketime-commands.ts";
 import * as flag from "./flags.ts";
+import { clusterCommand, subcommand } from "./subcommands.ts";
 
 // Each command's code is loaded when it runs, so that `validate` and `--help` start at once.
 const file = () => import("./commands/file.ts");
@@ -36,9 +38,9 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .exitOverride()
     .showSuggestionAfterError();
   const command = (name: string, description: string, parent: Command = program) =>
-    parent.command(name).description(description).addOption(flag.outputFlag()).addOption(flag.verboseFlag());
-  const onCluster = (name: string, description: string, parent?: Command) =>
-    command(name, description, parent).addOption(flag.fileFlag()).addOption(flag.nameFlag());
+    subcommand(parent, name, description);
+  const onCluster = (name: string, description: string, parent: Command = program) =>
+    clusterCommand(parent, name, description);
 
   const overSsh = (name: string, description: string, parent?: Command) =>
     command(name, description, parent)
@@ -200,23 +202,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .action(async (flags) => (await cluster()).dayTwo.diagnose({ ...flags, signal }));
 
   program.commandsGroup("Keeping it safe:");
-  onCluster("backup", "save etcd and the cluster's keys in one file")
-    .requiredOption("--out <file>", "the file to write")
-    .action(async (flags) => (await cluster()).dayTwo.backup({ ...flags, signal }));
-  onCluster("restore", "rebuild wiped control planes from a backup")
-    .argument("<backup>")
-    .addOption(flag.yesFlag())
-    .addOption(flag.drainTimeoutFlag())
-    .addOption(flag.unmanagedPodsFlag())
-    .addOption(flag.confirmFlag().hideHelp())
-    .addOption(flag.dryRunFlag())
-    .action(async (path, flags) => (await cluster()).dayTwo.restore({ ...flags, signal }, path));
-  onCluster("recover", "rebuild etcd from one control plane, after losing its quorum")
-    .requiredOption("--from <node>", "the control plane that is left")
-    .addOption(flag.yesFlag())
-    .addOption(flag.confirmFlag())
-    .addOption(flag.dryRunFlag())
-    .action(async (flags) => (await cluster()).dayTwo.recover({ ...flags, signal }));
+  addBackupCommands(program, signal);
   const certs = program.command("certs").description("check or renew the certificates");
   onCluster("check", "show when each certificate expires", certs).action(async (flags) =>
     (await cluster()).dayTwo.certsCheck({ ...flags, signal }),

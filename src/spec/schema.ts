@@ -7,6 +7,7 @@ import { exposeSchema } from "./expose.ts";
 import { hardeningKeys } from "./hardening.ts";
 import { openStackSchema, providerSchema } from "./machine-sources.ts";
 import { parseHostPath, poolFileSchema } from "./pool-files.ts";
+import { backupsSchema } from "./backups.ts";
 import { runtimeSchema } from "./runtime.ts";
 import { boolean, exactText, mapping, path, scalar, secret, textMap, verbatim } from "./schema-parts.ts";
 import * as values from "./values.ts";
@@ -174,12 +175,7 @@ export const fileSchema = mapping({
       kubeProxyConfiguration: verbatim.describe("A JSON Merge Patch for the KubeProxyConfiguration"),
     }).prefault({}),
     addons: z.array(addonSchema).default([]).describe("Installed in this order"),
-    backups: mapping({
-      every: scalar(values.parseDuration)
-        .prefault("6h")
-        .describe("The time between etcd snapshots on each control plane"),
-      keep: scalar(values.parseCount).prefault(8).describe("How many each control plane keeps; 0 turns them off"),
-    }).prefault({}),
+    backups: backupsSchema,
     fakeTime: mapping({ enabled: boolean.prefault(false).describe("Installs the fake-time webhook") }).prefault({}),
     adopted: mapping({ caCertHash: scalar(values.parseCaCertHash) })
       .optional()

@@ -1,5 +1,6 @@
 // The commands that work on a cluster share most of their code. Each module that is loaded on its own splits the bundle
 // further, and Node takes longer over many small files than over the code that a command does not need.
+export * as backups from "./backups.ts";
 export * as bundle from "./bundle.ts";
 export * as converge from "./converge.ts";
 export * as dayTwo from "./day-two.ts";

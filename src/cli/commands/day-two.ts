@@ -1,12 +1,9 @@
 import { exitStatus } from "../../errors.ts";
 import { adopt as adoptCluster, type AdoptOptions } from "../../operations/adopt.ts";
-import { backup as backUp } from "../../operations/backup.ts";
 import { checkCertificates, renewCertificates } from "../../operations/certificates.ts";
 import { diagnose as diagnoseCluster } from "../../operations/diagnose.ts";
 import { proxy as proxyApi } from "../../operations/proxy.ts";
-import { recover as recoverFrom } from "../../operations/recover.ts";
 import { replace as replaceNode } from "../../operations/replace.ts";
-import { restore as restoreFrom } from "../../operations/restore.ts";
 import { interactively, type ConsentFlags } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
 import { counted, print, printResult, say, table, warn } from "../output.ts";
@@ -20,33 +17,6 @@ export async function replace(flags: Changing & DrainFlags, node: string): Promi
     replaceNode(cluster, node, changeOptions(cluster, flags, options)),
   );
   printApplied(flags, cluster.name, result);
-}
-
-export async function backup(flags: ClusterInvocation & { readonly out: string }): Promise<void> {
-  const cluster = await clusterOf(flags);
-  const result = await interactively(flags, (options) => backUp(cluster, flags.out, options));
-  printResult(
-    flags.output,
-    result,
-    () => `Saved ${cluster.name} in ${result.path}. It holds the cluster's keys and every Secret: keep it safe.`,
-  );
-}
-
-export async function restore(flags: Changing & DrainFlags, path: string): Promise<void> {
-  const cluster = await clusterOf(flags);
-  const result = await interactively(flags, (options) =>
-    restoreFrom(cluster, path, changeOptions(cluster, flags, options)),
-  );
-  printChanges(flags, result, () => `Restored ${cluster.name} from ${path}.`);
-}
-
-export async function recover(flags: Changing & { readonly from: string }): Promise<void> {
-  const cluster = await clusterOf(flags);
-  const result = await interactively(flags, (options) =>
-    recoverFrom(cluster, flags.from, changeOptions(cluster, flags, options)),
-  );
-  const next = "Next, list the control planes that the cluster should have, and run `keeladm apply --prune`.";
-  printChanges(flags, result, () => `${cluster.name} serves again, from ${flags.from} alone. ${next}`);
 }
 
 export async function certsCheck(flags: ClusterInvocation): Promise<void> {

@@ -1,32 +1,32 @@
 import { rename, rm, stat } from "node:fs/promises";
-import { download } from "../clients/host/files.ts";
-import { script } from "../clients/host/host.ts";
-import { shell } from "../clients/host/shell.ts";
-import type { RunOptions } from "../engine/events.ts";
-import { observe } from "../engine/observe.ts";
-import { runTasks } from "../engine/run-stage.ts";
-import { KeeladmError } from "../errors.ts";
-import { keyServicesIn } from "../kubeadm/encryption.ts";
-import { kubeadmPaths } from "../kubeadm/paths.ts";
-import { nodePaths } from "../node/paths.ts";
-import { readManifests } from "../node/static-pods.ts";
-import { needsRepair } from "../resources/control-plane/update.ts";
-import { identityProblems } from "../resources/machine/identity.ts";
-import { lostFiles } from "../resources/pki/lost-files.ts";
-import { readNamedFiles } from "../node/named-files.ts";
+import { download } from "../../clients/host/files.ts";
+import { script } from "../../clients/host/host.ts";
+import { shell } from "../../clients/host/shell.ts";
+import type { RunOptions } from "../../engine/events.ts";
+import { observe } from "../../engine/observe.ts";
+import { runTasks } from "../../engine/run-stage.ts";
+import { KeeladmError } from "../../errors.ts";
+import { keyServicesIn } from "../../kubeadm/encryption.ts";
+import { kubeadmPaths } from "../../kubeadm/paths.ts";
+import { nodePaths } from "../../node/paths.ts";
+import { readManifests } from "../../node/static-pods.ts";
+import { needsRepair } from "../../resources/control-plane/update.ts";
+import { identityProblems } from "../../resources/machine/identity.ts";
+import { lostFiles } from "../../resources/pki/lost-files.ts";
+import { readNamedFiles } from "../../node/named-files.ts";
 import {
   backupLayout,
   backupMembers,
   backupVersion,
   withBackup,
   type BackupManifest,
-} from "../resources/recovery/backup-file.ts";
-import type { Cluster } from "../spec/cluster.ts";
-import { memberOf } from "../state/observed.ts";
-import { stopFor } from "../state/problem.ts";
-import { encodeRecord } from "../stored.ts";
+} from "../../resources/recovery/backup-file.ts";
+import type { Cluster } from "../../spec/cluster.ts";
+import { memberOf } from "../../state/observed.ts";
+import { stopFor } from "../../state/problem.ts";
+import { encodeRecord } from "../../stored.ts";
 import packText from "./pack-backup.sh";
-import { inSession } from "./session.ts";
+import { inSession } from "../session.ts";
 
 export interface BackupResult {
   readonly path: string;

@@ -18,7 +18,7 @@ import {
 } from "./support/workloads.ts";
 
 // One cluster from its making to its end. Each test starts from where the last one left it.
-const lab = new Lab("lifecycle", previousVersion);
+const lab = new Lab("essentials", previousVersion);
 const { keeladm } = lab;
 const three = ["cp1", "cp2", "cp3"];
 

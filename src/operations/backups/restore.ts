@@ -1,16 +1,16 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { reconcileInTurn } from "../engine/reconcile.ts";
-import { clusterWorkflow } from "../resources/cluster.ts";
-import { backupLayout, withBackup } from "../resources/recovery/backup-file.ts";
-import { wrongBackupProblems } from "../resources/recovery/restore.ts";
-import { restoreWorkflow } from "../resources/workflows.ts";
-import type { Cluster } from "../spec/cluster.ts";
-import { newHistory } from "../state/generations.ts";
-import { stopFor } from "../state/problem.ts";
-import { desiredNodes } from "./desired-state.ts";
-import { finish, type ApplyResult, type ChangeOptions } from "./results.ts";
-import { inChangingSession } from "./session.ts";
+import { reconcileInTurn } from "../../engine/reconcile.ts";
+import { clusterWorkflow } from "../../resources/cluster.ts";
+import { backupLayout, withBackup } from "../../resources/recovery/backup-file.ts";
+import { wrongBackupProblems } from "../../resources/recovery/restore.ts";
+import { restoreWorkflow } from "../../resources/workflows.ts";
+import type { Cluster } from "../../spec/cluster.ts";
+import { newHistory } from "../../state/generations.ts";
+import { stopFor } from "../../state/problem.ts";
+import { desiredNodes } from "../desired-state.ts";
+import { finish, type ApplyResult, type ChangeOptions } from "../results.ts";
+import { inChangingSession } from "../session.ts";
 
 /** Rebuilds wiped control planes from a backup. From there it is an ordinary `apply`. */
 export function restore(cluster: Cluster, path: string, options: ChangeOptions = {}): Promise<ApplyResult> {

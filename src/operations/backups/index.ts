@@ -1,0 +1,2 @@
+export { backup, type BackupResult } from "./backup.ts";
+export { restore } from "./restore.ts";
