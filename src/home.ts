@@ -1,4 +1,4 @@
-import { homedir } from "node:os";
+import { homedir, hostname } from "node:os";
 import { join, resolve } from "node:path";
 
 /**
@@ -8,3 +8,5 @@ import { join, resolve } from "node:path";
 export function keeladmHome(env: NodeJS.ProcessEnv = process.env): string {
   return resolve(env.KEELADM_HOME || join(env.XDG_DATA_HOME || join(homedir(), ".local/share"), "keeladm"));
 }
+
+export const whoIsRunning = (): string => `${process.env.SUDO_USER ?? process.env.USER ?? "someone"}@${hostname()}`;

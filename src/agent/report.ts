@@ -12,9 +12,13 @@ import {
   nodeLeasesPath,
   reportAnnotation,
   rolloutAnnotation,
+  taskAnnotation,
   type AgentReport,
+  type Task,
+  type TaskProgress,
 } from "../node/agent-report.ts";
 import { nodePaths, poolUnit } from "../node/paths.ts";
+import { staleBootOf } from "../resources/reboot/boot.ts";
 import { decodeRecord } from "../stored.ts";
 import { asNode } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
@@ -25,12 +29,30 @@ const poolCheckSeconds = 300;
 
 export const joinsByItself = (): boolean => existsSync(nodePaths.poolAgent);
 
-async function readReport(path: string): Promise<AgentReport> {
+async function readReport<T extends object = AgentReport>(path: string): Promise<Partial<T>> {
   const text = await unlessMissing(readFile(path, "utf8"));
-  return text === undefined ? {} : decodeRecord<AgentReport>(text, path);
+  return text === undefined ? {} : decodeRecord<T>(text, path);
 }
 
 export const readProgress = (): Promise<AgentReport> => readReport(nodePaths.poolProgress);
+export const readTaskProgress = (): Promise<TaskProgress> => readReport(nodePaths.taskProgress);
+
+/** The task that a Node's annotations ask for, unless it has been done. */
+export function openTaskIn(annotations: TextMap, { id, working }: TaskProgress): (Task & { id: string }) | undefined {
+  const task = JSON.parse(annotations[taskAnnotation] ?? "null") as (Task & { id: string }) | null;
+  return task && (task.id !== id || working) ? task : undefined;
+}
+
+/** Returns a function, which asks the host about its packages only once a minute and after each step of a task. */
+function poolReporter(host: Host): () => Promise<AgentReport> {
+  let last: { key: string; staleBoot: string | undefined } | undefined;
+  return async () => {
+    const task = await readTaskProgress();
+    const key = JSON.stringify([task, Math.floor(performance.now() / 1000 / heartbeatSeconds)]);
+    if (key !== last?.key) last = { key, staleBoot: await staleBootOf(host) };
+    return { ...(await readProgress()), ...(await readReport(nodePaths.poolDrift)), task, staleBoot: last.staleBoot };
+  };
+}
 
 /** Shows in the cluster that the agent is alive and what it has applied, and starts the pool agent when that is due. */
 export async function keepReporting(
@@ -42,6 +64,7 @@ export async function keepReporting(
   const complain = withoutRepeats(log);
   const ownFiles = await Promise.all([nodePaths.agent, nodePaths.agentConfig].map((path) => readFile(path)));
   const installed = { applied: sha256(Buffer.concat(ownFiles)).slice(0, 8) };
+  const poolReport = poolReporter(host);
   const since = (time: number): number => (performance.now() - time) / 1000;
   let [renewedAt, checkedAt] = [-Infinity, performance.now()];
   for (;;) {
@@ -49,11 +72,10 @@ export async function keepReporting(
     const { name, annotations = {} } = ownNode()?.metadata ?? {};
     if (name === undefined) continue;
     try {
-      const report: AgentReport = joinsByItself()
-        ? { ...(await readProgress()), ...(await readReport(nodePaths.poolDrift)) }
-        : installed;
+      const report: AgentReport = joinsByItself() ? await poolReport() : installed;
       const hasRollout = (annotations[rolloutAnnotation] ?? report.turn) !== report.turn || report.working;
-      if (joinsByItself() && since(checkedAt) > (hasRollout ? 2 : poolCheckSeconds)) {
+      const hasWork = hasRollout || openTaskIn(annotations, report.task ?? {});
+      if (joinsByItself() && since(checkedAt) > (hasWork ? 2 : poolCheckSeconds)) {
         checkedAt = performance.now();
         await run(host, ["systemctl", "start", poolUnit]);
       }

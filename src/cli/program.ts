@@ -16,6 +16,7 @@ import { addExposeCommands } from "./expose-commands.ts";
 import { addFaketimeCommands } from "./faketime-commands.ts";
 import * as flag from "./flags.ts";
 import { clusterCommand, subcommand } from "./subcommands.ts";
+import { addUpkeepCommands } from "./upkeep-commands.ts";
 
 // Each command's code is loaded when it runs, so that `validate` and `--help` start at once.
 const file = () => import("./commands/file.ts");
@@ -154,13 +155,23 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   onCluster("status", "show nodes, etcd and certificates")
     .option("--check", "exit with status 3 unless the cluster is healthy")
     .action(async (flags) => (await cluster()).status.status({ ...flags, signal }));
-  onCluster("kubeconfig", "print a kubeconfig, or merge it into your own")
+  const kubeconfig = onCluster("kubeconfig", "issue a kubeconfig, and print it or merge it into your own")
     .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
-    .option("--user <name>", "issue a client certificate for this user, in place of the administrator's")
+    .option("--user <name>", "act as this user, and not as an administrator")
     .option("--group <name>", "a group of that user; may be repeated", flag.repeated)
-    .option("--ttl <duration>", "how long that certificate lasts (default: 24h)", flag.parsed(parseDuration))
+    .option("--ttl <duration>", "how long it lasts (default: a year, or 24h with --user)", flag.parsed(parseDuration))
     .option("--server <host:port>", "the address to dial, such as that of `keeladm proxy`", flag.parsed(parseEndpoint))
     .action(async (flags) => (await cluster()).kubeconfig.kubeconfig({ ...flags, signal }));
+  // A flag that both have goes to the parent, wherever it stands.
+  onCluster("list", "show the kubeconfigs that are still valid", kubeconfig).action(async () =>
+    (await cluster()).kubeconfig.list({ ...kubeconfig.opts(), signal }),
+  );
+  onCluster("revoke", "take all its rights from a kubeconfig", kubeconfig)
+    .argument("<id>", "from `kubeconfig list`, or its user in the audit log")
+    .addOption(flag.dryRunFlag())
+    .action(async (id, { dryRun }) =>
+      (await cluster()).kubeconfig.revoke({ ...kubeconfig.opts(), dryRun, signal }, id),
+    );
   onCluster("proxy", "serve the API on a local port, through SSH")
     .option("--port <port>", "the port on 127.0.0.1, or 0 for any", flag.portOrAny, 6443)
     .action(async (flags) => (await cluster()).dayTwo.proxy({ ...flags, signal }));
@@ -212,6 +223,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.dryRunFlag())
     .action(async (flags) => (await cluster()).dayTwo.certsRenew({ ...flags, signal }));
 
+  addUpkeepCommands(program, signal);
   addExposeCommands(program, signal);
   addFaketimeCommands(program, signal);
 

@@ -34,6 +34,8 @@ export interface Description {
   readonly drains?: boolean | undefined;
   /** The node's pods end with it, if they are still there. */
   readonly evicts?: boolean | undefined;
+  /** Its host goes down, and with it that host's part of the lock. */
+  readonly reboots?: boolean | undefined;
   readonly etcd?: MemberEffect | undefined;
   /** What it disrupts is failing or about to, so it goes first, and need not wait for a healthy cluster. */
   readonly urgent?: boolean | undefined;

@@ -36,5 +36,7 @@ export interface ClusterLock {
   acquire(controlPlanes: readonly Machine[]): Promise<boolean>;
   /** Throws unless enough is locked to keep every other run out. From then on, the run stops if that is lost. */
   require(state: ClusterState): void;
+  /** While a host is down, no other run can have its lock either. So a reboot need not stop the run. */
+  expectLoss(machine: Machine): void;
   release(): Promise<void>;
 }

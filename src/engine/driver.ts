@@ -14,5 +14,7 @@ export interface Driver {
   /** Asks one host again whose it is. */
   identify(node: KnownNode): Promise<Identification>;
   requireLock(state: ClusterState): void;
+  /** The run goes on when this host's lock ends, and takes it again as it next observes. */
+  expectLockLoss?(node: KnownNode): void;
   context(state: ClusterState, node: string | undefined): ChangeContext;
 }

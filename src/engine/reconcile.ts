@@ -67,6 +67,7 @@ async function runChange(change: ScheduledChange, state: ClusterState, driver: D
     throw new StaleChangeError("its host has changed since it was read");
   const context = driver.context(state, change.node);
   if (disrupts?.includes("etcd")) await handOverLead(change.node, state, context);
+  if (node && change.reboots) driver.expectLockLoss?.(node);
   await execute(context);
 }
 

@@ -10,8 +10,11 @@ export interface Resource {
   /** Reads what the hosts' facts and the inventory do not tell. It changes nothing. */
   readonly observe?: (state: ClusterState, context: ChangeContext) => Promise<Partial<ClusterState>>;
   /** Pure. */
-  readonly diff: (state: ClusterState) => Diff;
+  readonly diff: (state: ClusterState, hasRun: HasRun) => Diff;
 }
+
+/** Whether this run has made a change. It is for what no observation would show. */
+export type HasRun = (change: Change) => boolean;
 
 export interface Diff {
   /** Those of one node run in this order. Which nodes go together, and which first, is for the scheduler. */

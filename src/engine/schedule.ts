@@ -55,11 +55,12 @@ function diffAll(
   { done, passedOver }: History,
 ): { groups: Sequence[][]; diffs: Diff[] } {
   const [groups, diffs]: [Sequence[][], Diff[]] = [[], []];
+  const hasRun = (change: Change): boolean => done.has(keyOf(change));
   const isOpen = (change: Change): boolean =>
-    !(change.once && done.has(keyOf(change))) && !(change.node !== undefined && passedOver.has(change.node));
+    !(change.once && hasRun(change)) && !(change.node !== undefined && passedOver.has(change.node));
   for (const group of resources) {
     const sequences = [group].flat().flatMap(({ name, diff }) => {
-      const found = diff(state);
+      const found = diff(state, hasRun);
       diffs.push(found);
       const changes = (found.changes ?? []).filter(isOpen).map((change) => ({ resource: name, ...change }));
       return [...groupBy(changes, ({ node }) => node).values()];

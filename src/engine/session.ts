@@ -104,6 +104,7 @@ export class Session implements Observer {
       observe: (unchanged) => read(this, unchanged),
       identify: async (node) => identify(await this.host(node)),
       requireLock: (state) => this.controlPlane.lock.require(state),
+      expectLockLoss: ({ machine }) => this.controlPlane.lock.expectLoss(machine),
       context: (state, node) => this.#context(state, node),
     };
   }
@@ -121,6 +122,8 @@ export class Session implements Observer {
       hostOf: async (name) => {
         const found = state.nodes.find((each) => each.name === name);
         if (!found) throw new Error(`a change names ${name}, which was not observed`);
+        // A change may wait for its host to come back.
+        this.connections.retry({ address: found.machine.address, ssh: found.machine.ssh });
         return this.host(found);
       },
     };

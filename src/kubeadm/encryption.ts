@@ -18,13 +18,8 @@ export function encryptionConfiguration(key: Buffer): string {
 export type EncryptionMode = "reads" | "writes";
 
 export function withEncryptionMode(text: string, mode: EncryptionMode): string {
-  const configuration = parseLeniently(text) as EncryptionConfiguration;
   const rank = (provider: object): number => Number("identity" in provider === (mode === "writes"));
-  const resources = configuration.resources?.map(({ providers, ...rest }) => ({
-    ...rest,
-    providers: providers?.toSorted((a, b) => rank(a) - rank(b)),
-  }));
-  return toYaml({ ...configuration, resources });
+  return withProviders(text, (providers) => providers.toSorted((a, b) => rank(a) - rank(b)));
 }
 
 export const encryptsSecrets = ({ apiServer }: ClusterConfiguration): boolean =>
@@ -39,14 +34,42 @@ export const encryptionFlag = "encryption-provider-config";
 export const hasEncryptionFlag = (configuration: ClusterConfiguration): boolean =>
   configuredFlags(configuration).some(([name]) => name === encryptionFlag);
 
+export interface SecretboxKey {
+  readonly name: string;
+  readonly secret: string;
+}
+
+interface Provider {
+  readonly kms?: { readonly name: string; readonly endpoint: string };
+  readonly secretbox?: { readonly keys: readonly SecretboxKey[] };
+}
+
 interface EncryptionConfiguration {
-  readonly resources?: readonly { readonly providers?: readonly { kms?: { name: string; endpoint: string } }[] }[];
+  readonly resources?: readonly { readonly providers?: readonly Provider[] }[];
+}
+
+const providersIn = (text: string): Provider[] =>
+  (parseLeniently(text) as EncryptionConfiguration).resources?.flatMap((each) => each.providers ?? []) ?? [];
+
+/** Those of keeladm's own file. */
+export const secretboxKeysIn = (text: string): SecretboxKey[] =>
+  providersIn(text).flatMap(({ secretbox }) => secretbox?.keys ?? []);
+
+export const withSecretboxKeys = (text: string, keys: readonly SecretboxKey[]): string =>
+  withProviders(text, (providers) => providers.map((each) => (each.secretbox ? { secretbox: { keys } } : each)));
+
+function withProviders(text: string, change: (providers: readonly Provider[]) => Provider[]): string {
+  const configuration = parseLeniently(text) as EncryptionConfiguration;
+  const resources = configuration.resources?.map(({ providers = [], ...rest }) => ({
+    ...rest,
+    providers: change(providers),
+  }));
+  return toYaml({ ...configuration, resources });
 }
 
 /** The key services that an EncryptionConfiguration uses. No file holds their keys. */
 export function keyServicesIn(text: string): string[] {
-  const providers = (parseLeniently(text) as EncryptionConfiguration).resources?.flatMap(
-    (each) => each.providers ?? [],
-  );
-  return [...new Set(providers?.flatMap(({ kms }) => (kms ? `the KMS plugin ${kms.name} at ${kms.endpoint}` : [])))];
+  return [
+    ...new Set(providersIn(text).flatMap(({ kms }) => (kms ? `the KMS plugin ${kms.name} at ${kms.endpoint}` : []))),
+  ];
 }

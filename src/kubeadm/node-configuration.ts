@@ -215,6 +215,6 @@ export function foundingFlags(founders: readonly Member[], token: string): strin
 export const establishedFlags: readonly string[] = ["--initial-cluster-state=existing"];
 
 /** A patch, and not the ClusterConfiguration: that is uploaded, and a later join would use the founders' list. */
-export function etcdFlagsPatch(flags: readonly string[]): string {
+export function addedFlagsPatch(flags: readonly string[]): string {
   return JSON.stringify(flags.map((value) => ({ op: "add", path: "/spec/containers/0/command/-", value })));
 }

@@ -3,6 +3,8 @@ export const kubeadmPaths = {
   root: "/etc/kubernetes",
   pki: "/etc/kubernetes/pki",
   ca: "/etc/kubernetes/pki/ca.crt",
+  /** Each CA that has been rotated in, signed by the one before it. */
+  caChain: "/etc/kubernetes/pki/ca-chain.pem",
   manifests: "/etc/kubernetes/manifests",
   adminConfig: "/etc/kubernetes/admin.conf",
   kubeletKubeconfig: "/etc/kubernetes/kubelet.conf",
@@ -10,6 +12,7 @@ export const kubeadmPaths = {
   kubeletInstanceConfig: "/var/lib/kubelet/instance-config.yaml",
   kubeletFlags: "/var/lib/kubelet/kubeadm-flags.env",
   kubeletCertificate: "/var/lib/kubelet/pki/kubelet-client-current.pem",
+  kubeletServingCertificate: "/var/lib/kubelet/pki/kubelet-server-current.pem",
   etcdData: "/var/lib/etcd",
 } as const;
 

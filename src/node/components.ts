@@ -9,7 +9,8 @@ import { watchingForCrashes } from "./watch-for-crashes.ts";
 type Process = ComponentName | "kubelet";
 
 export const healthChecks: Record<Process, { port: number; path: string; tls: boolean }> = {
-  etcd: { port: 2381, path: "/health", tls: false },
+  // That alarm is the whole cluster's, and says nothing of whether this member has started well.
+  etcd: { port: 2381, path: "/health?exclude=NOSPACE", tls: false },
   "kube-apiserver": { port: ports.api, path: "/readyz", tls: true },
   "kube-controller-manager": { port: 10257, path: "/healthz", tls: true },
   "kube-scheduler": { port: 10259, path: "/healthz", tls: true },

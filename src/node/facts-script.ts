@@ -57,9 +57,6 @@ const commands = {
   kubernetesFiles: `[[ -e ${kubeadmPaths.root} ]] && find -L ${kubeadmPaths.root} -type f -size +0c`,
   driftedFiles: printDriftedFiles,
   certificates: `(${listCertificatesScript})`,
-  otherAuthority: `body() { sed -n '/END CERT/q; /BEGIN CERT/,$p' $1 | tr -d '\\r\\n'; }
-    [[ -s ${nodePaths.ca} && -s ${kubeadmPaths.ca} && $(<${nodePaths.ca}) != "$(<${kubeadmPaths.ca})" &&
-      $(body ${nodePaths.ca}) != "$(body ${kubeadmPaths.ca})" ]] && echo yes`,
   programFiles: `${hasJoined} || { files=$(stat -L --printf '%i-%Y,' $(command -v kubeadm kubelet node haproxy)); echo "$files"; }`,
   // Starting these is the slowest part. So it is left out for a node that has joined, and for programs that were asked before.
   versions: `${hasJoined} || [[ $files == "$1" ]] ||

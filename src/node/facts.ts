@@ -6,7 +6,7 @@ import type { PackagedImages } from "../kubeadm/images.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
 import { decodeRecord } from "../stored.ts";
 import { parseDriftedFiles, type DriftedFile } from "./baseline.ts";
-import { parseCertificates, type CertificateFile } from "./certificate-files.ts";
+import { parseCertificates, pemsIn, type CertificateFile } from "./certificate-files.ts";
 import { factsCommand, identificationCommand, watchedPrograms, watchedUnits, type Section } from "./facts-script.ts";
 import { noticeIn } from "./generation.ts";
 import { parseNetworks, type HostNetworks } from "./networks.ts";
@@ -61,7 +61,9 @@ interface CoreFacts extends Identification, HostNetworks {
   /** The generation of etcd that it has been told of, or 0. Any node can claim any. */
   readonly announcedGeneration: number;
   readonly hasKubeletKubeconfig: boolean;
-  /** The CA that kubeadm uses is not the one that keeladm gave the balancer. */
+  /** The CAs that keeladm has given the balancer and the agent. There are two only while the node changes from one to the other. */
+  readonly trusted?: readonly string[];
+  /** kubeadm's file has none of those. */
   readonly otherAuthority?: boolean;
   readonly hasAdminConfig: boolean;
   readonly hasEtcdData: boolean;
@@ -119,6 +121,8 @@ export function parseFacts(
   const list = (name: Section): string[] => lines(text(name));
 
   const [time, kubernetesFiles] = [Number(text("time")), list("kubernetesFiles")];
+  const pems = pemsIn(text("certificates"));
+  const [trusted, kubeadms] = [pems.get(nodePaths.ca) ?? [], pems.get(kubeadmPaths.ca) ?? []];
   const core: CoreFacts = {
     hostName: text("hostName"),
     kernel: text("kernel"),
@@ -147,7 +151,8 @@ export function parseFacts(
     fenced: text("fenced") !== "",
     announcedGeneration: noticeIn(text("generation"))?.generation ?? 0,
     hasKubeletKubeconfig: kubernetesFiles.includes(kubeadmPaths.kubeletKubeconfig),
-    otherAuthority: text("otherAuthority") !== "",
+    trusted,
+    otherAuthority: trusted.length > 0 && kubeadms.length > 0 && !kubeadms.some((pem) => trusted.includes(pem)),
     hasAdminConfig: kubernetesFiles.includes(kubeadmPaths.adminConfig),
     hasEtcdData: text("etcdData") !== "",
     certificates: parseCertificates(text("certificates")),

@@ -1,7 +1,7 @@
 import type { HostFile } from "../clients/host/files.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import {
-  etcdFlagsPatch,
+  addedFlagsPatch,
   initConfiguration,
   kubeletPatch,
   kubeletPatchName,
@@ -28,7 +28,7 @@ export const kubeadmFile = ({ cluster, configuration, registration }: KubeadmSet
 
 /** What kubeadm's phases read on a control plane. `etcdFlags` go at the end of etcd's command line. */
 export const controlPlaneFiles = (settings: KubeadmSettings, etcdFlags: readonly string[]): HostFile[] => [
-  { path: `${nodePaths.patches}/etcd+json.json`, content: etcdFlagsPatch(etcdFlags) },
+  { path: `${nodePaths.patches}/etcd+json.json`, content: addedFlagsPatch(etcdFlags) },
   ...settings.apiServerFiles,
   kubeadmFile(settings),
 ];

@@ -6,7 +6,7 @@ import { shell } from "../clients/host/shell.ts";
 import { KeeladmError } from "../errors.ts";
 import { isKubeadmsOwn, pathsIn, pathsInSettings } from "../kubeadm/control-plane-files.ts";
 import { encryptionFlag } from "../kubeadm/encryption.ts";
-import { apiServerPaths, components, encryptionConfigPath } from "../kubeadm/paths.ts";
+import { apiServerPaths, components, encryptionConfigPath, kubeadmPaths } from "../kubeadm/paths.ts";
 import { flagsOf, hostPathOf, parseStaticPod, type StaticPod } from "../kubeadm/static-pod.ts";
 import { nodePaths } from "./paths.ts";
 import type { Manifests } from "./static-pods.ts";
@@ -55,12 +55,12 @@ async function readFor(host: Host, pod: StaticPod, paths: readonly string[], see
   return named.length > 0 ? [...files, ...(await readFor(host, pod, named, seen))] : files;
 }
 
-/** Each file that the components' flags name, or that such a file names, but for kubeadm's and keeladm's own. */
+/** Each file that the components' flags name, or that such a file names, but for kubeadm's and keeladm's own; and the CA's chain. */
 export async function readNamedFiles(host: Host, manifests: Manifests): Promise<NamedFile[]> {
   const missing = components.find((name) => manifests[name] === "");
   if (missing)
     throw new KeeladmError(`${host.label} has no manifest of ${missing}`, { hint: "Run `keeladm apply` first." });
-  const [files, seen]: [NamedFile[], Set<string>] = [[], new Set()];
+  const [files, seen]: [NamedFile[], Set<string>] = [await readExisting(host, [kubeadmPaths.caChain]), new Set()];
   for (const pod of components.map((name) => parseStaticPod(manifests[name])))
     files.push(...(await readFor(host, pod, pathsIn(flagsOf(pod)), seen)));
 

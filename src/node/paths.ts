@@ -28,13 +28,15 @@ export const nodePaths = {
   restartDue: `${state}/restart-due`,
   /** Exists on a control plane while the encryption of Secrets is being turned on. */
   encryptionStep: `${state}/encryption-step`,
+  /** Names the last rotation for which the pods on a node have got new tokens. */
+  renewedTokens: `${state}/renewed-tokens`,
   redirect: `${state}/redirect.json`,
   placed: `${state}/files.json`,
   /** What was at a path before a pool's file took its place. */
   displaced: `${state}/displaced`,
   /** An empty file for each extra image that the host has been sent, named by its SHA-256. */
   loadedImages: `${state}/loaded-images`,
-  // These seven are only on a node that joins by itself.
+  // These eight are only on a node that joins by itself.
   bootstrapToken: `${state}/credentials/bootstrap-token`,
   pinnedCa: `${state}/credentials/ca.crt`,
   /** The kubelet's certificate from a join that did not finish. No second one is given out under its name. */
@@ -44,6 +46,7 @@ export const nodePaths = {
   poolDocument: `${state}/pool.json`,
   poolDrift: `${state}/drift.json`,
   poolProgress: `${state}/progress.json`,
+  taskProgress: `${state}/task.json`,
   snapshots: `${state}/snapshots`,
   settings: "/etc/keeladm",
   agentConfig: "/etc/keeladm/agent.json",

@@ -27,7 +27,7 @@ const keepScript = shell(keepText, { previous_dir: nodePaths.previous, kept_path
 
 const putBackScript = shell(putBackText, { previous_dir: nodePaths.previous, kept_paths: kept.slice(1) });
 
-export type ChangeSubject = "control-plane" | "kubelet" | "recovery";
+export type ChangeSubject = "control-plane" | "kubelet" | "recovery" | "restart";
 
 export interface UndoableChange {
   readonly subject: ChangeSubject;

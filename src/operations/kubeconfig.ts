@@ -1,53 +1,133 @@
-import { readTextFile } from "../clients/host/files.ts";
-import { apiServerName } from "../clients/kube/client.ts";
-import { credentialsIn, renderKubeconfig } from "../clients/kube/kubeconfig.ts";
+import { randomBytes } from "node:crypto";
+import { caCertHash, expiryOf } from "../clients/kube/certificates.ts";
+import { apiServerName, type KubeClient } from "../clients/kube/client.ts";
+import { renderKubeconfig } from "../clients/kube/kubeconfig.ts";
 import type { RunOptions } from "../engine/events.ts";
 import type { Session } from "../engine/session.ts";
-import { UsageError } from "../errors.ts";
+import { KeeladmError, UsageError } from "../errors.ts";
+import { whoIsRunning } from "../home.ts";
 import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
 import { issueCertificate } from "../node/client-certificate.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster, Endpoint } from "../spec/cluster.ts";
 import type { KnownNode } from "../state/cluster-state.ts";
+import {
+  grantsOf,
+  hasExpired,
+  identityOf,
+  readKubeconfigs,
+  withdrawKubeconfig,
+  type IssuedKubeconfig,
+} from "../state/kubeconfigs.ts";
 import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
 
 export interface KubeconfigOptions extends RunOptions {
-  /** Issues a certificate for this user, who may do only what RBAC allows. Without it, the certificate is the administrator's. */
+  /** The kubeconfig acts as this user, who may do only what RBAC allows. Without it, it is an administrator's. */
   readonly user?: string | undefined;
   readonly groups?: readonly string[] | undefined;
-  /** How long the user's certificate lasts. The default is a day. It cannot be revoked. */
+  /** How long it lasts. The default is a year for an administrator, and a day for a user. */
   readonly ttlSeconds?: number | undefined;
   /** Dialled in place of the cluster's own endpoint, such as the address of `keeladm proxy`. */
   readonly server?: Endpoint | undefined;
 }
 
-const defaultTtlSeconds = 24 * 3600;
+const daySeconds = 24 * 3600;
+const retrySeconds = 15;
 
-/** The text of a kubeconfig, with a key in it. Its entries are named `keeladm-NAME`. */
+/** The text of a kubeconfig, with a key and an identity of its own. Its entries are named `keeladm-NAME`. */
 export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = {}): Promise<string> {
-  const { user, groups = [], ttlSeconds } = options;
-  if (user === undefined && (groups.length > 0 || ttlSeconds !== undefined))
-    throw new UsageError("a group or a time to live needs a user");
+  const { user, groups = [], ttlSeconds: seconds = user === undefined ? 365 * daySeconds : daySeconds } = options;
+  if (user === undefined && groups.length > 0) throw new UsageError("a group needs a user");
   if ([user, ...groups].includes("")) throw new UsageError("a user or a group cannot be empty");
+  if (user?.startsWith("system:serviceaccount:"))
+    throw new UsageError(`${user} is a service account`, { hint: "`kubectl create token` gives it a token." });
   return inSession(cluster, options, async (session) => {
     const node = await healthyControlPlane(session, await observeOwnHosts(session));
-    const host = await session.host(node);
-    const { ca, ...certificate } =
-      user === undefined
-        ? credentialsIn(await readTextFile(host, kubeadmPaths.adminConfig), kubeadmPaths.adminConfig)
-        : await issueCertificate(host, { user, groups, seconds: ttlSeconds ?? defaultTtlSeconds });
+    const id = randomBytes(4).toString("hex");
+    const identity = identityOf(id);
+    const { ca, ...certificate } = await issueCertificate(await session.host(node), {
+      user: identity,
+      groups: [],
+      seconds,
+    });
+    const record = {
+      id,
+      identity,
+      user: user ?? null,
+      groups,
+      issuedTo: whoIsRunning(),
+      issued: new Date(timeOn(node)).toISOString(),
+      expires: new Date(expiryOf(certificate.cert)).toISOString(),
+      authority: caCertHash(ca),
+    };
+    await grant(await session.controlPlane.apiThrough(node, retrySeconds), record);
+
     const endpoint = options.server ??
       cluster.api.endpoint ?? { host: await dialledAt(session, node), port: ports.api };
     const name = `keeladm-${cluster.name}${user === undefined ? "" : `-user-${user}`}`;
-    const server = `https://${joinHostPort(endpoint.host, endpoint.port)}`;
     return renderKubeconfig({
       name,
       userName: name,
-      server,
+      server: `https://${joinHostPort(endpoint.host, endpoint.port)}`,
       tlsServerName: serverNameFor(cluster, node, endpoint.host),
       ca,
       user: certificate,
+      actsAs: user === undefined ? undefined : { user, groups },
     });
+  });
+}
+
+const timeOn = ({ facts }: KnownNode): number => Date.now() + (facts?.clockOffset ?? 0);
+
+async function grant(api: KubeClient, record: IssuedKubeconfig): Promise<void> {
+  try {
+    const expired = (await readKubeconfigs(api)).filter((each) => hasExpired(each, Date.parse(record.issued)));
+    for (const each of expired) await withdrawKubeconfig(api, each);
+    for (const manifest of grantsOf(record)) await api.apply(manifest);
+  } catch (cause) {
+    if (!(cause instanceof KeeladmError)) throw cause;
+    throw new KeeladmError(`cannot give a kubeconfig its rights: ${cause.message}`, {
+      cause,
+      hint: `Each control plane has ${kubeadmPaths.adminConfig}, for use on that host until \`keeladm apply\` has repaired the API.`,
+    });
+  }
+}
+
+/** Runs `work` on the kubeconfigs that have not expired. */
+function withKubeconfigs<T>(
+  cluster: Cluster,
+  options: RunOptions,
+  work: (valid: IssuedKubeconfig[], api: KubeClient) => Promise<T>,
+): Promise<T> {
+  return inSession(cluster, options, async (session) => {
+    const node = await healthyControlPlane(session, await observeOwnHosts(session));
+    const api = await session.controlPlane.apiThrough(node, retrySeconds);
+    return work(
+      (await readKubeconfigs(api)).filter((each) => !hasExpired(each, timeOn(node))),
+      api,
+    );
+  });
+}
+
+/** Those that are neither revoked nor expired, the oldest first. */
+export const listKubeconfigs = (cluster: Cluster, options: RunOptions = {}): Promise<IssuedKubeconfig[]> =>
+  withKubeconfigs(cluster, options, async (valid) => valid);
+
+export interface RevokeOptions extends RunOptions {
+  /** Only finds it. */
+  readonly dryRun?: boolean | undefined;
+}
+
+/** Takes its rights from the kubeconfig with this id or identity, and returns its record. */
+export function revokeKubeconfig(cluster: Cluster, id: string, options: RevokeOptions = {}): Promise<IssuedKubeconfig> {
+  return withKubeconfigs(cluster, options, async (valid, api) => {
+    const record = valid.find((each) => [each.id, each.identity].includes(id));
+    if (!record)
+      throw new UsageError(`${cluster.name} has no valid kubeconfig ${JSON.stringify(id)}`, {
+        hint: "`keeladm kubeconfig list` shows those that it has.",
+      });
+    if (!options.dryRun) await withdrawKubeconfig(api, record);
+    return record;
   });
 }
 

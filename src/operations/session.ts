@@ -6,6 +6,7 @@ import { observe, observeHosts, observeUnderLock } from "../engine/observe.ts";
 import { Session } from "../engine/session.ts";
 import { KeeladmError } from "../errors.ts";
 import { healthProblem } from "../node/components.ts";
+import type { Probe } from "../node/probes.ts";
 import { isLocal } from "../providers/local/provider.ts";
 import { requireLocalHostTools } from "../providers/local/requirements.ts";
 import { identityProblems } from "../resources/machine/identity.ts";
@@ -15,14 +16,19 @@ import { hasJoined, type ClusterState, type KnownNode } from "../state/cluster-s
 import { silence } from "../state/observed.ts";
 import { notCreated, stopFor } from "../state/problem.ts";
 
+interface SessionOptions extends RunOptions {
+  /** Read from each host, beside the usual. */
+  readonly probes?: readonly Probe[];
+}
+
 /** Holds one run's connections open while `work` runs. */
 export async function inSession<T>(
   cluster: Cluster,
-  options: RunOptions,
+  options: SessionOptions,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   if (isLocal(cluster)) await requireLocalHostTools({ vm: cluster.pools.some(({ local }) => local?.vm) });
-  const session = new Session(cluster, options, hostProbes);
+  const session = new Session(cluster, options, [...hostProbes, ...(options.probes ?? [])]);
   try {
     return await work(session);
   } catch (error) {
@@ -36,7 +42,7 @@ export async function inSession<T>(
 /** For an operation that changes a cluster. A dry run takes no lock, and so waits for nobody. */
 export function inChangingSession<T>(
   cluster: Cluster,
-  options: RunOptions & ConvergeOptions,
+  options: SessionOptions & ConvergeOptions,
   work: (driver: Driver, session: Session) => Promise<T>,
 ): Promise<T> {
   return inSession(cluster, options, async (session) => {

@@ -13,11 +13,13 @@ import {
 } from "./control-plane/cluster-settings.ts";
 import { creationProblems } from "./control-plane/creation.ts";
 import { previewedEdits } from "./control-plane/edits.ts";
+import { unfinishedRestarts } from "./control-plane/restarts.ts";
 import { founders } from "./control-plane/start.ts";
 import { brokenControlPlanes, controlPlanes } from "./control-plane/update.ts";
 import { upgradeProblems } from "./control-plane/upgrade.ts";
 import { fences, generationNotices } from "./etcd/generations.ts";
 import { staleMembers } from "./etcd/members.ts";
+import { etcdQuotas, etcdSpace } from "./etcd/space.ts";
 import { upgradeSnapshot } from "./etcd/upgrade-snapshot.ts";
 import { edgeLinks, exposure, unneededEdgeLinks } from "./exposure/resource.ts";
 import { poolFiles } from "./files/resource.ts";
@@ -44,7 +46,9 @@ import { clusterKeys, foundersKeys } from "./pki/keys.ts";
 import { kubernetesFiles } from "./pki/restore-files.ts";
 import { encryptedSecrets, encryptedWrites, secretsKey } from "./pki/secrets-encryption.ts";
 import { servingCertificates } from "./pki/serving-certificates.ts";
+import { etcdDisks } from "./preflight/etcd-disk.ts";
 import { preflightChecks } from "./preflight/resource.ts";
+import { unfinishedRotations } from "./rotation/rotations.ts";
 import { departedPools, poolDocuments, selfJoined } from "./self-join/resource.ts";
 import { services, type DesiredServices } from "./services/resource.ts";
 import { deletedNodes, stoppedServices } from "./services/stopped.ts";
@@ -77,6 +81,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
       endedSafeguardProblems,
     ),
     preflightChecks,
+    etcdDisks(),
     check("node", takeoverProblems),
     previewedEdits(),
     check("control-plane", (state) => upgradeProblems(state, leavingFirst(state, desired))),
@@ -85,6 +90,8 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     // These need no API, and one of them may be what keeps it away.
     fences,
     kubernetesFiles,
+    etcdQuotas,
+    etcdSpace,
     stamps("control-plane", newUid),
     stamps("worker", newUid),
     software(),
@@ -99,6 +106,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     expiredKubeletCertificates,
     kubeletSettings,
     stoppedServices,
+    unfinishedRestarts,
     balancers,
     expiredCertificates,
     stagedVersions,
@@ -113,6 +121,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     deadControlPlanes(desired),
     staleMembers,
     controlPlanes("before kubelets"),
+    ...unfinishedRotations,
     deletedNodes,
     clusterSettings,
     brokenNodes,

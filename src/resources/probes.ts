@@ -6,6 +6,8 @@ import { filesProbe } from "./files/resource.ts";
 import { osProbe } from "./os/facts.ts";
 import { pkiProbe } from "./pki/certificates.ts";
 import { encryptionProbe } from "./pki/secrets-encryption.ts";
+import { rotationsProbe } from "./rotation/progress.ts";
+import { tokensProbe } from "./rotation/renew-tokens.ts";
 import { servicesProbe } from "./services/resource.ts";
 import { runtimeProbe } from "./software/facts.ts";
 import { runningProbe } from "./software/running.ts";
@@ -21,5 +23,7 @@ export const hostProbes: readonly Probe[] = [
   snapshotsProbe,
   pkiProbe,
   encryptionProbe,
+  rotationsProbe,
+  tokensProbe,
   edgeProbe,
 ];

@@ -5,7 +5,7 @@ const explanations: Record<EtcdFault, Pick<Problem, "message" | "hint">> = {
   lagging: { message: "its etcd member lags far behind the others", hint: "Look at that host's disk and network." },
   NOSPACE: {
     message: "its etcd member has the NOSPACE alarm, and takes no writes",
-    hint: "Compact and defragment etcd, or raise --quota-backend-bytes in each etcd.yaml in turn and in the file. Then run `etcdctl alarm disarm`.",
+    hint: "`keeladm apply` frees its space.",
   },
   CORRUPT: {
     message: "its etcd member has the CORRUPT alarm",

@@ -4,7 +4,7 @@ import { parse, parseAllDocuments } from "yaml";
 import { clusterConfiguration } from "../../src/kubeadm/cluster-configuration.ts";
 import { replaceKubeletFlags } from "../../src/kubeadm/kubelet-flags.ts";
 import {
-  etcdFlagsPatch,
+  addedFlagsPatch,
   foundingFlags,
   initConfiguration,
   joinConfiguration,
@@ -94,7 +94,7 @@ test("etcd's founders are appended to its command, with brackets for IPv6", () =
     { name: "a", address: "192.0.2.1" },
     { name: "b", address: "2001:db8::1" },
   ];
-  expect(JSON.parse(etcdFlagsPatch(foundingFlags(founders, "uid")))).toEqual(
+  expect(JSON.parse(addedFlagsPatch(foundingFlags(founders, "uid")))).toEqual(
     ["--initial-cluster=a=https://192.0.2.1:2380,b=https://[2001:db8::1]:2380", "--initial-cluster-token=uid"].map(
       (value) => ({ op: "add", path: "/spec/containers/0/command/-", value }),
     ),

@@ -93,8 +93,8 @@ export class ModelRun {
   modelled({ resources, ...workflow }) {
     const modelled = (resource) => ({
       ...resource,
-      diff: (state) => {
-        const diff = resource.diff(state);
+      diff: (state, hasRun) => {
+        const diff = resource.diff(state, hasRun);
         if (resource === cordons) return diff;
         const changes = diff.changes?.map((change) => ({
           ...change,

@@ -5,7 +5,13 @@ import { hasStatus } from "../../clients/http.ts";
 import { vettedGroup } from "../../clients/kube/bootstrap-token.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { Mirror } from "../../clients/kube/mirror.ts";
-import { nodesPath, summariseNode, type KubeObject, type Node } from "../../clients/kube/objects.ts";
+import {
+  nodesPath,
+  signingRequestsPath,
+  summariseNode,
+  type KubeObject,
+  type Node,
+} from "../../clients/kube/objects.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import type { AgentConfig } from "../../node/records.ts";
 import { readInventory } from "../../state/inventory.ts";
@@ -14,7 +20,6 @@ import type { Log } from "../log.ts";
 import { Rounds } from "../rounds.ts";
 import { clientRefusal, nodeNameOf, servingRefusal, type KnownNode, type Surroundings } from "./judge-request.ts";
 
-const requestsPath = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
 const signers = { client: "kubernetes.io/kube-apiserver-client-kubelet", serving: "kubernetes.io/kubelet-serving" };
 /** How long a kubelet has, from its certificate on, to register its Node before the name is free again. */
 const registeringMs = 120_000;
@@ -52,7 +57,7 @@ export async function approveCertificates(
       : spec.signerName === signers.serving && settings.serving;
   const rounds = new Rounds();
   const pending = new Mirror({
-    path: requestsPath,
+    path: signingRequestsPath,
     pick: (request: SigningRequest) => (isOurs(request) && isPending(request)) || undefined,
     onChange: rounds.ask,
   });
@@ -63,7 +68,9 @@ export async function approveCertificates(
     const { parseRequest } = await import("./certificate-request.ts");
     const isRelevant = (request: SigningRequest): boolean =>
       isPending(request) ? isOurs(request) : request.spec.signerName === signers.client && isJustApproved(request);
-    const listed = await api.list(requestsPath, (request: SigningRequest) => (isRelevant(request) ? [request] : []));
+    const listed = await api.list(signingRequestsPath, (request: SigningRequest) =>
+      isRelevant(request) ? [request] : [],
+    );
     const requests = listed.items.flat().map((request) => ({ request, asked: parseRequest(request.spec.request) }));
     const surroundings = await readSurroundings(api, settings);
     const justGiven = new Set(
@@ -93,7 +100,7 @@ export async function approveCertificates(
 async function answer(api: KubeClient, request: SigningRequest, refusal: string | undefined): Promise<void> {
   const verdict = refusal ? { type: "Denied", message: refusal } : { type: "Approved" };
   const body = { ...request, status: { conditions: [{ ...verdict, status: "True", reason: "keeladm" }] } };
-  const path = `${requestsPath}/${encodeURIComponent(request.metadata.name)}/approval`;
+  const path = `${signingRequestsPath}/${encodeURIComponent(request.metadata.name)}/approval`;
   await api.send({ method: "PUT", path, body }).catch((error: unknown) => {
     if (!hasStatus(error, 404, 409)) throw error;
   });

@@ -12,13 +12,14 @@ import { labelChanges } from "../../resources/membership/labels-and-taints.ts";
 import { decodePoolDocument, encodePoolDocument, type PoolDocument } from "../../resources/self-join/pool-document.ts";
 import { encodeRecord } from "../../stored.ts";
 import { ownClientCertificate, throughBalancer } from "../api.ts";
-import { readProgress } from "../report.ts";
+import { openTaskIn, readProgress, readTaskProgress } from "../report.ts";
 import { downloadsFolder, type PoolRun } from "./context.ts";
 import { fetchDocument } from "./fetch.ts";
 import { joinCluster } from "./join.ts";
+import { takeTask } from "./tasks.ts";
 import { driftFrom, keepTo } from "./workflow.ts";
 
-/** Joins the cluster; or takes up the pool's document, if a rollout has come to this node; or keeps to the one that it has. */
+/** Joins the cluster; or does a task or takes up the pool's document, if it is asked to; or keeps to the one that it has. */
 export async function followPool(run: PoolRun): Promise<void> {
   if (!existsSync(nodePaths.record)) await joinCluster(run);
   const certificate = await ownClientCertificate();
@@ -30,7 +31,9 @@ export async function followPool(run: PoolRun): Promise<void> {
     // With the API away, the node still keeps to what it has.
     const node = await api.get<Node>(nodePath(certificate.name)).catch(() => undefined);
     const rollout = node?.metadata.annotations?.[rolloutAnnotation];
-    if (rollout !== undefined && (rollout !== progress.turn || progress.working))
+    const task = openTaskIn(node?.metadata.annotations ?? {}, await readTaskProgress());
+    if (task) await takeTask(task, { ...run, api, node: certificate.name, document: await readApplied() });
+    else if (rollout !== undefined && (rollout !== progress.turn || progress.working))
       await takeRollout(run, api, progress, rollout);
     // After a failed rollout the node is partly new, and going back and forth would only restart its units.
     else if (!progress.working && progress.failure === undefined) await checkNode(run, api);

@@ -13,4 +13,5 @@ export * as local from "./local.ts";
 export * as machine from "./machine.ts";
 export * as render from "./render.ts";
 export * as status from "./status.ts";
+export * as upkeep from "./upkeep.ts";
 export * as userData from "./user-data.ts";

@@ -5,11 +5,12 @@ import writeFileAtomic from "write-file-atomic";
 import { parse } from "yaml";
 import { mergeKubeconfig } from "../../clients/kube/kubeconfig.ts";
 import { unlessMissing } from "../../errors.ts";
-import { kubeconfig as kubeconfigOf } from "../../operations/kubeconfig.ts";
+import { kubeconfig as kubeconfigOf, listKubeconfigs, revokeKubeconfig } from "../../operations/kubeconfig.ts";
 import type { Endpoint } from "../../spec/cluster.ts";
-import { interactively } from "../interaction.ts";
+import { describeKubeconfig } from "../../state/kubeconfigs.ts";
+import { interactively, type ConsentFlags } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
-import { printResult } from "../output.ts";
+import { printResult, table } from "../output.ts";
 
 interface Flags extends ClusterInvocation {
   readonly merge?: boolean | undefined;
@@ -39,4 +40,28 @@ export async function kubeconfig(flags: Flags): Promise<void> {
     { path, context },
     () => `Merged into ${path}, where ${context} is now the current context.`,
   );
+}
+
+export async function list(flags: ClusterInvocation): Promise<void> {
+  const cluster = await clusterOf(flags);
+  const kubeconfigs = await interactively(flags, (options) => listKubeconfigs(cluster, options));
+  const rows = kubeconfigs.map(({ id, user, groups, issuedTo, issued, expires }) => [
+    id,
+    user ?? "(administrator)",
+    groups.join(","),
+    issuedTo,
+    issued,
+    expires,
+  ]);
+  printResult(flags.output, { kubeconfigs }, () =>
+    rows.length === 0
+      ? `${cluster.name} has no valid kubeconfigs.`
+      : table([["ID", "ACTS AS", "GROUPS", "ISSUED TO", "ISSUED", "EXPIRES"], ...rows]),
+  );
+}
+
+export async function revoke(flags: ClusterInvocation & Pick<ConsentFlags, "dryRun">, id: string): Promise<void> {
+  const [cluster, { dryRun }] = [await clusterOf(flags), flags];
+  const record = await interactively(flags, (options) => revokeKubeconfig(cluster, id, { ...options, dryRun }));
+  printResult(flags.output, record, () => `${dryRun ? "Would revoke" : "Revoked"} ${describeKubeconfig(record)}.`);
 }

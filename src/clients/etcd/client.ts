@@ -1,8 +1,9 @@
 import type { Duplex } from "node:stream";
 import { createSecureContext, type SecureContext } from "node:tls";
+import { messageOf } from "../../errors.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { memoized } from "../../memoized.ts";
-import { HttpClient, using } from "../http.ts";
+import { hasStatus, HttpClient, using } from "../http.ts";
 import type { Credentials } from "../kube/client.ts";
 
 export interface EtcdMember {
@@ -17,6 +18,18 @@ export interface EtcdMember {
   readonly leader: boolean;
   /** Why one that answers cannot be counted on. It still has its vote. */
   readonly fault?: EtcdFault | undefined;
+  /** Known for one that answers. */
+  readonly store?: EtcdStore | undefined;
+}
+
+export interface EtcdStore {
+  readonly version: string;
+  /** The size of its file, which the quota limits. */
+  readonly bytes: number;
+  /** What would be left after defragmenting it. */
+  readonly usedBytes: number;
+  /** How many entries of the log it has applied. */
+  readonly appliedIndex: number;
 }
 
 export type EtcdFault = "lagging" | "NOSPACE" | "CORRUPT";
@@ -26,7 +39,11 @@ interface MemberList {
 }
 
 interface Status {
-  readonly header: { readonly member_id: string };
+  readonly header: { readonly member_id: string; readonly revision?: string };
+  readonly version: string;
+  readonly dbSize?: string;
+  readonly dbSizeInUse?: string;
+  readonly raftAppliedIndex?: string;
   readonly leader?: string;
   /** The whole cluster's alarms, each as `memberID:1 alarm:NOSPACE`. */
   readonly errors?: readonly string[];
@@ -43,6 +60,17 @@ function faultOf({ header, errors = [], caughtUp }: Probe): EtcdFault | undefine
   if (alarms.some(([, , alarm]) => alarm === "NOSPACE")) return "NOSPACE";
   return caughtUp || alarms.length > 0 ? undefined : "lagging";
 }
+
+/** The gateway writes large numbers as text, and leaves out a zero. */
+const storeOf = ({ version, dbSize = "0", dbSizeInUse = "0", raftAppliedIndex = "0" }: Status): EtcdStore => ({
+  version,
+  bytes: Number(dbSize),
+  usedBytes: Number(dbSizeInUse),
+  appliedIndex: Number(raftAppliedIndex),
+});
+
+/** The largest store that etcd recommends, 8 GiB, on a slow disk. */
+const rewriteSeconds = 900;
 
 const post = <T>(client: HttpClient, method: string, body: object, seconds: number): Promise<T> =>
   client.json<T>({ method: "POST", path: `/v3/${method}`, body, seconds });
@@ -76,7 +104,8 @@ export class EtcdClient {
         const status = await statusAt(address);
         const healthy = status?.header.member_id === id && status.leader !== undefined;
         const fault = healthy && !learner ? faultOf(status) : undefined;
-        return { id, name, address, learner, healthy, leader: healthy && status.leader === id, fault };
+        const store = status?.header.member_id === id ? storeOf(status) : undefined;
+        return { id, name, address, learner, healthy, leader: healthy && status.leader === id, fault, store };
       }),
     );
   }
@@ -87,6 +116,33 @@ export class EtcdClient {
 
   async moveLeader(leader: EtcdMember, successor: EtcdMember): Promise<void> {
     await this.#call(leader.address, "maintenance/transfer-leadership", { targetID: successor.id });
+  }
+
+  /** The quota that the member runs with, whatever its flags now say. */
+  async quotaBytes({ address }: EtcdMember): Promise<number> {
+    const metrics = await using(this.#clientOf(address), (client) => client.text({ path: "/metrics" }));
+    return Number(/^etcd_server_quota_backend_bytes (\S+)/m.exec(metrics)?.[1]);
+  }
+
+  /** Drops every old revision, in all members. */
+  async compact({ address }: EtcdMember): Promise<void> {
+    const { header } = await this.#call<Status>(address, "maintenance/status", {});
+    await this.#call(address, "kv/compaction", { revision: header.revision, physical: true }, rewriteSeconds).catch(
+      (error: unknown) => {
+        if (!hasStatus(error, 400) || !messageOf(error).includes("has been compacted")) throw error;
+      },
+    );
+  }
+
+  /** The member serves nothing meanwhile. */
+  async defragment({ address }: EtcdMember): Promise<void> {
+    await this.#call(address, "maintenance/defragment", {}, rewriteSeconds);
+  }
+
+  async disarmNoSpace({ address }: EtcdMember): Promise<void> {
+    const alarm = <T>(body: object): Promise<T> => this.#call<T>(address, "maintenance/alarm", body);
+    const { alarms = [] } = await alarm<{ alarms?: { memberID: string; alarm: string }[] }>({ action: "GET" });
+    for (const each of alarms) if (each.alarm === "NOSPACE") await alarm({ ...each, action: "DEACTIVATE" });
   }
 
   /** A linearizable read waits until the member has applied all that was committed, so it shows lag as time. */

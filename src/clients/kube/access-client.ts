@@ -1,3 +1,4 @@
+import type { OutgoingHttpHeaders } from "node:http";
 import { connect as dial, isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import type { ConnectionOptions } from "node:tls";
@@ -10,7 +11,7 @@ type Dialling = (host: string, port: number) => Promise<Duplex>;
 const directly: Dialling = async (host, port) => dial({ host, port, noDelay: true });
 
 export function httpClientFor(
-  { server, tlsServerName, ca, insecure, credentials }: Access,
+  { server, tlsServerName, ca, insecure, credentials, actsAs }: Access,
   dialling: Dialling = directly,
   { origin = "", headers }: Omit<Route, "dial"> = {},
 ): HttpClient {
@@ -25,8 +26,19 @@ export function httpClientFor(
   };
   return new HttpClient(`the API server at ${server.host}`, () => dialling(host, port), secure ? tls : undefined, {
     pathPrefix: origin + server.pathname.replace(/\/+$/, ""),
-    headers: async () => ({ host: server.host, ...headers, ...bearer((await credentials()).token?.trim()) }),
+    headers: async () => ({
+      host: server.host,
+      ...headers,
+      ...impersonating(actsAs),
+      ...bearer((await credentials()).token?.trim()),
+    }),
   });
+}
+
+/** Node sends each character of a header as one byte, and the API server reads them as UTF-8. */
+function impersonating(actsAs: Access["actsAs"]): OutgoingHttpHeaders {
+  const asBytes = (name: string): string => Buffer.from(name).toString("latin1");
+  return actsAs ? { "impersonate-user": asBytes(actsAs.user), "impersonate-group": actsAs.groups.map(asBytes) } : {};
 }
 
 function bearer(token: string | undefined): { authorization?: string } {

@@ -7,6 +7,7 @@ import { UsageError } from "../../errors.ts";
 import { parseProxy, proxyFromEnvironment } from "../proxy/choose.ts";
 import { execSchema, credentialsFromPlugin, type UserCredentials } from "./exec-plugin.ts";
 import { fieldsOf, type Context, type Entry } from "./kubeconfig-files.ts";
+import type { Impersonation } from "./kubeconfig.ts";
 
 /** Where an API server is, how to trust it and how to authenticate. */
 export interface Access {
@@ -18,6 +19,7 @@ export interface Access {
   /** For this machine. It may hold a login. */
   readonly proxy?: URL | undefined;
   readonly credentials: () => Promise<UserCredentials>;
+  readonly actsAs?: Impersonation | undefined;
 }
 
 const text = z.string().optional();
@@ -38,15 +40,16 @@ const userSchema = z.looseObject({
   token: text,
   tokenFile: text,
   exec: execSchema.optional(),
+  as: text,
+  "as-groups": z.array(z.string()).default([]),
 });
 
 /** To pass over one of these would reach the cluster by another way, or as someone else, than the file says. */
 const unsupported: Readonly<Record<string, string>> = {
   "auth-provider": "Use an exec plugin, a token or a client certificate.",
   username: "Use an exec plugin, a token or a client certificate.",
-  ...Object.fromEntries(
-    ["as", "as-uid", "as-groups", "as-user-extra"].map((key) => [key, "Use a user that impersonates nobody."]),
-  ),
+  "as-uid": "Impersonate by name and groups alone.",
+  "as-user-extra": "Impersonate by name and groups alone.",
 };
 
 export async function accessTo(context: Context, env: NodeJS.ProcessEnv, signal: AbortSignal): Promise<Access> {
@@ -59,9 +62,10 @@ export async function accessTo(context: Context, env: NodeJS.ProcessEnv, signal:
   }
   const named = cluster["proxy-url"];
   const proxy = named ? parseProxy(named, `the proxy-url of ${label}`) : proxyFromEnvironment(server, env);
+  const actsAs = context.user && impersonationBy(context.user);
   // Like kubectl, send no secret in the clear.
   if (server.protocol === "http:")
-    return { server, tlsServerName, ca: undefined, insecure, proxy, credentials: anonymous };
+    return { server, tlsServerName, ca: undefined, insecure, proxy, credentials: anonymous, actsAs };
 
   const ca = await pemOf(context.cluster, cluster, "certificate-authority");
   if (ca !== undefined && insecure)
@@ -76,7 +80,15 @@ export async function accessTo(context: Context, env: NodeJS.ProcessEnv, signal:
     config: cluster.extensions.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension,
   };
   const credentials = context.user ? await credentialsOf(context.user, forPlugins, env, signal) : anonymous;
-  return { server, tlsServerName, ca, insecure, proxy, credentials };
+  return { server, tlsServerName, ca, insecure, proxy, credentials, actsAs };
+}
+
+function impersonationBy(entry: Entry): Impersonation | undefined {
+  const { as: user, "as-groups": groups } = fieldsOf(entry, userSchema);
+  if (!user && groups.length > 0) throw new UsageError(`${entry.label} has as-groups, which needs a user under as`);
+  if (/\p{Cc}/u.test([user, ...groups].join()))
+    throw new UsageError(`${entry.label} impersonates a name with a control character`);
+  return user ? { user, groups } : undefined;
 }
 
 const anonymous = async (): Promise<UserCredentials> => ({});

@@ -18,3 +18,10 @@ export function expiryOf(pem: string): number {
 export function nodeNameIn(kubeletCertificate: string): string | undefined {
   return /^CN=system:node:(.*)$/m.exec(new X509Certificate(kubeletCertificate).subject)?.[1];
 }
+
+/** Each certificate of a PEM text, in its order. */
+export const certificatesIn = (pem: string): string[] =>
+  (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []).map((block) => `${block}\n`);
+
+export const isSignedBy = (certificate: string, ca: string): boolean =>
+  new X509Certificate(certificate).verify(new X509Certificate(ca).publicKey);

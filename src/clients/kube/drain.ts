@@ -46,17 +46,28 @@ export function riskTo(pod: Pod): PodAtRisk[] {
 
 const isSilent = (node: Node): boolean => readyCondition(node)?.status === "Unknown";
 
-/**
- * Evicts a node's pods as their disruption budgets allow, and waits until they have gone. Only a kubelet can report
- * that, so on a node that falls silent it is enough that they are evicted.
- */
 export async function drain(client: KubeClient, node: string, options: DrainOptions): Promise<void> {
-  const { deleteUnmanagedPods, ...timeout } = options;
   await client.update<Node>(nodePath(node), ({ spec }) =>
     spec.unschedulable
       ? {}
       : { metadata: { annotations: { [cordonAnnotation]: "true" } }, spec: { unschedulable: true } },
   );
+  await evictPods(client, node, options);
+  await client.patch(nodePath(node), { metadata: { annotations: { [drainedAnnotation]: "true" } } });
+}
+
+/** As `kubectl cordon` and `uncordon` do. A cordon of keeladm's becomes the administrator's. */
+export async function setCordon(client: KubeClient, node: string, isOn: boolean): Promise<void> {
+  const annotations = { [cordonAnnotation]: null, [drainedAnnotation]: null };
+  await client.patch(nodePath(node), { metadata: { annotations }, spec: { unschedulable: isOn || null } });
+}
+
+/**
+ * Evicts a node's pods as their disruption budgets allow, and waits until they have gone. Only a kubelet can report
+ * that, so on a node that falls silent it is enough that they are evicted.
+ */
+export async function evictPods(client: KubeClient, node: string, options: DrainOptions): Promise<void> {
+  const { deleteUnmanagedPods, ...timeout } = options;
   const remaining = async (): Promise<string | undefined> => {
     const { items } = await client.list("/api/v1/pods", (pod: Pod) => pod, { fieldSelector: `spec.nodeName=${node}` });
     const pods = items.filter(mustLeave);
@@ -69,7 +80,6 @@ export async function drain(client: KubeClient, node: string, options: DrainOpti
     return (await allFinished(pods.map((pod) => evict(client, pod)))).join("; ");
   };
   await waitUntilClear(remaining, { ...timeout, what: `the pods on ${node} to leave`, intervalMs: 500 });
-  await client.patch(nodePath(node), { metadata: { annotations: { [drainedAnnotation]: "true" } } });
 }
 
 /** Returns why the pod is still there. */

@@ -16,6 +16,11 @@ import { KeeladmError, UsageError } from "../../errors.ts";
 import { toYaml } from "../../kubeadm/node-configuration.ts";
 import type { Credentials } from "./client.ts";
 
+export interface Impersonation {
+  readonly user: string;
+  readonly groups: readonly string[];
+}
+
 export interface KubeconfigContents {
   /** Names the cluster and the context. */
   readonly name: string;
@@ -25,6 +30,7 @@ export interface KubeconfigContents {
   readonly tlsServerName?: string | undefined;
   readonly ca: string;
   readonly user: { readonly cert: string; readonly key: string } | { readonly token: string };
+  readonly actsAs?: Impersonation | undefined;
 }
 
 interface Kubeconfig {
@@ -34,22 +40,17 @@ interface Kubeconfig {
 
 const encode = (text: string): string => Buffer.from(text).toString("base64");
 
-export function renderKubeconfig({ name, userName, server, tlsServerName, ca, user }: KubeconfigContents): string {
+export function renderKubeconfig(contents: KubeconfigContents): string {
+  const { name, userName, server, tlsServerName, ca, user, actsAs } = contents;
+  const login =
+    "token" in user ? user : { "client-certificate-data": encode(user.cert), "client-key-data": encode(user.key) };
   return toYaml({
     apiVersion: "v1",
     kind: "Config",
     clusters: [
       { name, cluster: { server, "tls-server-name": tlsServerName, "certificate-authority-data": encode(ca) } },
     ],
-    users: [
-      {
-        name: userName,
-        user:
-          "token" in user
-            ? user
-            : { "client-certificate-data": encode(user.cert), "client-key-data": encode(user.key) },
-      },
-    ],
+    users: [{ name: userName, user: { ...login, ...(actsAs && { as: actsAs.user, "as-groups": actsAs.groups }) } }],
     contexts: [{ name, context: { cluster: name, user: userName } }],
     "current-context": name,
   });

@@ -46,7 +46,7 @@ export interface Node extends KubeObject {
   readonly status: {
     readonly addresses?: readonly { readonly type: string; readonly address: string }[];
     readonly conditions?: readonly Condition[];
-    readonly nodeInfo?: { readonly kubeletVersion: string };
+    readonly nodeInfo?: { readonly kubeletVersion: string; readonly bootID?: string };
   };
 }
 
@@ -69,6 +69,7 @@ export interface NodeSummary {
   readonly addresses: readonly string[];
   readonly podCIDRs: readonly string[];
   readonly version: string | undefined;
+  readonly bootId?: string | undefined;
   /** `undefined` when it is Ready. */
   readonly notReady: string | undefined;
   readonly unschedulable: boolean;
@@ -98,6 +99,7 @@ export function summariseNode(node: Node): NodeSummary {
     addresses,
     podCIDRs: spec.podCIDRs ?? [],
     version: status.nodeInfo?.kubeletVersion.replace(/^v/, ""),
+    bootId: status.nodeInfo?.bootID,
     notReady: ready?.status === "True" ? undefined : (ready?.message ?? "it has not reported yet"),
     unschedulable: spec.unschedulable ?? false,
     providerID: spec.providerID,
@@ -109,6 +111,7 @@ export function summariseNode(node: Node): NodeSummary {
 
 export const nodesPath = "/api/v1/nodes";
 export const nodePath = (name: string): string => `${nodesPath}/${name}`;
+export const signingRequestsPath = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
 export const systemPath = (resource: string): string => `/api/v1/namespaces/kube-system/${resource}`;
 
 export const groupPath = (apiVersion: string): string => (apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`);

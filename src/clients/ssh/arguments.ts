@@ -126,14 +126,14 @@ export function masterArgv(
 }
 
 /** Once the master has gone, ssh would quietly dial by itself, with none of the settings. ProxyCommand stops that. */
-export function sessionArgv(socket: string): Argv {
+export function sessionArgv(socket: string, terminal: "no" | "auto" = "no"): Argv {
   return [
     "ssh",
     "-F",
     "/dev/null",
     ...pathOption("ControlPath", socket),
     ...option("ProxyCommand", "false"),
-    "-T",
+    ...option("RequestTTY", terminal),
     "host",
   ];
 }

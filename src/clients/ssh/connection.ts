@@ -10,6 +10,7 @@ import { endOfGreeting, skipGreeting } from "./skip-greeting.ts";
 /** One multiplexed OpenSSH connection, on which commands run as the login user. */
 export interface SshConnection extends Host {
   readonly userId: number;
+  readonly socket: string;
   readonly isOpen: boolean;
   close(): Promise<void>;
 }
@@ -75,6 +76,7 @@ export async function openSshConnection(options: MasterOptions): Promise<SshConn
 
   return {
     label,
+    socket,
     userId: Number.parseInt(String(reply[0])),
     get isOpen() {
       return isOpen;

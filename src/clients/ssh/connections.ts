@@ -7,7 +7,7 @@ import pLimit from "p-limit";
 import { RefusedError } from "../../errors.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
 import { readSecret, resolvePath } from "../../spec/references.ts";
-import type { Host } from "../host/host.ts";
+import type { Argv, Host } from "../host/host.ts";
 import { run } from "../host/run.ts";
 import { thisMachine } from "../host/this-machine.ts";
 import {
@@ -15,6 +15,7 @@ import {
   loginOptions,
   masterArgv,
   pinnedKeyPath,
+  sessionArgv,
   type EffectiveConfig,
   type SshTarget,
 } from "./arguments.ts";
@@ -78,6 +79,12 @@ export class Connections {
     const host = this.#hosts.get(key) ?? this.#connect(key, target);
     this.#hosts.set(key, host);
     return host;
+  }
+
+  /** A command that opens a login shell over the connection, with a terminal if it is given one. */
+  async shellArgv(target: SshTarget): Promise<Argv> {
+    await this.host(target);
+    return sessionArgv(this.#connections.get(JSON.stringify(target))?.socket ?? "", "auto");
   }
 
   /** Lets the next use dial a host that could not be reached before. */

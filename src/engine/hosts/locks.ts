@@ -1,10 +1,10 @@
-import { hostname } from "node:os";
 import { majorityOf } from "../../clients/etcd/quorum.ts";
 import { sha256 } from "../../clients/host/files.ts";
 import type { Host } from "../../clients/host/host.ts";
 import { tryLock, type Lock } from "../../clients/host/lock.ts";
 import { thisMachine } from "../../clients/host/this-machine.ts";
 import { KeeladmError, RefusedError } from "../../errors.ts";
+import { whoIsRunning } from "../../home.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Machine } from "../../providers/machine.ts";
 import { destinationOf } from "../../spec/check.ts";
@@ -17,8 +17,7 @@ import type { HostAccess } from "../host-access.ts";
 /** Rule 5: any two operators' majorities share a host, so both cannot hold one. */
 export const holdsMajority = (held: number, controlPlanes: number): boolean => held >= majorityOf(controlPlanes);
 
-const describeHolder = (): string =>
-  `${process.env.SUDO_USER ?? process.env.USER ?? "someone"}@${hostname()} (process ${process.pid}, since ${new Date().toISOString()})`;
+const describeHolder = (): string => `${whoIsRunning()} (process ${process.pid}, since ${new Date().toISOString()})`;
 
 function refusal(heldBy: string, host: Host): Error {
   return new RefusedError(`the cluster is locked by ${heldBy}, on ${host.label}`, {
@@ -31,6 +30,7 @@ export class MajorityLock implements ClusterLock {
   readonly #session: HostAccess;
   readonly #holder = describeHolder();
   readonly #held = new Map<string, Lock>();
+  readonly #expectedLosses = new WeakSet<Lock>();
   #required: readonly string[] = [];
 
   constructor(session: HostAccess) {
@@ -68,6 +68,11 @@ export class MajorityLock implements ClusterLock {
     throw new ProblemsError("a majority of the control planes must answer, to lock the cluster:", problems);
   }
 
+  expectLoss(machine: Machine): void {
+    const lock = this.#held.get(destinationOf(machine));
+    if (lock) this.#expectedLosses.add(lock);
+  }
+
   async release(): Promise<void> {
     this.#required = [];
     await Promise.all([...this.#held.values()].map((lock) => lock.release()));
@@ -82,16 +87,16 @@ export class MajorityLock implements ClusterLock {
     if (!lock || ("heldBy" in lock && lock.heldBy === this.#holder)) return;
     if ("heldBy" in lock) throw refusal(lock.heldBy, host);
     this.#held.set(destinationOf(machine), lock);
-    void lock.ended.then(() => this.#lose(machine));
+    void lock.ended.then(() => this.#lose(machine, lock));
   }
 
   #hasMajority(): boolean {
     return holdsMajority(this.#required.filter((key) => this.#held.has(key)).length, this.#required.length);
   }
 
-  #lose(machine: Machine): void {
+  #lose(machine: Machine, lock: Lock): void {
     this.#held.delete(destinationOf(machine));
-    if (this.#required.length === 0 || this.#hasMajority()) return;
+    if (this.#required.length === 0 || this.#hasMajority() || this.#expectedLosses.has(lock)) return;
     const hint = "Run the command again: it carries on from here.";
     this.#session.stop(
       new KeeladmError(`the connection to ${machine.address} was lost, and with it the cluster's lock`, { hint }),

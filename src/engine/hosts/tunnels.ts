@@ -47,12 +47,12 @@ export class Tunnels {
   #tunnel(node: ObservedNode): Promise<Tunnel> {
     // Through the balancer, the way stays open while this control plane's own API server restarts.
     const port = node.facts?.activeUnits.includes(units.balancer) ? ports.balancer : ports.api;
-    // Renewed credentials are read anew.
+    // Renewed credentials and rotated CAs are read anew.
     const key = JSON.stringify([
       node.machine.address,
       node.machine.ssh,
       port,
-      node.facts?.certificates.find(({ name }) => name === "admin.conf")?.pem,
+      node.facts?.certificates.filter(({ name }) => ["admin.conf", "etcd-ca"].includes(name)),
     ]);
     const tunnel =
       this.#open.get(key) ??

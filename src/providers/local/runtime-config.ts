@@ -14,6 +14,11 @@ const withheld = new Set(["SYS_MODULE", "SYS_RAWIO", "SYS_BOOT", "SYS_TIME", "WA
 /** Everything under /proc/sys but `net` is shared with the real machine. */
 const globalSettings = ["abi", "debug", "dev", "fs", "kernel", "user", "vm"].map((name) => `/proc/sys/${name}`);
 
+/** Each start of a host is a boot, though the kernel runs on. */
+const bootScript = `cat /proc/sys/kernel/random/uuid >/run/boot-id
+mount --bind /run/boot-id /proc/sys/kernel/random/boot_id
+exec /usr/local/sbin/boot`;
+
 const gibibyte = 1024 ** 3;
 
 /**
@@ -44,7 +49,7 @@ export function runtimeConfig({ id, hostName, folder }: Container, heldCapabilit
     hostname: hostName,
     root: { path: "root" },
     process: {
-      args: ["/usr/local/sbin/boot"],
+      args: ["sh", "-ec", bootScript],
       cwd: "/",
       user: { uid: 0, gid: 0 },
       env: ["container=keeladm", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"],

@@ -18,6 +18,7 @@ import type { NodeRecord } from "../../node/records.ts";
 import { hasJoined } from "../../state/cluster-state.ts";
 import { foundersAmong } from "../../state/founders.ts";
 import { kubeadmSettingsOf, wantedRecord } from "../../state/node-settings.ts";
+import { chainServingCertificate } from "../pki/renew-certificates.ts";
 
 interface Start {
   readonly kubeadm: KubeadmSettings;
@@ -67,8 +68,10 @@ async function prepareInit(
     kubeletPatchFile(kubeadm.registration),
     pendingRecordFile(record),
   ]);
-  if (isResumed)
+  if (isResumed) {
     await run(host, ["rm", "-f", ...["crt", "key"].map((ending) => `${kubeadmPaths.pki}/apiserver.${ending}`)]);
+    await chainServingCertificate(host);
+  }
   const skipped = [...(isResumed ? ["preflight"] : []), ...leftOut, ...clusterPhases];
   return ["init", `--config=${nodePaths.kubeadmConfig}`, "--skip-token-print", `--skip-phases=${skipped.join(",")}`];
 }

@@ -10,6 +10,7 @@ import { ports } from "../../kubeadm/paths.ts";
 import { joinArguments, joinFiles, runToJoin } from "../../node/join.ts";
 import { controlPlaneFiles, pendingRecordFile, type KubeadmSettings } from "../../node/kubeadm-files.ts";
 import { provideNamedFiles, readNamedFiles, type NamedFile } from "../../node/named-files.ts";
+import { nodePaths } from "../../node/paths.ts";
 import type { NodeRecord } from "../../node/records.ts";
 import { readManifests } from "../../node/static-pods.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
@@ -26,6 +27,7 @@ import { saveEntry, type InventoryEntry } from "../../state/inventory.ts";
 import { kubeadmSettingsOf, wantedRecord } from "../../state/node-settings.ts";
 import { isControlPlane } from "../../state/observed.ts";
 import { readSharedKeys } from "../pki/keys.ts";
+import { chainServingCertificate } from "../pki/renew-certificates.ts";
 import { prepareNode, unpreparedReason } from "../services/resource.ts";
 import { installSoftware } from "../software/resource.ts";
 import { labellingOf, setLabelsAndTaints, type Labelling } from "./records.ts";
@@ -60,7 +62,10 @@ const joinNode = onHost<Join>("join-node", async (host, join, context) => {
     : [];
   await withBootstrapToken(api, donor.time, async (token) => {
     const files = joinFiles(join.version, kubeadm.registration, { endpoint, ca, token });
-    await writeFiles(host, [...forControlPlane, pendingRecordFile(join.record), ...files]);
+    // The CA may have been rotated since the balancer got its copy.
+    const caCopy = { path: nodePaths.ca, content: ca, mode: 0o644 };
+    await writeFiles(host, [caCopy, ...forControlPlane, pendingRecordFile(join.record), ...files]);
+    if (isControlPlane(entry)) await chainServingCertificate(host);
     await runToJoin(host, joinArguments, context.kubeadm, context.signal);
   });
   await setLabelsAndTaints(join.labelling, context);

@@ -41,14 +41,22 @@ export async function installKubeletCertificate(host: Host, content: string): Pr
   await run(host, ["ln", "-sf", path, kubeadmPaths.kubeletCertificate]);
 }
 
-export async function reissueKubeletCertificate(
-  host: Host,
+/** With its key. */
+export async function issueKubeletCertificate(
   name: string,
+  seconds: number,
   { controlPlane }: ChangeContext,
-): Promise<void> {
-  const request = { user: `system:node:${name}`, groups: ["system:nodes"], seconds: kubeletLifeSeconds };
-  const { cert, key } = await controlPlane.issueCertificate(request);
-  await installKubeletCertificate(host, cert + key);
+): Promise<string> {
+  const { cert, key } = await controlPlane.issueCertificate({
+    user: `system:node:${name}`,
+    groups: ["system:nodes"],
+    seconds,
+  });
+  return cert + key;
+}
+
+export async function reissueKubeletCertificate(host: Host, name: string, context: ChangeContext): Promise<void> {
+  await installKubeletCertificate(host, await issueKubeletCertificate(name, kubeletLifeSeconds, context));
   await run(host, exclusively(["systemctl", "restart", "kubelet"]));
 }
 

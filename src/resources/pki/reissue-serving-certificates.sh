@@ -10,6 +10,7 @@ trap 'rm -rf "$copy"' EXIT
 for name in apiserver etcd/server etcd/peer; do
   rm -f "$copy/$name".{crt,key}
   unshare --mount sh -c "mount --bind $copy $pki_dir && kubeadm init phase certs ${name/\//-} --config $kubeadm_config"
+  append_chain "$copy"
   for file in "$name".{key,crt}; do cp -a "$copy/$file" "$pki_dir/$file.new"; done
   for file in "$name".{key,crt}; do mv "$pki_dir/$file"{.new,}; done
 done

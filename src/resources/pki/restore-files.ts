@@ -11,13 +11,14 @@ import { derivedFiles } from "../../kubeadm/control-plane-files.ts";
 import { toYaml } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths, nodeLocalEndpoint } from "../../kubeadm/paths.ts";
 import { kubeadmFile, type KubeadmSettings } from "../../node/kubeadm-files.ts";
+import { readExisting } from "../../node/named-files.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { recordFile, type NodeRecord } from "../../node/records.ts";
 import { isMember, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { reissueKubeletCertificate } from "./certificates.ts";
 import { donorOf, lostFiles, lostKeyProblems, serviceAccountKey, serviceAccountPublicKey } from "./lost-files.ts";
-import { readExisting } from "../../node/named-files.ts";
+import { chainServingCertificate } from "./renew-certificates.ts";
 
 /** Where a lost file comes from: a control plane that has it, the cluster file, the balancer's copy of the CA, or a private key. */
 type Copy = { readonly path: string } & (
@@ -52,6 +53,7 @@ const restoreFiles = onHost<Restoration>(
     if (kubeadm) await writeFiles(host, [kubeadmFile(kubeadm)]);
     for (const [phase, paths] of phases)
       await run(host, exclusively(script(remakeScript, ...phase.split(" "), ...paths)));
+    if (phases.length > 0) await chainServingCertificate(host);
     if (record) await writeFiles(host, [recordFile("record", record)]);
     if (!kubelet) return;
     if (!kubelet.hasCertificate) await reissueKubeletCertificate(host, kubelet.name, context);

@@ -4,6 +4,7 @@ import pLimit from "p-limit";
 import { writeFiles, type HostFile } from "../../clients/host/files.ts";
 import { run } from "../../clients/host/run.ts";
 import { hasStatus } from "../../clients/http.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
 import type { KubeObject } from "../../clients/kube/objects.ts";
 import { inCluster, onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
@@ -69,8 +70,7 @@ const encryptNewSecrets = onHost("encrypt-new-secrets", async (host, _input, { t
 });
 
 /** An API server stores an object anew, though nothing in it has changed, if it finds it stored in an outdated way. */
-const encryptOldSecrets = inCluster<readonly string[]>("encrypt-old-secrets", async (names, context) => {
-  const api = await context.controlPlane.api();
+export async function rewriteSecrets(api: KubeClient): Promise<void> {
   const { items } = await api.list(
     "/api/v1/secrets",
     ({ metadata }: KubeObject) => `/api/v1/namespaces/${metadata.namespace}/secrets/${metadata.name}`,
@@ -81,6 +81,10 @@ const encryptOldSecrets = inCluster<readonly string[]>("encrypt-old-secrets", as
       if (!hasStatus(error, 404)) throw error;
     });
   await allFinished(items.map((path) => limit(rewrite, path)));
+}
+
+const encryptOldSecrets = inCluster<readonly string[]>("encrypt-old-secrets", async (names, context) => {
+  await rewriteSecrets(await context.controlPlane.api());
   for (const name of names) await run(await context.hostOf(name), ["rm", "-f", nodePaths.encryptionStep]);
 });
 

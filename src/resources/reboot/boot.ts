@@ -1,0 +1,36 @@
+import { script, type Host } from "../../clients/host/host.ts";
+import { exclusively } from "../../clients/host/lock.ts";
+import { lines, run } from "../../clients/host/run.ts";
+import { printFile, type Probe } from "../../node/probes.ts";
+import newerScript from "./newer-than-boot.sh";
+
+declare module "../../node/facts.ts" {
+  interface Facts {
+    /** Only `reboot` and `patch` read these two. */
+    readonly bootId?: string;
+    /** The files for which the host asks to be rebooted. */
+    readonly newerThanBoot?: readonly string[];
+  }
+}
+
+const bootIdPath = "/proc/sys/kernel/random/boot_id";
+
+export const bootProbe: Probe = {
+  commands: { bootId: printFile(bootIdPath), newerThanBoot: `(${newerScript})` },
+  parse: (text) => ({ bootId: text("bootId"), newerThanBoot: lines(text("newerThanBoot")) }),
+};
+
+export const bootIdOf = async (host: Host): Promise<string> => (await run(host, ["cat", bootIdPath])).trim();
+
+/** The id of this boot, if the host's packages ask for another. */
+export const staleBootOf = async (host: Host): Promise<string | undefined> =>
+  (await run(host, script(newerScript))) === "" ? undefined : bootIdOf(host);
+
+// By a timer, so that the command can still answer.
+const rebootScript = `
+[[ $(<${bootIdPath}) != "$1" ]] || systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1 systemctl reboot`;
+
+/** Does nothing if that boot has ended already. */
+export async function endBoot(host: Host, bootId: string): Promise<void> {
+  await run(host, exclusively(script(rebootScript, bootId)));
+}

@@ -1,0 +1,56 @@
+// `drain` and `uncordon`, around work that keeladm does not do itself.
+import { evictPods, setCordon } from "../../clients/kube/drain.ts";
+import type { NodeSummary } from "../../clients/kube/objects.ts";
+import { inCluster } from "../../engine/change.ts";
+import type { DrainPolicy } from "../../engine/drains.ts";
+import type { Resource } from "../../engine/resource.ts";
+import { UsageError } from "../../errors.ts";
+import type { ClusterState } from "../../state/cluster-state.ts";
+
+/** Any Node, by its name or by its address in the file. */
+function nodeNamed({ api, listed, cluster }: ClusterState, given: string): NodeSummary {
+  const node =
+    api?.nodes.find(({ name }) => name === given.toLowerCase()) ??
+    listed.find(({ machine }) => machine.address === given)?.kube;
+  if (node) return node;
+  throw new UsageError(`${cluster.name} has no node ${JSON.stringify(given)}`, {
+    hint: "`keeladm status` shows its nodes.",
+  });
+}
+
+const drainByHand = inCluster<DrainPolicy & { readonly name: string }>(
+  "drain-node",
+  async ({ name, ...policy }, { controlPlane, signal }) => {
+    const api = await controlPlane.api();
+    await setCordon(api, name, true);
+    await evictPods(api, name, { ...policy, signal });
+  },
+);
+
+export const drainedNode = (name: string, policy: DrainPolicy): Resource => ({
+  name: "node",
+  diff(state) {
+    const node = nodeNamed(state, name);
+    const description = {
+      reason: "it stays cordoned until `keeladm uncordon`",
+      restarts: ["its pods"],
+      evicts: true,
+      once: true,
+    };
+    return { changes: [drainByHand(node, { ...policy, name: node.name }, description)] };
+  },
+});
+
+const uncordonByHand = inCluster<string>("uncordon-node", async (name, { controlPlane }) =>
+  setCordon(await controlPlane.api(), name, false),
+);
+
+export const uncordonedNode = (name: string): Resource => ({
+  name: "node",
+  diff(state) {
+    const node = nodeNamed(state, name);
+    return {
+      changes: node.unschedulable ? [uncordonByHand(node, node.name, { reason: "it was asked for", once: true })] : [],
+    };
+  },
+});

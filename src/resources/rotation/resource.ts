@@ -1,0 +1,119 @@
+import type { Change } from "../../engine/change.ts";
+import type { Diff, Resource } from "../../engine/resource.ts";
+import { isMember, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
+import { isReady, silence } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
+import { clusterStepKind, finishRotation, hostStepKinds, makeKeys, type Stage } from "./changes.ts";
+import { steps, type Step } from "./progress.ts";
+import type { ClusterWork, HostStep, Rotation } from "./rotation.ts";
+
+/** How far a rotation has come. */
+interface Standing {
+  readonly members: readonly ListedNode[];
+  /** Missing until every control plane has the same new keys. */
+  readonly id: string | undefined;
+  /** The control planes that have yet to take a step. */
+  readonly before: (step: Step) => ListedNode[];
+}
+
+export const isUnderWay = ({ key }: Rotation, { controlPlanes }: ClusterState): boolean =>
+  controlPlanes.some((node) => isMember(node) && node.facts?.rotations?.[key]);
+
+function standingOf({ key }: Rotation, { controlPlanes }: ClusterState): Standing {
+  const members = controlPlanes.filter(isMember);
+  const all = members.map(({ facts }) => facts?.rotations?.[key]);
+  const furthest = all.find((progress) => progress && progress.step !== "prepared");
+  const id = furthest?.id ?? (all.every((progress) => progress?.id === all[0]?.id) ? all[0]?.id : undefined);
+  // Once any has gone further, one with no record has had it removed at the end.
+  const rankOf = (index: number): number => (id === undefined ? -1 : steps.indexOf(all[index]?.step ?? "dropped"));
+  return { members, id, before: (step) => members.filter((_, index) => rankOf(index) < steps.indexOf(step)) };
+}
+
+/** An API server that is left out would refuse the new key, or go on accepting the old. */
+function leftOutProblems({ controlPlanes, api }: ClusterState): Problem[] {
+  const unlisted = (api?.nodes ?? []).filter(
+    (kube) => kube.controlPlane && isReady(kube) && !controlPlanes.some(({ name }) => name === kube.name),
+  );
+  const hint =
+    "Every control plane must take part. One that is lost is taken out of the file, with `keeladm apply --prune`.";
+  return [
+    ...controlPlanes
+      .filter(({ membership }) => membership === "unknown")
+      .map((node) => ({ ...silence(node), hint, unsafe: true })),
+    ...unlisted.map(({ name }) => ({
+      host: name,
+      message: "this control plane is not in the file",
+      hint,
+      unsafe: true,
+    })),
+  ];
+}
+
+const reasons: Readonly<Record<HostStep, (noun: string) => string>> = {
+  trusted: (noun) => `it accepts the new ${noun} beside the old`,
+  switched: (noun) => `it uses the new ${noun}`,
+  dropped: (noun) => `it refuses the old ${noun}`,
+};
+
+/**
+ * The steps of a rotation, in their order. They carry on with one that is under way; `isAsked` tells whether to begin
+ * one. Each plans its own step as if those before it were done, so that a plan shows the whole way.
+ */
+export function rotationSteps(rotation: Rotation, isAsked: (state: ClusterState) => boolean = () => false): Resource[] {
+  const { key: subject, noun, restarts, moveNodes } = rotation;
+  const isActive = (state: ClusterState): boolean => isAsked(state) || isUnderWay(rotation, state);
+  const resource = (diff: (standing: Standing, stage: Stage, state: ClusterState) => Diff): Resource => ({
+    name: "pki",
+    diff(state) {
+      if (!isActive(state)) return {};
+      const standing = standingOf(rotation, state);
+      const stage = { rotation, names: standing.members.map(({ name }) => name), id: standing.id ?? "" };
+      return diff(standing, stage, state);
+    },
+  });
+
+  const onHosts = (step: HostStep): Resource =>
+    resource(({ before }, stage) => ({
+      changes: before(step).map((node) =>
+        hostStepKinds[step](node, stage, {
+          subject,
+          reason: reasons[step](noun),
+          restarts: restarts[step],
+          disrupts: restarts[step].includes("etcd") ? ["api", "etcd"] : ["api"],
+        }),
+      ),
+    }));
+
+  const once = (work: ClusterWork, step: Step): Resource => {
+    const kind = clusterStepKind(work, step);
+    return resource(({ before, id }, stage, state) => ({
+      changes: before(step).length > 0 ? [kind(undefined, stage, { subject, ...work.describe(state, id) })] : [],
+    }));
+  };
+
+  const prepared = resource(({ id, members }, stage, state): Diff => {
+    const now = members[0]?.facts?.time ?? 0;
+    const changes: Change[] =
+      id === undefined
+        ? [makeKeys(undefined, { ...stage, now }, { subject, reason: `each control plane gets the new ${noun}` })]
+        : [];
+    return { changes, problems: leftOutProblems(state) };
+  });
+
+  return [
+    {
+      ...prepared,
+      observe: async (state, context) =>
+        (isActive(state) && state.api && (await rotation.observe?.(state, context))) || {},
+    },
+    onHosts("trusted"),
+    onHosts("switched"),
+    ...(rotation.announce ? [once(rotation.announce, "announced")] : []),
+    resource(({ before, id }, _, state) => (moveNodes && before("moved").length > 0 ? moveNodes(state, id) : {})),
+    once(rotation.settle, "moved"),
+    onHosts("dropped"),
+    resource((_, stage) => ({
+      changes: [finishRotation(undefined, stage, { subject, reason: `only the new ${noun} is left` })],
+    })),
+  ];
+}

@@ -1,0 +1,99 @@
+import { createPrivateKey } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasStatus } from "../../clients/http.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import type { KubeObject } from "../../clients/kube/objects.ts";
+import { onHost } from "../../engine/change.ts";
+import { mergeDiffs } from "../../engine/resource.ts";
+import { isMember, reachedNodes } from "../../state/cluster-state.ts";
+import { keyIdOf, keyLike, privatePem, publicPem } from "./key-pairs.ts";
+import { describeMove, selfJoinedMoves } from "./node-moves.ts";
+import { nodeProblems, ownFlagProblems } from "./obstacles.ts";
+import { renewTokens } from "./renew-tokens.ts";
+import type { KeyFiles, NewKeys, Rotation } from "./rotation.ts";
+
+declare module "../../state/cluster-state.ts" {
+  interface ClusterState {
+    /** The Secrets that hold a service account's token. They are read only while its key is rotated. */
+    readonly tokenSecrets?: readonly KubeObject["metadata"][];
+  }
+}
+
+/** Kubernetes' clients read their token's file again once a minute. */
+const rereadSeconds = 70;
+
+/** The key that signs comes first, since that is the one which checks the notice of a generation. */
+export function newSigningKey(old: KeyFiles): NewKeys {
+  const key = keyLike(createPrivateKey(old["sa.key"] ?? ""));
+  const [before, after] = [`${old["sa.pub"]?.trim()}\n`, publicPem(key)];
+  return {
+    id: keyIdOf(key),
+    files: {
+      trusted: { "sa.pub": before + after },
+      switched: { "sa.pub": after + before, "sa.key": privatePem(key) },
+      dropped: { "sa.pub": after },
+    },
+  };
+}
+
+async function listTokenSecrets(api: KubeClient): Promise<KubeObject["metadata"][]> {
+  const pick = ({ metadata: { namespace, name } }: KubeObject): KubeObject["metadata"] => ({ namespace, name });
+  return (await api.list("/api/v1/secrets", pick, { fieldSelector: "type=kubernetes.io/service-account-token" })).items;
+}
+
+const renewNodeTokens = onHost<string>("renew-tokens", (host, keyId, { timeout }) => renewTokens(host, keyId, timeout));
+
+export const serviceAccountRotation: Rotation = {
+  key: "service-account-key",
+  noun: "key of the service accounts",
+  reads: { needed: ["sa.key", "sa.pub"] },
+  make: newSigningKey,
+  restarts: {
+    trusted: ["kube-apiserver"],
+    switched: ["kube-apiserver", "kube-controller-manager"],
+    dropped: ["kube-apiserver"],
+  },
+  problems: (state) => [
+    ...nodeProblems(state),
+    ...ownFlagProblems(state, /^service-account-(key-file|private-key-file|signing-)/, () => false),
+  ],
+  observe: async (_, { controlPlane }) => ({ tokenSecrets: await listTokenSecrets(await controlPlane.api()) }),
+
+  announce: {
+    kind: "renew-token-secrets",
+    describe: ({ tokenSecrets = [] }) => ({
+      reason: "each Secret that holds a token gets a new one, which those who have copied it must fetch",
+      removes: tokenSecrets.length > 0,
+      destroys: tokenSecrets.map(({ namespace, name }) => `the token in the Secret ${namespace}/${name}`),
+    }),
+    // The controller manager fills in a token that is missing.
+    async run({ controlPlane }) {
+      const api = await controlPlane.api();
+      for (const { namespace, name } of await listTokenSecrets(api))
+        await api
+          .patch(`/api/v1/namespaces/${namespace}/secrets/${name}`, { data: { token: null } })
+          .catch((error: unknown) => {
+            if (!hasStatus(error, 404)) throw error;
+          });
+    },
+  },
+
+  moveNodes(state, id = "") {
+    const reason = "its pods get new tokens";
+    const due = reachedNodes(state).filter((node) => isMember(node) && !(id && node.facts.renewedTokens === id));
+    return mergeDiffs([
+      { changes: due.map((node) => renewNodeTokens(node, id, describeMove(reason))) },
+      selfJoinedMoves(state, { kind: "renew-tokens", subject: id }, reason),
+    ]);
+  },
+
+  settle: {
+    kind: "end-old-tokens",
+    describe: () => ({
+      reason: `pods get ${rereadSeconds} s to read their new tokens, and the old are refused from the next step on`,
+      removes: true,
+      destroys: ["any token from `kubectl create token`"],
+    }),
+    run: ({ signal }) => sleep(rereadSeconds * 1000, undefined, { signal }),
+  },
+};
