@@ -68,6 +68,7 @@ export async function kubectlWith(kubeconfig, within) {
     ok,
     launch: (...args) => start(program, [...flags, ...args], { within }),
     attempt: (...args) => attempt(args),
+    pipe: (input, ...args) => attempt(args, input),
     json: async (...args) => JSON.parse(await ok(...args, "-o", "json")),
     apply: (...items) =>
       succeeding(attempt(["apply", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }))),

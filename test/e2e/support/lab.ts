@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
 import { run } from "../../../src/clients/host/run.ts";
 import { thisMachine } from "../../../src/clients/host/this-machine.ts";
@@ -48,6 +49,28 @@ export class Lab {
     for (const name of names) await this.#hosts.powerOff(name);
   }
 
+  /**
+   * A container that reboots only stops. While `work` runs, this starts those hosts again, as their firmware would.
+   * Returns what `work` does, and the names of the hosts in the order in which they went down.
+   */
+  async withFirmware(work) {
+    const stopped = async () => (await this.#hosts.list()).flatMap(({ name, running }) => (running ? [] : name));
+    const [off, rebooted, done] = [await stopped(), [], new AbortController()];
+    const watching = (async () => {
+      for (; !done.signal.aborted; await sleep(1000))
+        for (const name of (await stopped()).filter((each) => !off.includes(each))) {
+          rebooted.push(name);
+          await this.#hosts.boot(name, { pool: "lab", routeOut: false });
+        }
+    })();
+    const result = await work().finally(async () => {
+      done.abort();
+      await watching;
+      await this.#reconnect();
+    });
+    return { result, rebooted };
+  }
+
   /** A new operating system at the same address, with a new host key. */
   async reinstall(name, hostImage?) {
     await this.#reconnect();
@@ -63,7 +86,7 @@ export class Lab {
   async addSegment(...names) {
     await this.#onSwitch("link add bridge1 up type bridge");
     for (const name of names) {
-      const { pid } = JSON.parse(await run(thisMachine(), ["runc", "state", await this.#id(name)]));
+      const pid = await this.firstProcess(name);
       await this.#onSwitch(
         `link add second${this.#targets.get(name).number} up master bridge1 type veth peer name eth1 netns ${pid}`,
       );
@@ -89,6 +112,9 @@ export class Lab {
     }
     return keeladmWith(["-f", this.file], { env: this.#env, within: (await this.#switch()).inside([]) });
   }
+
+  /** Its id on this machine. */
+  firstProcess = async (name) => JSON.parse(await run(thisMachine(), ["runc", "state", await this.#id(name)])).pid;
 
   #id = async (name) => containerId(await readState(this.#hosts.folder), name);
   #switch = async () => new Switch(thisMachine(), this.#hosts.folder, await readState(this.#hosts.folder));

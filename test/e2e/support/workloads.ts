@@ -109,7 +109,7 @@ export async function readyNodes(kubectl) {
 /** Without the controller manager's own, which it lifts only some seconds after a node is Ready. */
 export const taintsOf = ({ spec }) => (spec.taints ?? []).filter(({ key }) => key !== "node.kubernetes.io/not-ready");
 
-const etcdctl =
+export const etcdctl =
   "cd /etc/kubernetes/pki/etcd && etcdctl --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
 
 /** Asks etcd with its own client, past keeladm. */

@@ -1,0 +1,63 @@
+import { readFileSync } from "node:fs";
+import { expect } from "vitest";
+import { rbac } from "../../../src/clients/kube/rbac.ts";
+import { pod } from "./workloads.ts";
+
+/** A pod that writes and reads through the API with its service account. It runs the node's own Node and kubectl, and no drain moves it. */
+export async function startPodLoad(lab, kubectl, node) {
+  await lab.sh(
+    node,
+    "mkdir -p /var/load; cat >/var/load/load.mjs",
+    readFileSync(new URL("pod-load.mjs", import.meta.url), "utf8"),
+  );
+  const mounts = Object.entries({ "/usr": "/usr", "/lib": "/usr/lib", "/lib64": "/usr/lib64", "/load": "/var/load" });
+  const volumes = mounts.map(([, path], index) => ({ name: `v${index}`, hostPath: { path } }));
+  const template = pod("load", { nodeSelector: { "kubernetes.io/hostname": node }, volumes }, [
+    "/usr/bin/node",
+    "/load/load.mjs",
+  ]);
+  template.spec.containers[0].volumeMounts = mounts.map(([mountPath], index) => ({ name: `v${index}`, mountPath }));
+  const metadata = { name: "load", namespace: "load" };
+  await kubectl.apply(
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: "load" } },
+    ...rbac(metadata, "edit", [{ kind: "ServiceAccount", name: "default", namespace: "load" }]).map((binding) => ({
+      ...binding,
+      roleRef: { ...binding.roleRef, kind: "ClusterRole" },
+    })),
+    {
+      apiVersion: "apps/v1",
+      kind: "DaemonSet",
+      metadata,
+      spec: {
+        selector: { matchLabels: template.metadata.labels },
+        template: { metadata: template.metadata, spec: template.spec },
+      },
+    },
+  );
+  // A power cut can leave half a line.
+  const since = async (time = 0) =>
+    ((await lab.sh(node, "cat /var/load/outcomes")).match(/\{"at".*\}$/gm) ?? [])
+      .map((line) => JSON.parse(line))
+      .filter(({ at }) => at >= time);
+  const awaitWrite = async (time = Date.now()) =>
+    expect.poll(async () => (await since(time)).some(({ written }) => written)).toBe(true);
+  await awaitWrite();
+  return { since, awaitWrite };
+}
+
+const aboutCredentials = /Unauthorized|x509|tls:|certificate|^40[13] /;
+
+/** Whatever was refused for its credentials since `time`: by the pod's word, the kubelets' and the API servers' own. */
+export async function refusalsSince(time, { lab, load, controlPlanes, nodes }) {
+  const ofPod = (await load.since(time)).filter(({ failure = "" }) => aboutCredentials.test(failure));
+  const journal = `journalctl -u kubelet -o cat --since @${Math.floor(time / 1000)} | grep -E 'Unauthorized|x509' || true`;
+  const audit = `grep -h '"code":401' /var/log/kubernetes/audit/*.log || true`;
+  const linesOn = async (names, command) =>
+    (await Promise.all(names.map((name) => lab.atConsole(name, command)))).flatMap((text) => text.match(/.+/g) ?? []);
+  const audited = (await linesOn(controlPlanes, audit)).map((line) => JSON.parse(line));
+  return [
+    ...ofPod,
+    ...(await linesOn(nodes, journal)),
+    ...audited.filter(({ stageTimestamp }) => Date.parse(stageTimestamp) >= time),
+  ];
+}
