@@ -9,7 +9,7 @@ _keeladm
 echo "\${COMPREPLY[*]}"`;
 
 test.each([
-  ["re", "render replace restore recover"],
+  ["re", "render replace restore recover reboot"],
   ["certs ", "check renew help"],
   ["apply --yes --tr", "--trace"],
   ["status -o ", "text json"],

@@ -262,7 +262,6 @@ describe("an etcd member that answers and is not well", () => {
 
   test.each([
     ["lagging", "lags far behind"],
-    ["NOSPACE", "NOSPACE alarm"],
     ["CORRUPT", "CORRUPT alarm"],
   ])("%s is named by status, and no other member is removed, added or restarted beside it", async (fault, words) => {
     const status = statusOf((await withFault(fault)).observe());

@@ -5,13 +5,17 @@ import { basename } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import { cordons } from "../../src/engine/drains.ts";
 import { holdsMajority } from "../../src/engine/hosts/locks.ts";
+import { reconcile } from "../../src/engine/reconcile.ts";
 import { KeeladmError, RefusedError } from "../../src/errors.ts";
 import { ports } from "../../src/kubeadm/paths.ts";
 import { policiesPath } from "../../src/policy/objects.ts";
 import { volumesPath } from "../../src/resources/machine/volumes.ts";
+import { rebootRequestPath } from "../../src/resources/reboot/request.ts";
 import { findKeyHolder } from "../../src/state/cluster-state.ts";
 import { describeProblem } from "../../src/state/problem.ts";
+import { encodeRecord } from "../../src/stored.ts";
 import { effects, withoutNulls } from "./changes.ts";
+import { upkeepEffects } from "./upkeep.ts";
 import { clusterOf, runsPod } from "./world.ts";
 
 export const describeChange = ({ kind, node }) => (node ? `${kind} ${node}` : kind);
@@ -76,13 +80,17 @@ export class ModelRun {
     };
     return {
       patch,
+      get: async (path) =>
+        path === rebootRequestPath && world.rebootRequest
+          ? { data: { "record.json": encodeRecord(world.rebootRequest) } }
+          : undefined,
       update(path, change) {
         const { annotations, unschedulable } = world.nodes.get(basename(path));
         return patch(path, change({ metadata: { annotations }, spec: { unschedulable } }));
       },
       async list(path, _pick, { fieldSelector } = {}) {
         if (path === policiesPath) return { items: world.policies };
-        if (path === volumesPath) return { items: [] };
+        if (path === volumesPath || /(secrets|clusterrolebindings)$/.test(path)) return { items: [] };
         world.pods = world.pods.filter(({ node }) => fieldSelector !== `spec.nodeName=${node}`);
         return { items: fieldSelector ? [] : world.pods.map((pod) => [pod]) };
       },
@@ -142,7 +150,7 @@ export class ModelRun {
     try {
       checkChange(change, node, subject, this.#options);
       const steps = (function* () {
-        yield* effects[change.kind](subject, change.input) ?? [];
+        yield* { ...effects, ...upkeepEffects }[change.kind](subject, change.input) ?? [];
       })();
       // The changes of a stage run at the same time, so they take their steps in turn.
       do await this.#nextStep();
@@ -160,6 +168,12 @@ export class ModelRun {
     if (this.#steps++ >= (this.#options.killAfter ?? Infinity)) this.#abort.abort(killed);
     this.signal.throwIfAborted();
   }
+}
+
+/** It consents to everything, unless `options` has a `confirm`. */
+export function runWorkflow(world, workflow, options = {}) {
+  const driver = new ModelRun(world, options);
+  return driver.outcomeOf(reconcile(driver, driver.modelled(workflow), { confirm: () => true, ...options }));
 }
 
 /** All that is asked of a host beyond its facts: at which addresses an etcd answers. It has no manifests to show. */
@@ -204,7 +218,12 @@ function takeStep(world, change, steps) {
     throw new Error(`${describeChange(change)} failed: ${cause.message}`, { cause });
   }
   // With one or two voters, no restart of etcd can avoid a pause.
-  const isPause = ["update-control-plane", "update-kubelet"].includes(change.kind) && world.voters.length <= 2;
+  const isPause =
+    (change.kind === "update-control-plane" ||
+      change.restarts?.includes("etcd") ||
+      change.disrupts?.includes("etcd")) &&
+    !change.etcd?.removes &&
+    world.voters.length <= 2;
   const endsEtcd = change.etcd === "founds" || (change.once && change.removes);
   assert(!hadQuorum || world.hasQuorum || isPause || endsEtcd, `${describeChange(change)} loses etcd's quorum`);
   world.settle();

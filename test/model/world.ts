@@ -67,6 +67,7 @@ export const freshHost = (hostName, address, machineId) => ({
   up: true,
   hostName,
   machineId,
+  bootId: `first boot of ${machineId}`,
   time: now,
   clockOffset: 0,
   cpus: 4,
@@ -125,6 +126,9 @@ export class World {
   policies = [];
   /** As `riskTo` gives them. */
   pods = [];
+  rebootRequest;
+  /** The names of the hosts that have been rebooted, in their order. */
+  boots = [];
   /** What is on the operator's disk. */
   bundles = [];
   /** The operator's. */
@@ -237,7 +241,7 @@ export class World {
       const follows = host.up && host.record && host.activeUnits.includes("keeladm-agent.service");
       const node = this.nodes.get(host.identity?.nodeName);
       if (node && this.isReady(node) && this.reachesApi(host))
-        node.version = this.hosts.get(node.address).versions.kubelet;
+        Object.assign(node, { version: this.hosts.get(node.address).versions.kubelet, bootId: host.bootId });
       if (follows && this.reachesApi(host)) host.backends = wantedBackends([...this.nodes.values()], host.backends);
     }
   }

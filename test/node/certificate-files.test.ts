@@ -29,7 +29,7 @@ test("certificates get kubeadm's names, and a user's own is left out", () => {
       ["etcd-peer", "control-plane"],
       ["admin.conf", "control-plane"],
       ["kubelet", "kubelet"],
-    ].map(([name, kind]) => ({ name, kind, expiresAt, pem })),
+    ].map(([name, kind]) => ({ name, kind, expiresAt, pem, others: [] })),
   );
 });
 

@@ -33,7 +33,7 @@ export const secretsKeyRotation: Rotation = {
     return isOn ? [] : [{ message: "the cluster's Secrets are not all under a key of keeladm's", hint, unsafe: true }];
   },
   settle: {
-    kind: "encrypt-old-secrets",
+    kind: "rewrite-secrets",
     describe: () => ({ reason: "every Secret is stored anew, under the new key" }),
     run: async ({ controlPlane }) => rewriteSecrets(await controlPlane.api()),
   },

@@ -19,10 +19,14 @@ const alice = authority.issue("alice", "/CN=alice");
 const base64 = (text) => Buffer.from(text).toString("base64");
 
 /** Answers with what it saw of the request. */
-function echo({ url, headers, socket }, response) {
+function echo({ url, headers, headersDistinct, socket }, response) {
   if (url === "/never") return;
   const user = socket.getPeerCertificate?.().subject?.CN;
-  response.end(JSON.stringify({ url, host: headers.host, login: headers.authorization, user, sni: socket.servername }));
+  const [as, asGroups] = ["user", "group"].map((name) =>
+    headersDistinct[`impersonate-${name}`]?.map((value) => Buffer.from(value, "latin1").toString()),
+  );
+  const { host, authorization: login } = headers;
+  response.end(JSON.stringify({ url, host, login, user, as, asGroups, sni: socket.servername }));
 }
 const serving = authority.issue("server", "/CN=server", ["127.0.0.1", "api.test"]);
 const servers = [
@@ -196,6 +200,12 @@ describe("the user", () => {
     expect(runs().length).toBeGreaterThan(before);
   });
 
+  test("impersonates, as the kubeconfig that keeladm issues for a user does", async () => {
+    const [as, asGroups] = ["Łucja", ["a, b", "開発"]];
+    expect(await seenWith({ token: "t", as, "as-groups": asGroups })).toMatchObject({ as: [as], asGroups });
+    expect(await seenWith({ token: "t", as })).not.toHaveProperty("asGroups");
+  });
+
   test("takes a certificate from a plugin", async () => {
     const user = plugin({ clientCertificateData: alice.cert, clientKeyData: alice.key });
     expect(await seenWith(user)).toMatchObject({ user: "alice" });
@@ -210,7 +220,9 @@ describe("the user", () => {
     [() => ({ token: "hunter2\nhunter2" }), "holds a line break"],
     [() => ({ username: "me", password: "hunter2" }), "has username, which keeladm does not support"],
     [() => ({ "auth-provider": { config: { "id-token": "hunter2" } } }), "has auth-provider"],
-    [() => ({ token: "hunter2", as: "root" }), "has as,"],
+    [() => ({ token: "hunter2", as: "root", "as-uid": "0" }), "has as-uid,"],
+    [() => ({ token: "hunter2", "as-groups": ["admins"] }), "needs a user under as"],
+    [() => ({ token: "hunter2", as: "root\nx: y" }), "control character"],
     [() => ({ "client-key-data": "hunter2" }), "needs both"],
     [() => ({ "client-certificate": "alice.crt", "client-key": "hunter2" }), "as client-key: ENOENT"],
     [() => ({ "client-certificate": "alice.crt", "client-key": "ca.key" }), "not a pair"],

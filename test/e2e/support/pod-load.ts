@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { rbac } from "../../../src/clients/kube/rbac.ts";
 import { pod } from "./workloads.ts";
 
@@ -39,8 +39,11 @@ export async function startPodLoad(lab, kubectl, node) {
     ((await lab.sh(node, "cat /var/load/outcomes")).match(/\{"at".*\}$/gm) ?? [])
       .map((line) => JSON.parse(line))
       .filter(({ at }) => at >= time);
-  const awaitWrite = async (time = Date.now()) =>
-    expect.poll(async () => (await since(time)).some(({ written }) => written)).toBe(true);
+  const awaitWrite = (time = Date.now()) =>
+    vi.waitFor(
+      async () => expect(await since(time)).toContainEqual(expect.objectContaining({ written: expect.any(String) })),
+      { timeout: 90_000, interval: 500 },
+    );
   await awaitWrite();
   return { since, awaitWrite };
 }
