@@ -111,13 +111,15 @@ describe("etcd", () => {
   });
 
   test("one that is full of objects needs a larger quota, and loses none of them", async () => {
-    await fillEtcd(kubectl, (turn) => `bulk-${turn}`);
     const names = () => kubectl.ok("get", "configmaps", "--output=name");
-    const before = await names();
-    expect(await keeladm.attempt("apply")).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining("Raise quota-backend-bytes"),
-    });
+    // etcd's file grows in large steps, so at first there is still some room to be won.
+    let [before, applied] = ["", { status: 0 }];
+    for (let round = 0; round < 20 && applied.status === 0; round++) {
+      await fillEtcd(kubectl, (turn) => `bulk-${round}-${turn}`);
+      before = await names();
+      applied = await keeladm.attempt("apply");
+    }
+    expect(applied).toMatchObject({ status: 1, stderr: expect.stringContaining("Raise quota-backend-bytes") });
     write(64);
     await keeladm.ok("apply", "--yes");
     expect(await member()).toMatchObject({ alarm: null, quotaBytes: 64 * mebibytes });

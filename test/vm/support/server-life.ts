@@ -7,7 +7,7 @@ import { keeladmWith } from "../../e2e/support/cli.ts";
 import { Lab } from "../../e2e/support/lab.ts";
 import { report } from "../../e2e/support/machine.ts";
 import { fetchAcrossNodes, image, readyNodes } from "../../e2e/support/workloads.ts";
-import { narrated, patientKubectl, reboot, serverImage, timed } from "./guests.ts";
+import { narrated, patientKubectl, serverImage, timed } from "./guests.ts";
 import { serverState } from "./server-state.ts";
 
 // Swap by a unit, beside that of fstab and zram; a hardened image's sysctl file, which is read last; SSH alone let in.
@@ -96,16 +96,17 @@ export function testServerLife({ controlPlanes, workers }) {
 
   test("a pod there reaches a Service by name", () => timed("pods and a Service", expectServicesToAnswer));
 
-  test("after a reboot it is Ready again with no help, and still serves", async () => {
-    await timed("reboot to Ready", async () => {
-      await reboot(sh, { redial: () => lab.boot() });
-      const bootId = await sh("cat /proc/sys/kernel/random/boot_id");
-      const seen = async () => {
-        const { nodeInfo, conditions } = (await kubectl.json("get", "node", "guest")).status;
-        return [nodeInfo.bootID, conditions.find(({ type }) => type === "Ready").status];
-      };
-      await expect.poll(seen).toEqual([bootId, "True"]);
-    });
+  test("keeladm reboots it once it has a newer kernel, and it comes up with no help and still serves", async () => {
+    const bootId = () => sh("cat /proc/sys/kernel/random/boot_id");
+    const first = await bootId();
+    await sh("touch /boot/vmlinuz-*");
+    await narrated(keeladm, "reboot", "--if-required", "--node", "guest", "--yes");
+    await lab.boot();
+    const { spec, status } = await kubectl.json("get", "node", "guest");
+    expect([status.nodeInfo.bootID, spec.unschedulable]).toEqual([await bootId(), undefined]);
+    expect(status.nodeInfo.bootID).not.toBe(first);
+    expect(await readyNodes(kubectl)).toEqual(nodes);
+    expect(await keeladm.json("reboot", "--if-required", "--dry-run")).toMatchObject({ actions: [] });
     expect(await sh("swapon --noheadings; sysctl --values net.ipv4.ip_forward")).toBe("1");
     await expectServicesToAnswer();
   });
