@@ -15,13 +15,7 @@ export { checkCertificates, renewCertificates, type CertificateReport } from "./
 export { destroy, type DestroyOptions, type DestroyResult } from "./operations/destroy.ts";
 export type { ProgressEvent, RunOptions } from "./engine/events.ts";
 export { exec, type ExecOptions, type ExecResult } from "./operations/exec.ts";
-export {
-  kubeconfig,
-  listKubeconfigs,
-  revokeKubeconfig,
-  type KubeconfigOptions,
-  type RevokeOptions,
-} from "./operations/kubeconfig.ts";
+export { kubeconfig, type KubeconfigOptions } from "./operations/kubeconfig.ts";
 export type { IssuedKubeconfig } from "./state/kubeconfigs.ts";
 export * from "./operations/upkeep/index.ts";
 export { loadImage, type LoadImageOptions, type LoadImageResult } from "./operations/image/load.ts";

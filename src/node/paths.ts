@@ -30,6 +30,8 @@ export const nodePaths = {
   encryptionStep: `${state}/encryption-step`,
   /** Names the last rotation for which the pods on a node have got new tokens. */
   renewedTokens: `${state}/renewed-tokens`,
+  /** An empty file for each kubeconfig that has been revoked, named by its id. */
+  revoked: `${state}/revoked`,
   redirect: `${state}/redirect.json`,
   placed: `${state}/files.json`,
   /** What was at a path before a pool's file took its place. */

@@ -32,7 +32,7 @@ export interface KubeconfigOptions extends RunOptions {
 }
 
 const daySeconds = 24 * 3600;
-const retrySeconds = 15;
+export const retrySeconds = 15;
 
 /** The text of a kubeconfig, with a key and an identity of its own. Its entries are named `keeladm-NAME`. */
 export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = {}): Promise<string> {
@@ -77,7 +77,7 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
   });
 }
 
-const timeOn = ({ facts }: KnownNode): number => Date.now() + (facts?.clockOffset ?? 0);
+export const timeOn = ({ facts }: KnownNode): number => Date.now() + (facts?.clockOffset ?? 0);
 
 async function grant(api: KubeClient, record: IssuedKubeconfig): Promise<void> {
   try {
@@ -91,44 +91,6 @@ async function grant(api: KubeClient, record: IssuedKubeconfig): Promise<void> {
       hint: `Each control plane has ${kubeadmPaths.adminConfig}, for use on that host until \`keeladm apply\` has repaired the API.`,
     });
   }
-}
-
-/** Runs `work` on the kubeconfigs that have not expired. */
-function withKubeconfigs<T>(
-  cluster: Cluster,
-  options: RunOptions,
-  work: (valid: IssuedKubeconfig[], api: KubeClient) => Promise<T>,
-): Promise<T> {
-  return inSession(cluster, options, async (session) => {
-    const node = await healthyControlPlane(session, await observeOwnHosts(session));
-    const api = await session.controlPlane.apiThrough(node, retrySeconds);
-    return work(
-      (await readKubeconfigs(api)).filter((each) => !hasExpired(each, timeOn(node))),
-      api,
-    );
-  });
-}
-
-/** Those that are neither revoked nor expired, the oldest first. */
-export const listKubeconfigs = (cluster: Cluster, options: RunOptions = {}): Promise<IssuedKubeconfig[]> =>
-  withKubeconfigs(cluster, options, async (valid) => valid);
-
-export interface RevokeOptions extends RunOptions {
-  /** Only finds it. */
-  readonly dryRun?: boolean | undefined;
-}
-
-/** Takes its rights from the kubeconfig with this id or identity, and returns its record. */
-export function revokeKubeconfig(cluster: Cluster, id: string, options: RevokeOptions = {}): Promise<IssuedKubeconfig> {
-  return withKubeconfigs(cluster, options, async (valid, api) => {
-    const record = valid.find((each) => [each.id, each.identity].includes(id));
-    if (!record)
-      throw new UsageError(`${cluster.name} has no valid kubeconfig ${JSON.stringify(id)}`, {
-        hint: "`keeladm kubeconfig list` shows those that it has.",
-      });
-    if (!options.dryRun) await withdrawKubeconfig(api, record);
-    return record;
-  });
 }
 
 /** Only an exposed name gets through a gateway, whatever address that is dialled at. */

@@ -44,6 +44,7 @@ import { firewallsAfterPruning, operatingSystems } from "./os/resource.ts";
 import { dueCertificates, expiredCertificates, expiredKubeletCertificates } from "./pki/certificates.ts";
 import { clusterKeys, foundersKeys } from "./pki/keys.ts";
 import { kubernetesFiles } from "./pki/restore-files.ts";
+import { revocations } from "./pki/revocations.ts";
 import { encryptedSecrets, encryptedWrites, secretsKey } from "./pki/secrets-encryption.ts";
 import { servingCertificates } from "./pki/serving-certificates.ts";
 import { etcdDisks } from "./preflight/etcd-disk.ts";
@@ -115,6 +116,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     [founders, brokenControlPlanes],
     answeringApi,
 
+    revocations,
     generationNotices,
     forgottenNodes(desired),
     entriesBeforeRejoining,

@@ -5,6 +5,7 @@ import { edgeProbe } from "./exposure/edge.ts";
 import { filesProbe } from "./files/resource.ts";
 import { osProbe } from "./os/facts.ts";
 import { pkiProbe } from "./pki/certificates.ts";
+import { revocationsProbe } from "./pki/revocations.ts";
 import { encryptionProbe } from "./pki/secrets-encryption.ts";
 import { rotationsProbe } from "./rotation/progress.ts";
 import { tokensProbe } from "./rotation/renew-tokens.ts";
@@ -23,6 +24,7 @@ export const hostProbes: readonly Probe[] = [
   snapshotsProbe,
   pkiProbe,
   encryptionProbe,
+  revocationsProbe,
   rotationsProbe,
   tokensProbe,
   edgeProbe,
