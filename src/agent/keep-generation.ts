@@ -71,7 +71,10 @@ async function someWorkers(credentials: Credentials): Promise<string[]> {
   return items.flatMap((node) => summariseNode(node).address ?? []);
 }
 
-function askKubelet(address: string, { cert, key }: Credentials): Promise<string> {
+async function askKubelet(address: string): Promise<string> {
+  // The API server's own certificate for kubelets is the one that they accept all through a rotation of the CA.
+  const read = (ending: string): Promise<Buffer> => readFile(`${kubeadmPaths.pki}/apiserver-kubelet-client.${ending}`);
+  const [cert, key] = [await read("crt"), await read("key")];
   // A kubelet signs its own certificate. Nothing secret is sent, and the answer is believed only by its signature.
   const tls = { cert, key, rejectUnauthorized: false };
   return using(new HttpClient("the kubelet", async () => connect(ports.kubelet, address), tls), async (http) => {

@@ -1,4 +1,5 @@
 import type { Host } from "../clients/host/host.ts";
+import { run } from "../clients/host/run.ts";
 import { components, componentsButEtcd, type ComponentName } from "../kubeadm/paths.ts";
 import type { Timeout } from "../wait.ts";
 import { saveBaseline } from "./baseline.ts";
@@ -22,11 +23,13 @@ export async function restartStaticPods(host: Host, names: readonly ComponentNam
   await endChange(host);
 }
 
-/** Has kubeadm write one component's manifest from the host's own settings, and restarts that component alone. */
+/** Has kubeadm write one component's manifest from the host's own settings, and restarts it. The others keep theirs. */
 export async function rewriteStaticPod(host: Host, name: ComponentName, timeout: Timeout): Promise<void> {
   await stageManifests(host);
   await beginChange(host, "restart");
-  await replaceStaticPods(host, [name], stagedManifests, timeout, { alone: true });
+  const others = components.filter((each) => each !== name).map((each) => `${previousManifests}/${each}.yaml`);
+  await run(host, ["cp", ...others, stagedManifests]);
+  await replaceStaticPods(host, [name], stagedManifests, timeout);
   await saveBaseline(host, [stagedManifestPath(name)]);
   await endChange(host);
 }

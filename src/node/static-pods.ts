@@ -91,28 +91,20 @@ export async function startStaticPods(
   await awaitHealthy(host, names, timeout);
 }
 
-export interface Replacement {
-  /** Runs while none of them does. */
-  readonly meanwhile?: () => Promise<void>;
-  /** The API server stays, though etcd is among them. */
-  readonly alone?: boolean;
-}
-
 /**
  * Replaces static pods with the manifests in `folder`. An API server talks only to the etcd beside it, so it leaves the
- * balancers before that stops, and comes back after: no request finds it without its store.
+ * balancers before that stops, and comes back after: no request finds it without its store. `meanwhile` runs
+ * while none of them does.
  */
 export async function replaceStaticPods(
   host: Host,
   names: readonly ComponentName[],
   folder: string,
   timeout: Timeout,
-  { meanwhile, alone = false }: Replacement = {},
+  meanwhile?: () => Promise<void>,
 ): Promise<void> {
   const withEtcd = names.includes("etcd");
-  const clients = componentsButEtcd.filter(
-    (name) => names.includes(name) || (withEtcd && !alone && name === "kube-apiserver"),
-  );
+  const clients = componentsButEtcd.filter((name) => names.includes(name) || (withEtcd && name === "kube-apiserver"));
   const groups = [withEtcd ? (["etcd"] as const) : [], clients].filter((group) => group.length > 0);
   if (withEtcd) await refuseOlderEtcd(host, folder);
   for (const group of groups.toReversed()) await stopStaticPods(host, group, timeout);

@@ -15,7 +15,7 @@ import { podsWithOtherKeys } from "../../src/resources/rotation/renew-tokens.ts"
 import { newSecretsKey } from "../../src/resources/rotation/secrets-key.ts";
 import { newSigningKey } from "../../src/resources/rotation/service-account-key.ts";
 import { rotationWorkflow } from "../../src/resources/upkeep.ts";
-import { runWorkflow } from "../model/driver.ts";
+import { describeChange, runWorkflow } from "../model/driver.ts";
 import { apply, olderCluster, plan, runningCluster } from "../model/runs.ts";
 import { keyUse } from "../model/upkeep.ts";
 import { day, loseFile, now } from "../model/world.ts";
@@ -133,9 +133,10 @@ describe.each(rotatedKeys)("rotate %s", (key) => {
     const plans = [];
     const { outcome, done } = await rotate(world, key, { confirm: (each) => plans.push(each) > 0 });
     expect([outcome, plans.length]).toEqual(["converged", 1]);
-    expect(plans[0].actions.map(({ kind, node }) => [kind, node ?? []].flat().join(" ")).sort()).toEqual(
-      done.toSorted(),
-    );
+    expect([new Set(plans[0].actions.map(describeChange)), plans[0].actions.length]).toEqual([
+      new Set(done),
+      done.length,
+    ]);
     expectRotated(world, key);
     expect(plan(world).actions).toEqual([]);
   });

@@ -11,6 +11,7 @@ import { day, now } from "../model/world.ts";
 const all = { pools: [], nodes: [], seconds: 900 };
 const reboot = (world, options = {}, request = {}, time = now) =>
   runWorkflow(world, rebootWorkflow({ ...all, ...request }, time), options);
+const sorted = (names) => [...names].sort((a, b) => a.localeCompare(b));
 const leaderOf = (world) => world.members.find(({ id }) => id === world.leader).name;
 const cordoned = (world) => [...world.nodes.values()].flatMap(({ name, unschedulable }) => (unschedulable ? name : []));
 
@@ -47,9 +48,9 @@ describe("reboot", () => {
             if (!world.hasQuorum) for (const host of world.hosts.values()) finishBoot(world, host);
             if (outcome !== "converged") ({ outcome } = await reboot(world, { killAfter }));
           }
-          expect([outcome, world.boots.toSorted(), cordoned(world)]).toEqual([
+          expect([outcome, sorted(world.boots), cordoned(world)]).toEqual([
             "converged",
-            [...world.nodes.keys()].sort(),
+            sorted(world.nodes.keys()),
             [],
           ]);
         },
@@ -71,7 +72,7 @@ describe("reboot", () => {
     await reboot(world, { killAfter: 8 });
     expect(world.boots).toEqual(["cp-1"]);
     await reboot(world, {}, {}, now + 2 * day);
-    expect(world.boots.toSorted()).toEqual(["cp-1", "cp-1", "worker-1"]);
+    expect(sorted(world.boots)).toEqual(["cp-1", "cp-1", "worker-1"]);
   });
 
   test("leaves the control planes alone while one is down, and takes only the nodes that are named", async () => {

@@ -29,7 +29,7 @@ export function canRemove(members: readonly Vote[], member: Vote): boolean {
 
 /** With one or two voters a pause cannot be avoided, so it is accepted while the others are healthy. */
 export function canRestart(members: readonly Vote[], member: Vote): boolean {
-  // Under this alarm, an API server that restarts with it cannot make the writes that it starts with.
+  // Under this alarm, nothing that the restart is for could be finished.
   if (member.fault === "NOSPACE") return false;
   const others = members.filter(({ id, learner }) => id !== member.id && !learner);
   if (!member.healthy || (others.length < 2 && others.every(isDependable))) return true;

@@ -25,7 +25,7 @@ const raiseQuota = onHost<{ kubeadm: KubeadmSettings; record: NodeRecord }>(
   },
 );
 
-/** Only this of the file's changes is made, since an API server that restarted now would not come back. */
+/** Only this of the file's changes is made, since nothing else can be finished, or undone, while etcd takes no writes. */
 function quotaChangeOf(node: ListedNode, state: ClusterState): Change[] {
   const { record } = node;
   if (!record?.controlPlane) return [];
@@ -37,7 +37,7 @@ function quotaChangeOf(node: ListedNode, state: ClusterState): Change[] {
     raiseQuota(node, input, {
       reason: "etcd is full, and the file gives it more room",
       values: [{ path: quotaFlag, from: `${from}`, to: `${to}` }],
-      restarts: ["etcd"],
+      restarts: ["etcd", "kube-apiserver"],
       // etcd takes no writes as it is, so there is no quorum for them to keep. The reads that are left go on elsewhere.
       disrupts: ["api"],
       urgent: true,

@@ -35,7 +35,7 @@ const updateKubelet = onHost<KubeletUpdate>("update-kubelet", async (host, updat
   const api = await context.controlPlane.api();
   const restart = (manifests: string): Promise<void> =>
     withStaticPods
-      ? replaceStaticPods(host, components, manifests, timeout, { meanwhile: () => restartKubelet(host, timeout) })
+      ? replaceStaticPods(host, components, manifests, timeout, () => restartKubelet(host, timeout))
       : restartKubelet(host, timeout);
   const obstacle = ({ version, notReady }: NodeSummary): string | undefined => {
     if (version !== wanted.version) return `its kubelet still reports ${version}`;

@@ -17,7 +17,7 @@ export async function keepCredentials(lab, node, worker) {
 }
 
 export const accepted = { api: "200", kubelet: "200", frontProxy: "200", etcd: "200" };
-export const refused = { api: "401", kubelet: "401", frontProxy: "403", etcd: "000" };
+export const refused = { api: "401", kubelet: "401", frontProxy: "401", etcd: "000" };
 
 /** 403 shows that the token was taken, and only lacks the right. */
 export const statusForToken = (lab, node, token) =>
