@@ -1,8 +1,8 @@
-import { readFile, stat } from "node:fs/promises";
+import { readFile, stat, utimes } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeFiles } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
-import { using } from "../clients/http.ts";
+import { hasStatus, using } from "../clients/http.ts";
 import { httpClientFor } from "../clients/kube/access-client.ts";
 import { apiServerName, KubeClient } from "../clients/kube/client.ts";
 import { messageOf, unlessMissing } from "../errors.ts";
@@ -71,7 +71,11 @@ async function tellEdge(host: Host, link: EdgeLink, addresses: readonly string[]
   const path = nodePaths.edgeToken;
   await using(httpClientFor(accessBy(link, await readFile(path, "utf8"))), async (http) => {
     const client = new KubeClient(http, { seconds: 0, signal });
-    await client.patch(slicePath(link), { endpoints: endpointsOf(addresses) });
+    await client.patch(slicePath(link), { endpoints: endpointsOf(addresses) }).catch(async (error: unknown) => {
+      // The edge cluster's key may have been rotated. `apply` replaces a token that looks this old.
+      if (hasStatus(error, 401)) await utimes(path, 0, 0);
+      throw error;
+    });
     if (Date.now() > (await stat(path)).mtimeMs + tokenRenewalSeconds * 1000)
       await writeFiles(host, [{ path, content: await requestToken(client, link) }]);
   });

@@ -187,3 +187,8 @@ export async function using<T>(client: HttpClient, work: (client: HttpClient) =>
     client.close();
   }
 }
+
+/** For a `catch`, where an object that is not there needs nothing done to it. */
+export function unlessNotFound(error: unknown): undefined {
+  if (!hasStatus(error, 404)) throw error;
+}

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { hasStatus } from "../clients/http.ts";
+import { hasStatus, unlessNotFound } from "../clients/http.ts";
 import type { KubeClient } from "../clients/kube/client.ts";
 import type { KubeObject } from "../clients/kube/objects.ts";
 import { KeeladmError, RefusedError } from "../errors.ts";
@@ -133,9 +133,7 @@ async function bringPodsInStep(
         .patch(`${namespacesPath}/${name}/pods/${pod.name}`, {
           metadata: { annotations: { [annotations.clock]: record } },
         })
-        .catch((error: unknown) => {
-          if (!hasStatus(error, 404)) throw error;
-        });
+        .catch(unlessNotFound);
     await allFinished(behind.map((pod) => limit(update, pod)));
     if (round === 1) await sleep(admissionMs, undefined, { signal });
   }

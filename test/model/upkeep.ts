@@ -43,9 +43,9 @@ const hostStep = (step, change) =>
     mark(host, key, { id, step });
   };
 
-const clusterStep = (step, work = (_) => {}) =>
+const clusterStep = (step, work?) =>
   function* ({ world }, { rotation: { key }, names, id }) {
-    work(world);
+    work?.(world);
     for (const name of names) {
       yield;
       mark(world.host(name), key, { id, step });

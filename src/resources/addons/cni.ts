@@ -79,7 +79,7 @@ export function cniAddon(cluster: Cluster): Addon | undefined {
     ...(chart && { chart, repo: undefined }),
     version: version ?? standard.version,
     values: mergePatch(standard.values, values) as HelmChart["values"],
-    // Its pods may need nodes that have yet to join. That the nodes turn Ready is the credentials.
+    // Its pods may need nodes that have yet to join. It is known to work once the nodes turn Ready.
     wait: false,
   };
   return { name, helm };

@@ -1,4 +1,4 @@
-import { hasStatus } from "../../clients/http.ts";
+import { unlessNotFound } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { groupPath, type KubeObject, type Manifest, type ObjectName } from "../../clients/kube/objects.ts";
 import type { ManagedFields } from "./managed-fields.ts";
@@ -138,7 +138,5 @@ export async function readObjects(api: KubeClient, names: readonly ObjectName[])
 export async function deleteObject(api: KubeClient, { path, metadata }: LiveObject): Promise<void> {
   // Without that policy, a Job leaves its pods behind.
   const body = { propagationPolicy: "Background", preconditions: { uid: metadata.uid } };
-  await api.send({ method: "DELETE", path, body }).catch((error: unknown) => {
-    if (!hasStatus(error, 404)) throw error;
-  });
+  await api.send({ method: "DELETE", path, body }).catch(unlessNotFound);
 }

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import pLimit from "p-limit";
 import { writeFiles, type HostFile } from "../../clients/host/files.ts";
 import { run } from "../../clients/host/run.ts";
-import { hasStatus } from "../../clients/http.ts";
+import { unlessNotFound } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import type { KubeObject } from "../../clients/kube/objects.ts";
 import { inCluster, onHost } from "../../engine/change.ts";
@@ -76,10 +76,7 @@ export async function rewriteSecrets(api: KubeClient): Promise<void> {
     ({ metadata }: KubeObject) => `/api/v1/namespaces/${metadata.namespace}/secrets/${metadata.name}`,
   );
   const limit = pLimit(3);
-  const rewrite = (path: string): Promise<void> =>
-    api.patch(path, {}).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
+  const rewrite = (path: string): Promise<void> => api.patch(path, {}).catch(unlessNotFound);
   await allFinished(items.map((path) => limit(rewrite, path)));
 }
 

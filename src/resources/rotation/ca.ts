@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { writeFiles } from "../../clients/host/files.ts";
 import type { Host } from "../../clients/host/host.ts";
 import { run } from "../../clients/host/run.ts";
-import { hasStatus } from "../../clients/http.ts";
+import { unlessNotFound } from "../../clients/http.ts";
 import { caCertHash, certificatesIn, expiryOf } from "../../clients/kube/certificates.ts";
 import { publishCa } from "../../clients/kube/cluster-info.ts";
 import { systemPath } from "../../clients/kube/objects.ts";
@@ -147,9 +147,7 @@ export const caRotation: Rotation = {
       const api = await context.controlPlane.api();
       await publishCa(api, await readAuthority(context, "ca"));
       // It checks the kubelets' certificates against the CA that it has read at its start.
-      await rollOut(api, "/apis/apps/v1/namespaces/kube-system/deployments/metrics-server").catch((error: unknown) => {
-        if (!hasStatus(error, 404)) throw error;
-      });
+      await rollOut(api, "/apis/apps/v1/namespaces/kube-system/deployments/metrics-server").catch(unlessNotFound);
     },
   },
 

@@ -1,8 +1,9 @@
 import { createPrivateKey } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasStatus } from "../../clients/http.ts";
+import { unlessNotFound } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import type { KubeObject } from "../../clients/kube/objects.ts";
+import { rollOut } from "../../clients/kube/roll-out.ts";
 import { onHost } from "../../engine/change.ts";
 import { mergeDiffs } from "../../engine/resource.ts";
 import { isMember, reachedNodes } from "../../state/cluster-state.ts";
@@ -72,9 +73,7 @@ export const serviceAccountRotation: Rotation = {
       for (const { namespace, name } of await listTokenSecrets(api))
         await api
           .patch(`/api/v1/namespaces/${namespace}/secrets/${name}`, { data: { token: null } })
-          .catch((error: unknown) => {
-            if (!hasStatus(error, 404)) throw error;
-          });
+          .catch(unlessNotFound);
     },
   },
 
@@ -89,11 +88,17 @@ export const serviceAccountRotation: Rotation = {
 
   settle: {
     kind: "end-old-tokens",
-    describe: () => ({
+    describe: ({ cluster }) => ({
       reason: `pods get ${rereadSeconds} s to read their new tokens, and the old are refused from the next step on`,
+      restarts: cluster.network.cni.name === "calico" ? ["calico-node"] : [],
       removes: true,
       destroys: ["any token from `kubectl create token`"],
     }),
-    run: ({ signal }) => sleep(rereadSeconds * 1000, undefined, { signal }),
+    async run({ controlPlane, signal }) {
+      // It gives its CNI plugin a token of its own, which it renews only after hours.
+      const calico = "/apis/apps/v1/namespaces/calico-system/daemonsets/calico-node";
+      await rollOut(await controlPlane.api(), calico).catch(unlessNotFound);
+      await sleep(rereadSeconds * 1000, undefined, { signal });
+    },
   },
 };

@@ -17,12 +17,12 @@ export async function writeBulk(kubectl, names) {
 }
 
 /** Writes until etcd refuses. With one name, all but the last write is history. */
-export async function fillEtcd(kubectl, nameOf = (_) => "bulk") {
+export async function fillEtcd(kubectl, nameOf?) {
   for (let turn = 0; turn < 300; turn += 5)
     if (
       !(await writeBulk(
         kubectl,
-        Array.from({ length: 5 }, (_, index) => nameOf(turn + index)),
+        Array.from({ length: 5 }, (_, index) => nameOf?.(turn + index) ?? "bulk"),
       ))
     )
       return;

@@ -1,5 +1,5 @@
 import { dirname } from "node:path/posix";
-import { hasStatus } from "../../../clients/http.ts";
+import { hasStatus, unlessNotFound } from "../../../clients/http.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { pathOf } from "../../../clients/kube/objects.ts";
 import { StaleChangeError } from "../../../engine/change.ts";
@@ -66,7 +66,5 @@ async function take(client: KubeClient, { change, object }: Step, { rehearse }: 
   if (change !== "deleted") return;
   // When a deletion has a body, its query is ignored.
   const body = { preconditions: { uid: object.metadata.uid }, dryRun: rehearse ? ["All"] : [] };
-  await client.send({ method: "DELETE", path, body }).catch((error: unknown) => {
-    if (!hasStatus(error, 404)) throw error;
-  });
+  await client.send({ method: "DELETE", path, body }).catch(unlessNotFound);
 }

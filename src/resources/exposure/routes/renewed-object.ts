@@ -1,5 +1,5 @@
 import { dirname } from "node:path/posix";
-import { hasStatus } from "../../../clients/http.ts";
+import { hasStatus, unlessNotFound } from "../../../clients/http.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { pathOf } from "../../../clients/kube/objects.ts";
 import type { RoutingObject } from "./kinds.ts";
@@ -51,9 +51,7 @@ export class RenewedObject {
     clearInterval(this.#timer);
     await this.#renewal;
     [this.#timer, this.#stored, this.#renewal] = [undefined, undefined, undefined];
-    await this.#client.send({ method: "DELETE", path: pathOf(this.#object) }).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
+    await this.#client.send({ method: "DELETE", path: pathOf(this.#object) }).catch(unlessNotFound);
   }
 
   /** A renewal that fails shows as `holds` turning false. One that has lapsed is never taken up again. */
