@@ -48,7 +48,7 @@ test("apply finishes one that was killed. The pod runs on, and the old CAs are r
   expect(await refusals(began)).toEqual([]);
 
   expect(await answers()).toEqual(refused);
-  expect((await kubectl.attempt("get", "nodes")).stderr).toContain("provide credentials");
+  expect((await kubectl.attempt("get", "nodes")).stderr).toContain("You must be logged in");
   kubectl = await kubectlFor(keeladm);
   expect((await keeladm.json("kubeconfig", "list")).kubeconfigs).toHaveLength(1);
   const after = await loadPod();
