@@ -7,12 +7,17 @@ import { sha256, sha256Of, type Streamed } from "../clients/host/files.ts";
 import { KeeladmError, messageOf, RefusedError } from "../errors.ts";
 import { decodeRecord, encodeRecord } from "../stored.ts";
 import { readMember, writeTar } from "../tar.ts";
-import { architectures, type Source } from "./source.ts";
+import { architectures, runtimeParts, type RuntimeReleases, type Source } from "./source.ts";
 
 const partSchema = z.object({
   /** An `image` is one of Kubernetes' own. Every node gets each `extra-image`. */
   kind: z.enum(["file", "os-packages", "image", "extra-image", "chart"]),
   name: z.string(),
+  /** Of a part of the runtime, if that is its project's release. There is a containerd for each `runtime.version`. */
+  version: z
+    .string()
+    .regex(/^\d+\.\d+\.\d+$/)
+    .optional(),
   member: z.string().regex(/^parts\/\w[\w.-]*$/),
   size: z.number().int().nonnegative(),
   sha256: z.string().regex(/^[0-9a-f]{64}$/),
@@ -36,7 +41,7 @@ export interface Bundle extends BundleManifest {
 /** A bundle is a plain tar of these two and `parts/`, so that it can also be checked and used by hand. */
 const [manifestName, checksumsName] = ["manifest.json", "SHA256SUMS"];
 
-export interface Content extends Pick<BundlePart, "kind" | "name"> {
+export interface Content extends Pick<BundlePart, "kind" | "name" | "version"> {
   readonly path: string;
 }
 
@@ -50,12 +55,19 @@ export async function writeBundle(
 ): Promise<Bundle> {
   await mkdir(join(folder, "parts"));
   const parts: BundlePart[] = [];
-  for (const [index, { kind, name, path: source }] of contents.entries()) {
+  for (const [index, { kind, name, version, path: source }] of contents.entries()) {
     signal.throwIfAborted();
     const member = `parts/${index}-${name.replace(/[^\w.-]+/g, "_").slice(0, 80)}`;
     await symlink(source, join(folder, member));
     const { size } = await stat(source);
-    parts.push({ kind, name, member, size, sha256: await sha256Of(createReadStream(source)) });
+    parts.push({
+      kind,
+      name,
+      ...(version && { version }),
+      member,
+      size,
+      sha256: await sha256Of(createReadStream(source)),
+    });
   }
   const manifest = encodeRecord({ ...header, parts });
   const checksums = [{ member: manifestName, sha256: sha256(manifest) }, ...parts];
@@ -108,14 +120,26 @@ export async function verifyBundle(bundle: Bundle, signal: AbortSignal): Promise
   }
 }
 
-export const partOf = ({ parts }: BundleManifest, kind: BundlePart["kind"], name: string): BundlePart | undefined =>
-  parts.find((part) => part.kind === kind && part.name === name);
+/** With no `version`, the first of that name. */
+export const partOf = (
+  { parts }: BundleManifest,
+  kind: BundlePart["kind"],
+  name: string,
+  version?: string,
+): BundlePart | undefined =>
+  parts.find((part) => part.kind === kind && part.name === name && (version === undefined || part.version === version));
 
-export function bundledSource(bundle: Bundle): Source {
+export const releasesIn = (bundle: BundleManifest): RuntimeReleases =>
+  Object.fromEntries(runtimeParts.map((name) => [name, partOf(bundle, "file", name)?.version]));
+
+export function bundledSource(bundle: Bundle, containerd?: string): Source {
   const find = async (kind: BundlePart["kind"], name: string): Promise<Streamed> => {
-    const part = partOf(bundle, kind, name);
+    const version = name === "containerd" ? containerd : undefined;
+    const part = partOf(bundle, kind, name, version);
     if (part) return streamOf(bundle, part);
-    throw new KeeladmError(`the bundle ${bundle.path} does not hold ${name}`, { hint: remakeHint });
+    throw new KeeladmError(`the bundle ${bundle.path} does not hold ${[name, version ?? []].flat().join(" ")}`, {
+      hint: remakeHint,
+    });
   };
   return {
     packagedImages: bundle.packagedImages,

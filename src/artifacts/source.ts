@@ -9,6 +9,8 @@ export const nodePrograms = ["kubeadm", "kubelet", "kubectl"] as const;
 /** runc is one program. The others are `.tar.gz` files, laid out as their projects release them. */
 export const runtimeParts = ["containerd", "runc", "cni-plugins", "node"] as const;
 export type RuntimePart = (typeof runtimeParts)[number];
+/** Of the projects' releases. What is built from packages is of none. */
+export type RuntimeReleases = Readonly<Partial<Record<RuntimePart, string | undefined>>>;
 export type FileName = (typeof nodePrograms)[number] | RuntimePart;
 
 /** One version of Kubernetes, and what it runs on, for one architecture. */

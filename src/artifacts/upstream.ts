@@ -10,12 +10,15 @@ import { downloadChecked, DownloadError, downloadsIn, downloadSmall, type Downlo
 import { pullImage, type PullOptions } from "./registry.ts";
 import type { Architecture, FileName, Origin } from "./source.ts";
 
-const runtimeVersions = { containerd: "2.3.4", runc: "1.4.3", "cni-plugins": "1.9.1", node: "24.16.0" } as const;
+/** What a host gets, and what those that keeladm installed earlier are raised to. */
+export const pinnedReleases = { containerd: "2.3.4", runc: "1.4.3", "cni-plugins": "1.9.1", node: "24.16.0" } as const;
 
 export interface Release {
   readonly version: string;
   readonly architecture: Architecture;
   readonly mirror?: string | undefined;
+  /** In place of the pinned release. */
+  readonly containerd?: string | undefined;
 }
 
 export interface ReleaseFile {
@@ -24,13 +27,14 @@ export interface ReleaseFile {
 }
 
 /** For `etcd`, the release's version is etcd's own. */
-export function releaseFile(name: FileName | "etcd", { version, architecture, mirror }: Release): ReleaseFile {
+export function releaseFile(name: FileName | "etcd", release: Release): ReleaseFile {
+  const { version, architecture, mirror, containerd = pinnedReleases.containerd } = release;
   const at = (folder: string, file: string, checksums = `${file}.sha256`): ReleaseFile => ({
     url: `${mirror ?? "https:/"}/${folder}/${file}`,
     checksumUrl: `${mirror ?? "https:/"}/${folder}/${checksums}`,
   });
   const github = (project: string, tag: string): string => `github.com/${project}/releases/download/v${tag}`;
-  const { containerd, runc, "cni-plugins": cni, node } = runtimeVersions;
+  const { runc, "cni-plugins": cni, node } = pinnedReleases;
   switch (name) {
     case "containerd": {
       // The other build needs a newer glibc than RHEL 9 has.

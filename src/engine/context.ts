@@ -23,6 +23,10 @@ export interface ChangeContext {
 
 /** Which programs and images a host should get. Nothing is fetched until one is found missing. */
 export interface SourceRequest {
+  /** Of Kubernetes. On the way through several minor versions, it is not the file's. */
+  readonly version: string;
+  /** The pool's `runtime.version`. */
+  readonly containerd?: string | undefined;
   readonly architecture: string;
   readonly bundle: Bundle | undefined;
   readonly usesPackages: boolean;

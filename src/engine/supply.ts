@@ -7,7 +7,7 @@ import { proxyEnvironment, readProxy } from "../artifacts/proxy.ts";
 import { readRegistries } from "../artifacts/registry-access.ts";
 import { nodeRecipe, rootImage } from "../artifacts/root-file-system.ts";
 import { streamedFrom, type Architecture, type Origin, type Source } from "../artifacts/source.ts";
-import { upstream } from "../artifacts/upstream.ts";
+import { upstream, type Release } from "../artifacts/upstream.ts";
 import type { Streamed } from "../clients/host/files.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
 import { KeeladmError, RefusedError } from "../errors.ts";
@@ -58,24 +58,41 @@ export class Supply implements ArtifactSupply {
     return bundle;
   });
 
-  async source({ architecture, bundle, usesPackages }: SourceRequest): Promise<Source> {
-    if (bundle) return bundledSource(await this.verified(bundle));
+  async source({ version, containerd, architecture, bundle, usesPackages }: SourceRequest): Promise<Source> {
+    if (bundle) return bundledSource(await this.verified(bundle), containerd);
     if (this.#cluster.artifacts.bundles.length > 0)
-      throw new KeeladmError(`no bundle is for ${this.#cluster.kubernetes.version} on ${architecture}`);
-    return streamedFrom(await (usesPackages ? this.packages() : this.#upstream(architecture as Architecture)));
+      throw new KeeladmError(`no bundle is for ${version} on ${architecture}`);
+    const released = (): Promise<Origin> => this.#upstream(JSON.stringify({ architecture, version, containerd }));
+    if (!usesPackages) return streamedFrom(await released());
+    const packaged = await this.#packages(version);
+    // Debian has one containerd, so a version that the file names is its project's release.
+    const originOf = async (name: string): Promise<Origin> =>
+      containerd && name === "containerd" ? released() : packaged;
+    return streamedFrom({ ...packaged, file: async (name) => (await originOf(name)).file(name) });
   }
 
-  readonly #upstream = memoized((architecture: Architecture): Promise<Origin> => this.upstream(architecture, false));
+  readonly #upstream = memoized((key: string): Promise<Origin> => {
+    const { architecture, ...versions } = JSON.parse(key) as Release;
+    return this.upstream(architecture, false, versions);
+  });
 
   /** With `refresh`, a cached image is asked for again. */
-  async upstream(architecture: Architecture, refresh: boolean): Promise<Origin> {
+  async upstream(
+    architecture: Architecture,
+    refresh: boolean,
+    versions: Partial<Pick<Release, "version" | "containerd">> = {},
+  ): Promise<Origin> {
     const { kubernetes, artifacts } = this.#cluster;
-    const release = { version: kubernetes.version, architecture, mirror: artifacts.mirror };
+    const release = { version: kubernetes.version, architecture, mirror: artifacts.mirror, ...versions };
     return upstream(await this.downloader(), release, { registries: await readRegistries(this.#cluster), refresh });
   }
 
-  readonly packages = memoized<void, Promise<Origin>>(async () =>
-    packagedOrigin(await this.downloader(), await this.#packaged()),
+  packages(): Promise<Origin> {
+    return this.#packages(this.#cluster.kubernetes.version);
+  }
+
+  readonly #packages = memoized(async (version: string): Promise<Origin> =>
+    packagedOrigin(await this.downloader(), await this.#packaged(version)),
   );
 
   async osPackages({ bundle, os, isGuest }: OsPackagesRequest): Promise<Streamed | undefined> {
@@ -88,7 +105,8 @@ export class Supply implements ArtifactSupply {
 
   async hostImage(vm: boolean): Promise<HostImage | GuestImage> {
     if (vm) return guestImage(await this.downloader());
-    if (this.#cluster.artifacts.from === "packages") return (await this.#packaged()).hostImage;
+    if (this.#cluster.artifacts.from === "packages")
+      return (await this.#packaged(this.#cluster.kubernetes.version)).hostImage;
     return rootImage(await this.downloader(), nodeRecipe);
   }
 
@@ -101,8 +119,8 @@ export class Supply implements ArtifactSupply {
     return { machine, home: keeladmHome(), report: this.#report, signal: this.#signal };
   }
 
-  readonly #packaged = memoized<void, Promise<PackagedKubernetes>>(async () => {
+  readonly #packaged = memoized(async (version: string): Promise<PackagedKubernetes> => {
     await requireLocalHostTools();
-    return packagedKubernetes(await this.downloader(), this.#cluster.kubernetes.version);
+    return packagedKubernetes(await this.downloader(), version);
   });
 }

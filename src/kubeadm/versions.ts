@@ -13,6 +13,12 @@ export function minorOf(version: string): number {
   return Number(version.split(".")[1]);
 }
 
+/** For versions of three numbers. Negative if `a` is the older. */
+export const compareVersions = (a: string, b: string): number => a.localeCompare(b, "en", { numeric: true });
+
+/** The `2.3` of 2.3.4. */
+export const lineOf = (version: string): string => version.split(".", 2).join(".");
+
 export function installObstacle(version: string): string | undefined {
   if (minorOf(version) >= oldestMinor) return undefined;
   return `keeladm installs Kubernetes 1.${oldestMinor} and later, not ${version}`;

@@ -4,6 +4,7 @@ import { writeBundle, type Content } from "../artifacts/bundle-file.ts";
 import { parseImageName } from "../artifacts/image-name.ts";
 import { bundledSystems, ownOperatingSystem, writePackageRepository } from "../artifacts/os-packages.ts";
 import { nodePrograms, ownArchitecture, runtimeParts, type Architecture, type Origin } from "../artifacts/source.ts";
+import { pinnedReleases } from "../artifacts/upstream.ts";
 import { inTemporaryFolder, thisMachine } from "../clients/host/this-machine.ts";
 import type { RunOptions } from "../engine/events.ts";
 import { Supply } from "../engine/supply.ts";
@@ -43,6 +44,8 @@ export interface BundleResult {
   readonly parts: readonly {
     readonly kind: string;
     readonly name: string;
+    /** Of containerd, runc, the CNI plugins and Node, unless they are built from packages. */
+    readonly version?: string | undefined;
     readonly size: number;
     readonly sha256: string;
   }[];
@@ -73,8 +76,18 @@ export async function bundle(cluster: Cluster, path: string, options: BundleOpti
       folder,
     );
     const contents = [...addons.charts];
-    for (const name of [...nodePrograms, ...runtimeParts])
-      contents.push({ kind: "file", name, path: await origin.file(name) });
+    for (const name of nodePrograms) contents.push({ kind: "file", name, path: await origin.file(name) });
+    const named = new Set(cluster.pools.map(({ runtime }) => runtime.version));
+    // The usual containerd comes first, since a pool that names none takes the first.
+    for (const name of runtimeParts.filter((part) => part !== "containerd" || named.has(undefined))) {
+      const version = from === "packages" ? undefined : pinnedReleases[name];
+      contents.push({ kind: "file", name, version, path: await origin.file(name) });
+    }
+    for (const version of named) {
+      if (!version || contents.some((each) => each.name === "containerd" && each.version === version)) continue;
+      const release = await supply.upstream(architecture, false, { containerd: version });
+      contents.push({ kind: "file", name: "containerd", version, path: await release.file("containerd") });
+    }
 
     const runnable = architecture === ownArchitecture ? origin : await supply.upstream(ownArchitecture, false);
     for (const name of await ownImages(runnable, configuration, signal)) {

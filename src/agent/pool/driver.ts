@@ -44,7 +44,7 @@ export function driverInPlace(run: PoolRun, document: PoolDocument, api: KubeCli
       withLocalPort: outOfReach,
     },
     supply: {
-      source: () => sourceOf(run, document),
+      source: ({ containerd }) => sourceOf(run, document, containerd),
       osPackages: async () => undefined,
       verified: outOfReach,
       environment: async () => proxyEnvironment(document.proxy),
@@ -118,7 +118,11 @@ async function stateOf(
   };
 }
 
-async function sourceOf({ host, signal, log }: PoolRun, document: PoolDocument): Promise<Source> {
+async function sourceOf(
+  { host, signal, log }: PoolRun,
+  document: PoolDocument,
+  containerd: string | undefined,
+): Promise<Source> {
   const { version, mirror, proxy, packagedImages } = document;
   const registries = document.registries.map(({ ca: pem, ...access }, index) => ({
     ...access,
@@ -136,7 +140,7 @@ async function sourceOf({ host, signal, log }: PoolRun, document: PoolDocument):
   };
   const origin = upstream(
     downloader,
-    { version, architecture: ownArchitecture, mirror },
+    { version, architecture: ownArchitecture, mirror, containerd },
     { registries, refresh: false },
   );
   return streamedFrom({ ...origin, packagedImages });

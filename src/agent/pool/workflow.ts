@@ -1,9 +1,11 @@
 import { readFile } from "node:fs/promises";
 import { writeFiles, type HostFile } from "../../clients/host/files.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
+import { nodePath } from "../../clients/kube/objects.ts";
 import { onHost } from "../../engine/change.ts";
 import { reconcile } from "../../engine/reconcile.ts";
 import { check, type Resource, type Resources } from "../../engine/resource.ts";
+import { messageOf } from "../../errors.ts";
 import { nodeLocalEndpoint } from "../../kubeadm/paths.ts";
 import { poolLabel } from "../../node/agent-report.ts";
 import { joinArguments, joinFiles, runToJoin } from "../../node/join.ts";
@@ -23,8 +25,10 @@ import { encodePoolDocument, type PoolDocument } from "../../resources/self-join
 import { services, type DesiredServices } from "../../resources/services/resource.ts";
 import { stoppedServices } from "../../resources/services/stopped.ts";
 import { software, stagedVersions } from "../../resources/software/resource.ts";
+import { earlyRuntimeUpgrades, runtimeUpgrades } from "../../resources/software/runtime-parts/resource.ts";
+import { ownershipOf } from "../../resources/software/runtime-parts/self-joined.ts";
 import { runtimeSettings } from "../../resources/software/runtime-settings.ts";
-import { mustJoin } from "../../state/cluster-state.ts";
+import { mustJoin, reachedNodes, type ClusterState } from "../../state/cluster-state.ts";
 import { registrationOf, wantedRecord } from "../../state/node-settings.ts";
 import { encodeRecord } from "../../stored.ts";
 import type { PoolRun } from "./context.ts";
@@ -36,7 +40,7 @@ const checks = [check("machine", identityProblems), preflightChecks];
 /** These restart the kubelet or containerd, which only `apply` may decide: it asks, drains, and goes within `maxUnavailable`. */
 const [repairs, updates] = [
   [runtimeSettings, kubeletSettings],
-  [stagedVersions, kubelets],
+  [...runtimeUpgrades, stagedVersions, kubelets],
 ];
 
 // `apply` has asked before it rolled the document out.
@@ -55,6 +59,7 @@ export async function joinWith(run: PoolRun, document: PoolDocument, token: stri
     earlierCertificate,
     brokenNodes,
     software(),
+    earlyRuntimeUpgrades,
     poolFiles(desired.contents, "new"),
     operatingSystems,
     services(desired),
@@ -76,6 +81,7 @@ export async function keepTo(
   const resources = [
     ...checks,
     software(),
+    earlyRuntimeUpgrades,
     operatingSystems,
     // The agents come before the pool's files, so that a unit of the user's which fails cannot keep them from being updated.
     services(desired),
@@ -86,7 +92,17 @@ export async function keepTo(
     ...inRollout(updates),
     baselines,
   ];
-  await reconcile(driverInPlace(run, document, api), { resources }, { confirm });
+  let last: ClusterState | undefined;
+  await reconcile(
+    driverInPlace(run, document, api),
+    { resources },
+    { confirm, review: (_, state) => void (last = state) },
+  );
+  // With the API away, the node still keeps to what it has.
+  for (const node of last ? reachedNodes(last) : [])
+    await api
+      .patch(nodePath(node.name), { metadata: { annotations: ownershipOf(node) } })
+      .catch((error: unknown) => run.log(messageOf(error)));
 }
 
 /** What a rollout would do to this node, in words. Empty if nothing. */

@@ -38,7 +38,9 @@ export async function bundle(flags: BundleFlags): Promise<void> {
   };
   const result = await interactively(flags, (options) => writeBundle(cluster, flags.out, { ...options, ...choices }));
   const { path, kubernetesVersion, architecture, bytes, parts } = result;
-  const listing = table(parts.map(({ kind, name, size }) => [kind, name, mebibytes(size)]));
+  const listing = table(
+    parts.map(({ kind, name, version, size }) => [kind, version ? `${name} ${version}` : name, mebibytes(size)]),
+  );
   printResult(
     flags.output,
     result,

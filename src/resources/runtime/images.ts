@@ -41,6 +41,14 @@ export async function tagImage(host: Host, name: string, other: string): Promise
   await run(host, ["ctr", "--namespace", "k8s.io", "images", "tag", "--force", name, other]);
 }
 
+/** Each version of containerd has a pause image of its own, where its file names none. Returns the name of that. */
+export async function keepSandboxImage(host: Host): Promise<string | undefined> {
+  const [present, sandbox] = await Promise.all([run(host, script(presentScript)).then(lines), sandboxImageOf(host)]);
+  const pause = present.findLast(isPause);
+  if (sandbox && pause && !present.includes(sandbox)) await tagImage(host, pause, sandbox);
+  return sandbox;
+}
+
 export interface ImageNeeds {
   readonly role: Role;
   readonly configuration: ClusterConfiguration;

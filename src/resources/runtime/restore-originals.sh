@@ -1,6 +1,6 @@
 #!/bin/bash
 # Defines restore_originals
-# It gives a host that has left its cluster its own containerd settings and kubelet back, and is safe to run twice.
+# It gives a host that has left its cluster its own containerd and kubelet back, and is safe to run twice.
 : "${containerd_unit_path:?}" "${containerd_unit_sha256:?}" "${originals_dir:?}" "${kept_dir:?}" "${absent_dir:?}"
 : "${kubelet_found:?}" "${kubelet_enabled:?}" "${kubelet_started:?}"
 
@@ -13,7 +13,12 @@ restore_originals() {
     [[ ! -e $kubelet_found ]] || systemctl disable --quiet --now kubelet.service || true
     put_back '*'
     systemctl daemon-reload
-    if [[ -e $kept_dir/etc/containerd || -e $absent_dir/etc/containerd ]]; then systemctl try-restart containerd.service || true; fi
+    for changed in {"$kept_dir","$absent_dir"}/{etc/containerd,opt/keeladm/installed}; do
+      if [[ -e $changed ]]; then
+        systemctl try-restart containerd.service || true
+        break
+      fi
+    done
     [[ ! -e $kubelet_enabled ]] || systemctl enable --quiet kubelet.service || true
     [[ ! -e $kubelet_started ]] || systemctl start --no-block kubelet.service || true
     rm -rf "$originals_dir"

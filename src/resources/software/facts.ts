@@ -1,4 +1,3 @@
-import { usualCniFolder } from "../../artifacts/runtime-files.ts";
 import { nodePrograms } from "../../artifacts/source.ts";
 import { lines } from "../../clients/host/run.ts";
 import { nodePaths } from "../../node/paths.ts";
@@ -8,8 +7,10 @@ import { containerdUndo, printContainerdConfig, runtimeRecordPath } from "../run
 import { parseContainerdSettings, type ContainerdSettings } from "../runtime/containerd-settings.ts";
 import { decodeWritten, type WrittenSetting } from "../runtime/own-settings.ts";
 import { kubeletFilePatterns, parseKubeletUnit, type KubeletUnit } from "./kubelet-unit.ts";
+import { parsePartFacts, partCommands, type PartFacts } from "./runtime-parts/facts.ts";
+import { knownCniFolders } from "./runtime-parts/places.ts";
 
-export interface RuntimeFacts {
+export interface RuntimeFacts extends PartFacts {
   readonly stagedVersions: readonly string[];
   readonly loadedImages: readonly string[];
   /** Of containerd and the kubelet, the units that are installed. */
@@ -33,9 +34,6 @@ declare module "../../node/facts.ts" {
   interface Facts extends RuntimeFacts {}
 }
 
-/** Where the CNI plugins' own release and the distributions put them. */
-export const knownCniFolders: readonly string[] = [usualCniFolder, "/usr/lib/cni", "/usr/libexec/cni"];
-
 const commands = {
   staged: printListing(nodePaths.versions),
   loadedImages: printListing(nodePaths.loadedImages),
@@ -49,6 +47,7 @@ const commands = {
   cgroupV1: "[[ -e /sys/fs/cgroup/cgroup.controllers ]] || echo yes",
   kubeletFiles: printFiles(kubeletFilePatterns),
   packagedPrograms: `for name in ${nodePrograms.join(" ")}; do hash $name && [[ \${BASH_CMDS[$name]} != /usr/local/* ]] && echo $name; done`,
+  ...partCommands,
 };
 
 function parse(text: Sections<typeof commands>, label: string): RuntimeFacts {
@@ -66,6 +65,7 @@ function parse(text: Sections<typeof commands>, label: string): RuntimeFacts {
     cgroupV1: text("cgroupV1") !== "",
     kubeletUnit: parseKubeletUnit(parseFiles(text("kubeletFiles"))),
     packagedPrograms: lines(text("packagedPrograms")),
+    ...parsePartFacts(text, label),
   };
 }
 

@@ -14,8 +14,11 @@ import { amendContainerdConfig, type DesiredContainerd } from "../runtime/contai
 import { reconfigureContainerd } from "../runtime/containerd.ts";
 import { isPause, listImages } from "../runtime/images.ts";
 import type { SoftwareNeeds } from "./needs.ts";
-import { installPackages, installRuntimePart } from "./packages.ts";
+import { installPackages } from "./packages.ts";
 import { installPrograms, stageVersion, unstageVersion } from "./programs.ts";
+import { installPart } from "./runtime-parts/install.ts";
+import { folderOf } from "./runtime-parts/places.ts";
+import type { RuntimeSupply } from "./runtime-parts/wanted.ts";
 import { imageNeedsOf, type ImageRequest } from "./supply.ts";
 import { takeOverKubelet } from "./take-over-kubelet.ts";
 
@@ -27,6 +30,7 @@ export interface Installation {
   readonly family: OsFamily | undefined;
   readonly cniFolder: string;
   readonly containerd: { readonly desired: DesiredContainerd; readonly version: string | undefined };
+  readonly runtime: RuntimeSupply;
   readonly images: ImageRequest;
   readonly packages: OsPackagesRequest;
 }
@@ -41,7 +45,7 @@ export async function prepareAnew(host: Host): Promise<void> {
 
 /** Each part is there or is not, so a run that was killed leaves the next to send only the rest. */
 export async function install(host: Host, installation: Installation, { supply, emit }: ChangeContext): Promise<void> {
-  const { needs, version, family, containerd, images } = installation;
+  const { needs, version, family, containerd, runtime, images } = installation;
   const { source } = imageNeedsOf(images, supply);
   if (needs.programs.length > 0 && family) {
     const [bundled, environment] = [await supply.osPackages(installation.packages), await supply.environment()];
@@ -53,8 +57,14 @@ export async function install(host: Host, installation: Installation, { supply, 
     });
     for (const text of warnings) emit({ type: "warning", text: `${host.label}: ${text}` });
   }
-  for (const part of needs.runtime)
-    await installRuntimePart(host, part, await (await source()).file(part), installation.cniFolder);
+  for (const part of needs.runtime) {
+    const file = await (await supply.source(runtime.source)).file(part);
+    await installPart(
+      host,
+      { part, release: runtime.releases[part], folder: folderOf(part, installation.cniFolder) },
+      file,
+    );
+  }
   if (!installation.isNew) return;
 
   await prepareAnew(host);

@@ -6,8 +6,8 @@ import { holdsKubernetes, type Facts } from "../../node/facts.ts";
 import { unitPath } from "../../node/paths.ts";
 import type { Cni, Kubelet } from "../../spec/cluster.ts";
 import { containerdChanges, type DesiredContainerd } from "../runtime/containerd-changes.ts";
-import { knownCniFolders } from "./facts.ts";
 import { extraArgsPaths, unitTakeoverFiles } from "./kubelet-unit.ts";
+import { knownCniFolders } from "./runtime-parts/places.ts";
 import type { KubeletTakeover } from "./take-over-kubelet.ts";
 
 const oldestNode = 20;

@@ -34,7 +34,7 @@ export function* runtimeObstacles(
   if (isNewVersion && oldest)
     yield {
       message: `its containerd is ${containerd}, and Kubernetes ${version} needs ${oldest} or later`,
-      hint: "Upgrade its containerd. On a host that has not joined you can remove it, and keeladm installs its own.",
+      hint: "Name a later one in runtime.version, or upgrade its package.",
     };
   // kubeadm's own file is rewritten without the flags that have been removed.
   const files = Object.entries(facts.kubeletUnit.flags).filter(([path]) => path !== kubeadmPaths.kubeletFlags);

@@ -1,6 +1,5 @@
 import type { OsFamily } from "../../artifacts/os-packages.ts";
-import type { RuntimePart } from "../../artifacts/source.ts";
-import { upload, type Streamed } from "../../clients/host/files.ts";
+import type { Streamed } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { attempt, lastLines, run } from "../../clients/host/run.ts";
@@ -10,8 +9,6 @@ import { nodePaths } from "../../node/paths.ts";
 import { debianInstallFunction, updateFailed } from "../os/debian.ts";
 import rhelInstallFunction from "../os/install-with-dnf.sh";
 import installText from "./install-packages.sh";
-import unpackNodeText from "./unpack-node.sh";
-import unpackProgramsScript from "./unpack-programs.sh";
 
 /** Where apt's own unprivileged user can read it. */
 const repository = "/var/cache/keeladm-packages";
@@ -51,21 +48,4 @@ export async function installPackages(
     throw new KeeladmError([`cannot install ${packages.join(", ")}`, ...lastLines(stdout, 10)].join("\n"));
   const [, said] = stdout.split(updateFailed);
   return said === undefined ? [] : [[updateFailed, ...lastLines(said, 4)].join("\n")];
-}
-
-const unpackNodeScript = shell(unpackNodeText, { node_dir: nodePaths.nodeRuntime });
-
-export async function installRuntimePart(
-  host: Host,
-  part: RuntimePart,
-  file: Streamed,
-  cniFolder: string,
-): Promise<void> {
-  if (part === "runc") return upload(host, file, "/usr/local/sbin/runc", 0o755);
-  const argv = {
-    containerd: script(unpackProgramsScript, "/usr/local/bin", "1", "containerd"),
-    "cni-plugins": script(unpackProgramsScript, cniFolder, "0", "bridge"),
-    node: script(unpackNodeScript),
-  }[part];
-  await run(host, exclusively(argv), { input: file.open() });
 }

@@ -15,6 +15,7 @@ import { install, type Installation } from "./install.ts";
 import { cniFolderOf, desiredContainerdOf, describeNeeds, restartsForeignContainerd, softwareNeeds } from "./needs.ts";
 import { droppedKubeletFlags } from "./obstacles.ts";
 import { stageVersion } from "./programs.ts";
+import { runtimeSupplyOf } from "./runtime-parts/wanted.ts";
 import { expectedSettingsOf, firstSettingsOf } from "./runtime-settings.ts";
 import {
   bundleFor,
@@ -54,6 +55,7 @@ function installationOf(node: ReachedNode, state: ClusterState): Change[] {
     family: facts.os.family,
     cniFolder: cniFolderOf(facts, desired),
     containerd: { desired: desiredContainerdOf(facts, desired), version: facts.containerdVersion },
+    runtime: runtimeSupplyOf(node, state),
     images,
     packages: { bundle: images.source.bundle, os: facts.os.name, isGuest: node.pool.local?.vm === true },
   };

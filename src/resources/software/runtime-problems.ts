@@ -1,13 +1,21 @@
 import { unsupportedIn } from "../../kubeadm/unsupported.ts";
 import { containerdFit } from "../../kubeadm/versions.ts";
+import type { Facts } from "../../node/facts.ts";
 import { containerdChanges } from "../runtime/containerd-changes.ts";
 import { desiredContainerdOf, isPoolsContainerd } from "./needs.ts";
 import { runtimeObstacles } from "./obstacles.ts";
+import { comingContainerdOf, containerdObstacles } from "./runtime-parts/wanted.ts";
 import { settingObstacles } from "./runtime-settings.ts";
-import { hasJoined, reachedNodes, type ClusterState } from "../../state/cluster-state.ts";
+import { hasJoined, reachedNodes, type ClusterState, type ReachedNode } from "../../state/cluster-state.ts";
 import { whereIs } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
 import { desiredSoftwareOf } from "./supply.ts";
+
+/** containerd is upgraded before Kubernetes is, so it is the new one that must suit. */
+function withComingContainerd(node: ReachedNode, state: ClusterState): Facts {
+  const coming = comingContainerdOf(node, state);
+  return coming ? { ...node.facts, containerdVersion: coming, oldContainerdVersion: undefined } : node.facts;
+}
 
 /** Why the file's version of Kubernetes would not run: for its settings, or for a host's cgroups, containerd or kubelet. */
 export function runtimeProblems(state: ClusterState): Problem[] {
@@ -15,8 +23,9 @@ export function runtimeProblems(state: ClusterState): Problem[] {
     ...unsupportedIn(state.cluster, state.configuration).map((message) => ({ message })),
     ...reachedNodes(state).flatMap((node) =>
       [
-        ...runtimeObstacles(node.facts, desiredSoftwareOf(node, state), node.record?.kubelet),
+        ...runtimeObstacles(withComingContainerd(node, state), desiredSoftwareOf(node, state), node.record?.kubelet),
         ...settingObstacles(node, state),
+        ...containerdObstacles(node, state),
       ].map((obstacle) => ({
         ...whereIs(node),
         ...obstacle,
@@ -27,7 +36,7 @@ export function runtimeProblems(state: ClusterState): Problem[] {
 
 export function runtimeWarnings(state: ClusterState): string[] {
   const { version } = state.cluster.kubernetes;
-  const nodes = reachedNodes(state);
+  const nodes = reachedNodes(state).filter((node) => !comingContainerdOf(node, state));
   const unsupported = nodes.filter(({ facts }) => containerdFit(version, facts.containerdVersion).unsupported);
   const misconfigured = nodes.flatMap((node) => {
     const { facts } = node;

@@ -22,6 +22,7 @@ import { settingDifferences } from "../runtime/own-settings.ts";
 import { firstContainerdConfig, prepareAnew } from "./install.ts";
 import { desiredContainerdOf, isEmpty, isPoolsContainerd } from "./needs.ts";
 import type { Obstacle } from "./obstacles.ts";
+import { comingContainerdOf } from "./runtime-parts/wanted.ts";
 import { desiredSoftwareOf } from "./supply.ts";
 
 interface RuntimeChange extends Omit<Reconfiguration, "first"> {
@@ -67,7 +68,7 @@ export const runtimeSettings: Resource = {
   name: "runtime",
   diff: (state) => ({
     changes: reachedNodes(state).flatMap((node) => {
-      if (hasJoined(node)) return changeOfJoined(node, state);
+      if (hasJoined(node)) return changeOfJoined(node, state, comingContainerdOf(node, state) ? "repairs" : "all");
       // This only shows it in the plan. Once the files are there, it is one of `firstSettingsOf`.
       return lacksPoolFiles(node) ? changeOfNew(node, state) : [];
     }),
@@ -76,7 +77,13 @@ export const runtimeSettings: Resource = {
 
 /** A new node gets them before its images, since they may say where those go. */
 export const firstSettingsOf = (node: ReachedNode, state: ClusterState): Change[] =>
-  lacksPoolFiles(node) ? [] : changeOfNew(node, state);
+  lacksPoolFiles(node) || comingContainerdOf(node, state) ? [] : changeOfNew(node, state);
+
+/** They wait for another containerd, since only that may know them. */
+export function settingsAfterUpgradeOf(node: ReachedNode, state: ClusterState): Change[] {
+  if (!hasJoined(node)) return lacksPoolFiles(node) ? [] : changeOfNew(node, state);
+  return settingsDue(node).length > 0 ? changeOfJoined(node, state, "all") : [];
+}
 
 export const expectedSettingsOf = (node: ListedNode): Change[] =>
   hasSettings(node) ? [configureRuntime.expected(node)] : [];
@@ -90,7 +97,12 @@ function changeOfNew(node: ReachedNode, state: ClusterState): Change[] {
   return [
     configureRuntime(
       node,
-      { desired: desiredContainerdOf(facts, software), version: facts.containerdVersion, losesImages, ...pool.runtime },
+      {
+        desired: desiredContainerdOf(facts, software),
+        version: facts.containerdVersion,
+        losesImages,
+        configuration: pool.runtime.configuration,
+      },
       { reason: byTheFile, values, restarts: mayServeOthers ? ["containerd"] : [] },
     ),
   ];
@@ -109,10 +121,10 @@ function desiredOfJoined(node: ReachedNode, state: ClusterState): DesiredContain
   return containerd && keepsDriver ? { ...desired, cgroupDriver: containerd.cgroupDriver } : desired;
 }
 
-function changeOfJoined(node: ReachedNode, state: ClusterState): Change[] {
+function changeOfJoined(node: ReachedNode, state: ClusterState, scope: "all" | "repairs"): Change[] {
   const { containerd, containerdRestartDue, containerdVersion: version } = node.facts;
   if (containerd?.damage || isPoolsContainerd(node.facts, desiredSoftwareOf(node, state))) return [];
-  const [desired, settings] = [desiredOfJoined(node, state), settingsDue(node)];
+  const [desired, settings] = [desiredOfJoined(node, state), scope === "all" ? settingsDue(node) : []];
   if (isAdopted(node) && (!containerd || (settings.length === 0 && !containerdRestartDue))) return [];
 
   const { servesKubernetes = true, cgroupDriver = desired.cgroupDriver } = containerd ?? {};
@@ -134,7 +146,7 @@ function changeOfJoined(node: ReachedNode, state: ClusterState): Change[] {
         version,
         images: containerd ? undefined : state.configuration,
         awaitsComponents,
-        ...node.pool.runtime,
+        configuration: scope === "all" ? node.pool.runtime.configuration : undefined,
       },
       {
         reason: containerd ? reason : `it has lost ${containerdConfigPath}`,

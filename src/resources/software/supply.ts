@@ -27,14 +27,19 @@ export const desiredSoftwareOf = (node: ReachedNode, state: ClusterState): Desir
 });
 
 /** Of the bundles for the file's version and the host's architecture, one with its packages if there is any. */
-export function bundleFor(state: ClusterState, { architecture, os }: Facts): Bundle | undefined {
+export function bundleFor(
+  state: ClusterState,
+  { architecture, os }: Facts,
+  version: string = state.cluster.kubernetes.version,
+): Bundle | undefined {
   const fitting = readableBundles(state).filter(
-    (bundle) => bundle.kubernetesVersion === state.cluster.kubernetes.version && bundle.architecture === architecture,
+    (bundle) => bundle.kubernetesVersion === version && bundle.architecture === architecture,
   );
   return fitting.find((bundle) => partOf(bundle, "os-packages", os.name)) ?? fitting[0];
 }
 
 export const sourceRequestOf = (state: ClusterState, facts: Facts): SourceRequest => ({
+  version: state.cluster.kubernetes.version,
   architecture: facts.architecture,
   bundle: bundleFor(state, facts),
   usesPackages: usesPackages(state),

@@ -1,0 +1,32 @@
+import { upload, type Streamed } from "../../../clients/host/files.ts";
+import { script, type Host } from "../../../clients/host/host.ts";
+import { exclusively } from "../../../clients/host/lock.ts";
+import { run } from "../../../clients/host/run.ts";
+import { shell } from "../../../clients/host/shell.ts";
+import type { InstalledPart } from "./facts.ts";
+import { mainPrograms, receiptsFolder } from "./places.ts";
+import unpackNodeScript from "./unpack-node.sh";
+import unpackProgramsScript from "./unpack-programs.sh";
+import receiptText from "./write-receipt.sh";
+
+const receiptScript = shell(receiptText, { receipts_dir: receiptsFolder });
+
+/** Puts a part on a host that lacks it, or with a `root` below that folder. */
+export async function installPart(
+  host: Host,
+  { part, folder, release = "" }: InstalledPart,
+  file: Streamed,
+  root = "",
+): Promise<void> {
+  const [into, program] = [`${root}${folder}`, mainPrograms[part]];
+  if (part === "runc") await upload(host, file, `${into}/${program}`, 0o755);
+  else {
+    const strippedComponents = part === "containerd" ? "1" : "0";
+    const argv =
+      part === "node"
+        ? script(unpackNodeScript, into)
+        : script(unpackProgramsScript, into, strippedComponents, program);
+    await run(host, exclusively(argv), { input: file.open() });
+  }
+  await run(host, script(receiptScript, root, part, `${into}/${program}`, release));
+}
