@@ -13,6 +13,16 @@ export function minorOf(version: string): number {
   return Number(version.split(".")[1]);
 }
 
+/** The newest patch releases that keeladm knows of: the project's own, and conda-forge's. */
+const knownPatches: Readonly<Record<"released" | "packaged", Readonly<Record<number, number>>>> = {
+  released: { 33: 13, 34: 11, 35: 8, 36: 4 },
+  packaged: { 33: 4, 34: 3 },
+};
+
+/** The release of a minor version that an upgrade passes through. No server is asked, so a plan says the same wherever it is made. */
+export const patchOnTheWay = (minor: number, packaged: boolean): string =>
+  `1.${minor}.${knownPatches[packaged ? "packaged" : "released"][minor] ?? 0}`;
+
 /** For versions of three numbers. Negative if `a` is the older. */
 export const compareVersions = (a: string, b: string): number => a.localeCompare(b, "en", { numeric: true });
 

@@ -1,7 +1,7 @@
-import { reconcile } from "../engine/reconcile.ts";
 import { decodeSavedPlan, holdTo, type SavedPlan } from "../engine/saved-plan.ts";
 import { RefusedError, UsageError } from "../errors.ts";
 import { clusterWorkflow } from "../resources/cluster.ts";
+import { reconcileInSteps } from "../resources/upgrade/in-steps.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { limits } from "../spec/limits.ts";
 import { readAtMost } from "../spec/read-input.ts";
@@ -24,7 +24,7 @@ export async function apply(cluster: Cluster, options: ApplyOptions = {}): Promi
       confirm: options.confirm ?? ((): boolean => true),
       review: holdTo(saved, await inputsOf(cluster, desired, session)),
     };
-    return finish(await reconcile(driver, clusterWorkflow(desired), { ...options, ...held }), driver, options);
+    return finish(await reconcileInSteps(driver, clusterWorkflow(desired), { ...options, ...held }), driver, options);
   });
 }
 

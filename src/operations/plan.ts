@@ -1,10 +1,11 @@
 import writeFileAtomic from "write-file-atomic";
 import type { RunOptions } from "../engine/events.ts";
 import type { Plan } from "../engine/plan.ts";
-import { reconcile, type ReconcileOptions } from "../engine/reconcile.ts";
+import type { ReconcileOptions } from "../engine/reconcile.ts";
 import { savedPlanOf } from "../engine/saved-plan.ts";
 import { messageOf, UsageError } from "../errors.ts";
 import { clusterWorkflow } from "../resources/cluster.ts";
+import { reconcileInSteps } from "../resources/upgrade/in-steps.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { encodeRecord } from "../stored.ts";
 import { inCheckedSession, inputsOf } from "./desired-state.ts";
@@ -30,6 +31,6 @@ export function plan(cluster: Cluster, options: PlanOptions = {}): Promise<Plan>
         throw new UsageError(`cannot write the plan: ${messageOf(cause)}`, { cause });
       });
     };
-    return finish(await reconcile(driver, clusterWorkflow(desired), { ...dryRun, review }), driver, dryRun);
+    return finish(await reconcileInSteps(driver, clusterWorkflow(desired), { ...dryRun, review }), driver, dryRun);
   });
 }

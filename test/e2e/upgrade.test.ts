@@ -24,14 +24,6 @@ beforeAll(async () => {
 
 afterAll(() => lab.close());
 
-test("skipping a minor version is refused, with the path to take", async () => {
-  write("1.35.0");
-  expect(await keeladm.attempt("apply", "--yes")).toMatchObject({
-    status: 4,
-    stderr: expect.stringContaining(`${previousVersion} → 1.34.x → 1.35.0`),
-  });
-});
-
 test("an upgrade loses no request to the API or to a guarded Service", { timeout: 900_000 }, async () => {
   await kubectl.apply(...guardedService("web"), { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "load" } });
   await kubectl.ok("rollout", "status", "deployment/web", "--timeout=240s");

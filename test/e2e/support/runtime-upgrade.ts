@@ -1,4 +1,4 @@
-import { createReadStream, mkdirSync, writeFileSync } from "node:fs";
+import { createReadStream, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ownArchitecture } from "../../../src/artifacts/source.ts";
 import { releaseFile } from "../../../src/artifacts/upstream.ts";
@@ -22,6 +22,8 @@ export async function publishRelease(folder, name, members, containerd?) {
     containerd,
   });
   mkdirSync(dirname(path), { recursive: true });
+  // It may be a link into the cache.
+  rmSync(path, { force: true });
   if (name === "runc") writeFileSync(path, members);
   else await run(thisMachine(), script(packScript, path, ...members));
   writeFileSync(checksumUrl, `${await sha256Of(createReadStream(path))}  ${basename(path)}\n`);
