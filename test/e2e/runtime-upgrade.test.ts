@@ -135,8 +135,7 @@ test("it goes back only when asked, and the pods of the newer shim then start ag
   write({ worker: old });
   await keeladm.ok("apply", "--yes", "--delete-unmanaged-pods");
   expect(await running("w")).toBe(old);
-  await expect.poll(async () => (await stayers().catch(() => [pid, pid]))[1], { timeout: 90_000 }).not.toBe(pid);
-  expect((await stayers())[1]).toMatch(/^\d+$/);
+  await expect.poll(async () => (await stayers())[1], { timeout: 90_000 }).toMatch(new RegExp(`^(?!${pid}$)\\d+$`));
   await keeladm.ok("plan", "--check");
 });
 

@@ -10,8 +10,14 @@ fail() {
   exit 1
 }
 
-# containerd cannot talk to a shim that is newer than itself. It clears up after one that has died, and the kubelet then
-# starts that pod again.
+# Takes SECONDS and a command, and waits at most so long for that to fail.
+wait_while() {
+  local end=$((SECONDS + $1))
+  while ((SECONDS < end)) && "${@:2}" &>/dev/null; do sleep 0.5; done
+}
+
+# containerd cannot talk to a shim that is newer than itself, and would start its containers a second time. So they end
+# first, and the kubelet then starts those pods again.
 installed=$(line_of containerd-shim-runc-v2) shims=()
 for pid in $(pgrep --full '^[^ ]*containerd-shim-runc-v2 -namespace k8s\.io ' || true); do
   # A pod may run a containerd of its own.
@@ -22,10 +28,10 @@ if ((${#shims[@]})); then
   systemctl stop kubelet.service
   parents=$(IFS=, && echo "${shims[*]}")
   pkill -TERM --parent "$parents" || true
-  for ((second = 0; second < 30; second++)); do
-    pgrep --parent "$parents" >/dev/null || break
-    sleep 1
-  done
+  wait_while 30 pgrep --parent "$parents"
+  pkill -KILL --parent "$parents" || true
+  # A shim clears up after its containers, and ends by itself if containerd still runs.
+  wait_while 10 ps --pid "$parents"
   kill -KILL "${shims[@]}" 2>/dev/null || true
 fi
 
