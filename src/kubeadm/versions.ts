@@ -55,7 +55,7 @@ export function upgradeObstacle(from: string, to: string): string | undefined {
     return `Kubernetes cannot go down from ${from} to ${to}; to go back, restore a backup that was taken on 1.${minorOf(to)}`;
   if (steps <= 1) return undefined;
   const between = Array.from({ length: steps - 1 }, (_, index) => `1.${minorOf(from) + index + 1}.x`);
-  return `an upgrade cannot skip a minor version; apply each in turn: ${[from, ...between, to].join(" → ")}`;
+  return `an upgrade cannot skip a minor version, and only \`keeladm apply\` takes each in turn: ${[from, ...between, to].join(" → ")}`;
 }
 
 /** What to tell a user who installs a version that keeladm has not been run with. */

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { bundledSource, openBundle, verifyBundle, writeBundle } from "../../src/artifacts/bundle-file.ts";
+import { bundledSource, openBundle, releasesIn, verifyBundle, writeBundle } from "../../src/artifacts/bundle-file.ts";
 import { parseOsRelease } from "../../src/artifacts/os-packages.ts";
 import { inFreshFolder } from "../cli/program.ts";
 import { temporaryFolder } from "./server.ts";
@@ -33,6 +33,26 @@ test("a bundle gives back its parts, and can be checked by hand", async () => {
     cwd: temporaryFolder(),
   });
   expect(String(byHand).match(/: OK/g)).toHaveLength(3);
+});
+
+test("a bundle holds a containerd for each version that is named, and the first serves where none is", async () => {
+  const folder = temporaryFolder();
+  const contents = ["2.3.4", "1.7.24"].map((version) => ({
+    kind: "file",
+    name: "containerd",
+    version,
+    path: join(folder, version),
+  }));
+  for (const { path, version } of contents) writeFileSync(path, `containerd ${version}`);
+  const { path } = await writeBundle(join(folder, "bundle"), temporaryFolder(), header, contents, signal);
+  const bundle = await openBundle(path, signal);
+  const read = async (version?) => text((await bundledSource(bundle, version).file("containerd")).open());
+  expect([releasesIn(bundle).containerd, await read(), await read("1.7.24")]).toEqual([
+    "2.3.4",
+    "containerd 2.3.4",
+    "containerd 1.7.24",
+  ]);
+  await expect(read("2.2.7")).rejects.toThrow("does not hold containerd 2.2.7");
 });
 
 test("a bundle that GNU tar packed, as in the first release, is read", async () => {

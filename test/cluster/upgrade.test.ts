@@ -33,7 +33,7 @@ test("workers go a fifth at a time", async () => {
 });
 
 test.each([
-  ["1.35.0", "apply each in turn: 1.33.4 → 1.34.x → 1.35.0"],
+  ["1.35.0", "only `keeladm apply` takes each in turn: 1.33.4 → 1.34.x → 1.35.0"],
   ["1.32.9", "cannot go down from 1.33.4 to 1.32.9; to go back, restore a backup that was taken on 1.32"],
 ])("%s is refused with the path to take", async (version, path) => {
   expect(plan(await upgrading(3, 0, version))).toMatchObject({ stages: [], refusals: [expect.stringContaining(path)] });

@@ -13,6 +13,7 @@ restore_originals() {
     [[ ! -e $kubelet_found ]] || systemctl disable --quiet --now kubelet.service || true
     put_back '*'
     systemctl daemon-reload
+    # The second is there if keeladm's containerd took over from the host's.
     for changed in {"$kept_dir","$absent_dir"}/{etc/containerd,opt/keeladm/installed}; do
       if [[ -e $changed ]]; then
         systemctl try-restart containerd.service || true

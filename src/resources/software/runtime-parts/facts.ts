@@ -5,7 +5,14 @@ import { shell } from "../../../clients/host/shell.ts";
 import { nodePaths } from "../../../node/paths.ts";
 import { printFile, type Sections } from "../../../node/probes.ts";
 import { decodeRecord } from "../../../stored.ts";
-import { folderOf, knownCniFolders, mainPrograms, receiptsFolder, upgradeRecordPath } from "./places.ts";
+import {
+  containerdProgram,
+  folderOf,
+  knownCniFolders,
+  mainPrograms,
+  receiptsFolder,
+  upgradeRecordPath,
+} from "./places.ts";
 import printOwnText from "./print-own-parts.sh";
 
 export interface InstalledPart {
@@ -41,6 +48,7 @@ export const partCommands = {
     receipts_dir: receiptsFolder,
     stamp_path: nodePaths.identity,
     settings_dir: nodePaths.settings,
+    containerd_path: containerdProgram,
     unit_path: containerdUnit.path,
     unit_mark: "# Containers run on while containerd restarts.",
   }),

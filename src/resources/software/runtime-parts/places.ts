@@ -6,8 +6,11 @@ import { nodePaths } from "../../../node/paths.ts";
 /** Where the CNI plugins' own release and the distributions put them. */
 export const knownCniFolders: readonly string[] = [usualCniFolder, "/usr/lib/cni", "/usr/libexec/cni"];
 
+const containerdFolder = "/usr/local/bin";
+export const containerdProgram = `${containerdFolder}/containerd`;
+
 export const folderOf = (part: RuntimePart, cniFolder: string): string =>
-  ({ containerd: "/usr/local/bin", runc: "/usr/local/sbin", "cni-plugins": cniFolder, node: nodePaths.nodeRuntime })[
+  ({ containerd: containerdFolder, runc: "/usr/local/sbin", "cni-plugins": cniFolder, node: nodePaths.nodeRuntime })[
     part
   ];
 

@@ -2,10 +2,11 @@
 # Prints the parts of the runtime that keeladm installed, as lines of a part, its folder and words with its version.
 # Each of the places is a part, a folder and a program. Only a program whose receipt names no release is started.
 : "${part_places[@]:?}" "${receipts_dir:?}" "${stamp_path:?}" "${settings_dir:?}" "${unit_path:?}" "${unit_mark:?}"
+: "${containerd_path:?}"
 
 print_own_parts() {
   local -A signatures made
-  local paths=() place part folder program path signature born changed since receipt release
+  local paths=() place part folder program path signature born changed since until first last receipt release
   for place in "${part_places[@]}"; do
     read -r part folder program <<<"$place"
     [[ ! -f $folder/$program ]] || paths+=("$folder/$program")
@@ -17,11 +18,12 @@ print_own_parts() {
     [[ $born == [1-9]* ]] && made[$path]=$born || made[$path]=$changed
   done < <(stat -c '%n %s-%Y %W %Z' "${paths[@]}" "$stamp_path" "$settings_dir" "$unit_path")
 
-  # keeladm 0.1 left no receipts. It installed after stamping a host, and before giving it settings. On a host that has been
-  # in another cluster since, the unit that it wrote for containerd, just afterwards, still tells when that was.
-  since=${made[$stamp_path]:-}
-  if [[ -f $unit_path && $(<"$unit_path") == *"$unit_mark"* ]] && ((made[$unit_path] < since)); then
-    since=$((made[$unit_path] - 3600))
+  # keeladm 0.1 left no receipts. It installed after stamping a host, and before giving it settings. Those two go with
+  # the cluster, but where it installed containerd, that came first and its unit last, and they stay.
+  since=${made[$stamp_path]:-} until=${made[$settings_dir]:-0}
+  if [[ -f $unit_path && $(<"$unit_path") == *"$unit_mark"* ]]; then
+    first=${made[$containerd_path]:-0} last=${made[$unit_path]}
+    if ((last < since && first <= last && last - first < 3600)); then since=$first until=$last; fi
   fi
   for place in "${part_places[@]}"; do
     read -r part folder program <<<"$place"
@@ -33,7 +35,7 @@ print_own_parts() {
       # Nobody else has a Node in keeladm's folder.
       if [[ $part != node ]]; then
         [[ -z $receipt && $since ]] || continue
-        ((since <= made[$path] && made[$path] <= ${made[$settings_dir]:-0})) || continue
+        ((since <= made[$path] && made[$path] <= until)) || continue
       fi
     fi
     [[ $release ]] || release=$("$path" --version 2>&1 </dev/null)

@@ -1,4 +1,5 @@
 // Which of containerd, runc, the CNI plugins and Node a host should exchange, and for which releases.
+import { posix } from "node:path";
 import { partOf, releasesIn, remakeHint } from "../../../artifacts/bundle-file.ts";
 import type { RuntimeReleases } from "../../../artifacts/source.ts";
 import { pinnedReleases } from "../../../artifacts/upstream.ts";
@@ -8,7 +9,7 @@ import type { ClusterState, ReachedNode } from "../../../state/cluster-state.ts"
 import type { Problem } from "../../../state/problem.ts";
 import { bundleFor, sourceRequestOf, usesPackages } from "../supply.ts";
 import type { InstalledPart, PartUpgrade } from "./facts.ts";
-import { folderOf, mainPrograms } from "./places.ts";
+import { containerdProgram, mainPrograms } from "./places.ts";
 
 declare module "../../../state/cluster-state.ts" {
   interface ClusterState {
@@ -55,7 +56,7 @@ export function upgradesOf(node: ReachedNode, state: ClusterState): PartUpgrade[
   });
   if (!asked || !from || from === asked) return raised;
   const takesOver = !own.some(({ part }) => part === "containerd");
-  return [{ part: "containerd", folder: folderOf("containerd", ""), from, to: asked, takesOver }, ...raised];
+  return [{ part: "containerd", folder: posix.dirname(containerdProgram), from, to: asked, takesOver }, ...raised];
 }
 
 export const containerdAmong = (parts: readonly PartUpgrade[]): PartUpgrade | undefined =>
@@ -91,7 +92,6 @@ export function* containerdObstacles(node: ReachedNode, state: ClusterState): Ge
       hint: remakeHint,
       unsafe: true,
     };
-  const program = `${folderOf("containerd", "")}/${mainPrograms.containerd}`;
-  if (node.pool.files.some(({ path }) => path === program))
-    yield { message: `the files of pool ${node.pool.name} bring ${program}, so runtime.version cannot` };
+  if (node.pool.files.some(({ path }) => path === containerdProgram))
+    yield { message: `the files of pool ${node.pool.name} bring ${containerdProgram}, so runtime.version cannot` };
 }
