@@ -57,7 +57,6 @@ beforeAll(async () => {
   const { stdout: userData } = await keeladm.ok("user-data", "--pool", "burst");
   const sources = { "etc/apt/sources.list": `deb [trusted=yes] http://${mirror.host}/debian-12 ./\n` };
   await lab.bootFrom(await cloudImage("s", userData, sources), "s");
-  await expect.poll(() => readyNodes(kubectl)).toEqual(["cp", "s"]);
 });
 
 afterAll(async () => {
@@ -67,6 +66,7 @@ afterAll(async () => {
 });
 
 test("the plan shows the whole way, and names a client of an API that goes on it", async () => {
+  await expect.poll(() => readyNodes(kubectl)).toEqual(["cp", "s"]);
   await kubectl.ok("get", "--raw", `/apis/${betaApi}/validatingadmissionpolicies`);
   write(previousVersion);
   expect((await keeladm.json("plan")).warnings.join()).not.toContain("removes");

@@ -4,7 +4,14 @@ import { silentControlPlaneProblems } from "../../../engine/quorum.ts";
 import type { Resource } from "../../../engine/resource.ts";
 import { components } from "../../../kubeadm/paths.ts";
 import { lineOf } from "../../../kubeadm/versions.ts";
-import { hasJoined, reachedNodes, type ClusterState, type ReachedNode } from "../../../state/cluster-state.ts";
+import {
+  hasJoined,
+  isReached,
+  isUnseen,
+  reachedNodes,
+  type ClusterState,
+  type ReachedNode,
+} from "../../../state/cluster-state.ts";
 import { isControlPlane, isReady } from "../../../state/observed.ts";
 import { settingsAfterUpgradeOf } from "../runtime-settings.ts";
 import { exchangeParts, type Exchange } from "./exchange.ts";
@@ -95,8 +102,20 @@ function changesOf(node: ReachedNode, state: ClusterState): Change[] {
 /** These need no API: a host gets its releases before it joins, and an upgrade that was cut short may be what keeps the API away. */
 export const earlyRuntimeUpgrades: Resource = {
   name: "runtime",
+  async observe(state, { supply }) {
+    // A damaged bundle is refused before any host changes.
+    for (const node of reachedNodes(state)) {
+      const bundle = upgradesOf(node, state).length > 0 ? runtimeSupplyOf(node, state).source.bundle : undefined;
+      if (bundle) await supply.verified(bundle);
+    }
+    return {};
+  },
   diff: (state) => ({
-    changes: reachedNodes(state).flatMap((node) => {
+    changes: state.listed.flatMap((node) => {
+      if (!isReached(node))
+        return isUnseen(node) && node.pool.runtime.version
+          ? [stageRuntime.expected(node), upgradeRuntime.expected(node)]
+          : [];
       const { interruptedParts } = node.facts;
       if (interruptedParts.length > 0) return upgradeOf(node, interruptedParts, state);
       return node.membership === "empty" ? [...stagingOf(node, state), ...changesOf(node, state)] : [];
