@@ -3,7 +3,7 @@ export const oldestRenderedMinor = 14;
 /** The newest whose release notes keeladm has been checked against. */
 export const newestKnownMinor = 37;
 /** Those with which real clusters have been made and upgraded. */
-const testedMinors = { from: 33, to: 34 } as const;
+const testedMinors = { from: 32, to: 34 } as const;
 /** The oldest minor version that has both the v1beta4 config API and the phases of `kubeadm upgrade apply`. */
 export const oldestMinor = 32;
 /** How many minor versions a kubelet may lag behind the API server. */

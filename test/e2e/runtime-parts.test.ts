@@ -30,10 +30,7 @@ describe.skipIf(whyNoRelease())("the runtime that the last release installed", (
     lab.write({ controlPlanes: ["cp"], spec: { artifacts, ...spec } });
   }
   const programs = () =>
-    lab.sh(
-      "cp",
-      "sha256sum /usr/local/sbin/runc /opt/cni/bin/{bridge,portmap,tuning} /usr/local/bin/c*; find /opt/keeladm -path '*/installed/*'",
-    );
+    lab.sh("cp", "sha256sum /usr/local/sbin/runc /opt/cni/bin/{bridge,portmap,tuning} /usr/local/bin/c*");
   const planned = async () =>
     (await keeladm.json("plan")).actions.flatMap(({ kind, values }) => (kind === "upgrade-runtime" ? values : []));
 
@@ -73,12 +70,12 @@ describe.skipIf(whyNoRelease())("the runtime that the last release installed", (
   test("stays when a new runc can start nothing", async () => {
     const [running] = /\d+\.\d+\.\d+/.exec(await lab.sh("cp", "containerd --version"));
     write("/broken", { runtime: { version: running }, timeouts: { component: "30s" } });
-    const before = await programs();
+    const before = [await programs(), await planned()];
     expect(await keeladm.attempt("apply", "--yes")).toMatchObject({
       status: 1,
       stderr: expect.stringMatching(/no new pod started.*Its old programs are back and running/s),
     });
-    expect(await programs()).toBe(before);
+    expect([await programs(), await planned()]).toEqual(before);
   });
 
   test("is upgraded whole, but for a CNI plugin that someone else has put there", async () => {
@@ -88,10 +85,7 @@ describe.skipIf(whyNoRelease())("the runtime that the last release installed", (
       "#!/bin/sh\necho CNI tuning plugin v0.0.1-theirs >&2\n",
     );
     // There is one build of Node here, so its receipt is made to name an older one.
-    await lab.sh(
-      "cp",
-      "mkdir -p /opt/keeladm/installed; stat -c '%s-%Y 22.1.0' /opt/keeladm/node/bin/node >/opt/keeladm/installed/node",
-    );
+    await lab.sh("cp", "stat -c '%s-%Y 22.1.0' /opt/keeladm/node/bin/node >/opt/keeladm/installed/node");
     const inodes = async () =>
       (
         await lab.sh(

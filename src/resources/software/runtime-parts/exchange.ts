@@ -14,7 +14,8 @@ import { keepSandboxImage } from "../../runtime/images.ts";
 import { keepingComponents } from "../../runtime/keep-components.ts";
 import { absentFiles, keepOriginals, keepScriptFor, keptFiles, putBackFunctionFor } from "../../runtime/originals.ts";
 import copyScript from "./copy-staged.sh";
-import type { PartUpgrade } from "./facts.ts";
+import type { InstalledPart, PartUpgrade } from "./facts.ts";
+import { writeReceipt } from "./install.ts";
 import { stagedNameOf, upgradeRecordPath, upgradeUndo } from "./places.ts";
 import restartAgentText from "./restart-agent.sh";
 import startContainerdScript from "./start-containerd.sh";
@@ -23,6 +24,8 @@ import { containerdAmong } from "./wanted.ts";
 
 export interface Exchange {
   readonly parts: readonly PartUpgrade[];
+  /** All that is keeladm's on the host now. */
+  readonly own: readonly InstalledPart[];
   readonly hasJoined: boolean;
   readonly hasComponents: boolean;
   /** `undefined` on a node that could start no pod before, either. */
@@ -88,6 +91,8 @@ export async function exchangeParts(host: Host, exchange: Exchange, timeout: Tim
   const { parts, trial } = exchange;
   const end = (): Promise<string> => run(host, exclusively(script(endScript, ...parts.map(stagedFolderOf))));
   const stopsTheRun = (error: unknown): boolean => timeout.signal.aborted || error instanceof ConnectionError;
+  // A program with no receipt is known by when it was made, which neither an upgrade nor its undoing keeps.
+  for (const installed of exchange.own) await writeReceipt(host, installed);
   try {
     await keepOldPrograms(host, parts);
     await run(host, exclusively(script(copyScript, ...parts.map(stagedFolderOf))));

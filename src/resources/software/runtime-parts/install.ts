@@ -11,13 +11,17 @@ import receiptText from "./write-receipt.sh";
 
 const receiptScript = shell(receiptText, { receipts_dir: receiptsFolder });
 
-/** Puts a part on a host that lacks it, or with a `root` below that folder. */
-export async function installPart(
+export async function writeReceipt(
   host: Host,
   { part, folder, release = "" }: InstalledPart,
-  file: Streamed,
   root = "",
 ): Promise<void> {
+  await run(host, script(receiptScript, root, part, `${root}${folder}/${mainPrograms[part]}`, release));
+}
+
+/** Puts a part on a host that lacks it, or with a `root` below that folder. */
+export async function installPart(host: Host, installed: InstalledPart, file: Streamed, root = ""): Promise<void> {
+  const { part, folder } = installed;
   const [into, program] = [`${root}${folder}`, mainPrograms[part]];
   if (part === "runc") await upload(host, file, `${into}/${program}`, 0o755);
   else {
@@ -28,5 +32,5 @@ export async function installPart(
         : script(unpackProgramsScript, into, strippedComponents, program);
     await run(host, exclusively(argv), { input: file.open() });
   }
-  await run(host, script(receiptScript, root, part, `${into}/${program}`, release));
+  await writeReceipt(host, installed, root);
 }

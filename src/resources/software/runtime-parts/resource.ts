@@ -24,6 +24,7 @@ import {
   containerdAmong,
   goesDownALine,
   isTestedByContainerd,
+  ownPartsOf,
   runtimeSupplyOf,
   upgradesOf,
 } from "./wanted.ts";
@@ -74,7 +75,7 @@ function upgradeOf(node: ReachedNode, parts: readonly PartUpgrade[], state: Clus
   ];
   return upgradeRuntime(
     node,
-    { parts, hasJoined: joined, hasComponents, trial: trialOf(node, parts, state) },
+    { parts, own: ownPartsOf(node), hasJoined: joined, hasComponents, trial: trialOf(node, parts, state) },
     {
       reason: reasons.join("; "),
       values: parts.map(({ part, from, to }) => ({ path: part, from, to })),
