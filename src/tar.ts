@@ -49,18 +49,48 @@ export async function extractFiles(
   names: readonly string[],
   signal?: AbortSignal,
 ): Promise<void> {
+  const archive = createReadStream(path, { highWaterMark: chunkBytes });
+  requireFiles(names, await extractChosen(archive, folder, (name) => names.includes(name), signal));
+}
+
+/** The same for a stream, and for files that are chosen as they come. Returns their names. */
+export async function extractChosen(
+  archive: AsyncIterable<Uint8Array>,
+  folder: string,
+  isChosen: (name: string) => boolean,
+  signal?: AbortSignal,
+): Promise<string[]> {
   const { Unpack } = await import("tar/unpack");
-  const missing = new Set(names);
+  const found: string[] = [];
   const unpack = new Unpack({
     cwd: folder,
     strict: true,
     preserveOwner: false,
-    filter: (name, entry) => names.includes(name) && "type" in entry && entry.type === "File",
-    onReadEntry: (entry) => missing.delete(entry.path),
+    filter: (name, entry) => isChosen(name) && "type" in entry && entry.type === "File",
+    onReadEntry: (entry) => found.push(entry.path),
   });
-  await pipeline(createReadStream(path, { highWaterMark: chunkBytes }), unpack as unknown as Writable, { signal });
-  if (missing.size > 0) throw new KeeladmError(`it does not hold ${[...missing].join(", ")} as a file`);
+  await pipeline(Readable.from(archive, { objectMode: false }), unpack as unknown as Writable, { signal });
+  return found;
 }
+
+export function requireFiles(names: readonly string[], found: readonly string[]): void {
+  const missing = [...new Set(names)].filter((name) => !found.includes(name));
+  if (missing.length > 0) throw new KeeladmError(`it does not hold ${missing.join(", ")} as a file`);
+}
+
+/** One file of an archive that is made as it is sent. `content` must have `size` bytes. Only its owner may read it. */
+export async function* tarEntry(
+  { name, size, time }: { readonly name: string; readonly size: number; readonly time: Date },
+  content: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+): AsyncGenerator<Uint8Array> {
+  const header = Buffer.alloc(blockBytes);
+  new Header({ path: name, type: "File", size, mode: 0o600, uid: 0, gid: 0, mtime: time }).encode(header);
+  yield header;
+  yield* content;
+  yield Buffer.alloc((blockBytes - (size % blockBytes)) % blockBytes);
+}
+
+export const tarEnd = (): Buffer => Buffer.alloc(2 * blockBytes);
 
 /** Streams one regular file of an uncompressed archive. Of the other members, only the headers are read. */
 export function readMember(path: string, name: string): Readable {

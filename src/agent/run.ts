@@ -40,7 +40,7 @@ export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
     return enforcePolicies({ host, access: asNode, node, sandboxes: nodePaths.sandboxes, onReady }, signal, log);
   };
   await Promise.all([
-    followNodes(network, onOwnNode, signal, log),
+    followNodes(host, network, onOwnNode, signal, log),
     config.policyPluginFolder === undefined ? dropPolicies(host, log) : named.then(keepPolicies),
     named.then((node) => runControllers(config, node, signal, log)),
     network.os.run(signal),

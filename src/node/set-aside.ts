@@ -22,3 +22,7 @@ export const setAsideFunctions: string = shell(setAsideText, {
 export const copyEtcdAside = (occasion: Occasion): string => `${setAsideFunctions}copy_etcd_aside ${occasion}`;
 
 export const setSnapshotsAside = (occasion: Occasion): string => `${setAsideFunctions}set_snapshots_aside ${occasion}`;
+
+/** Takes the file's path. */
+export const setFileAside = (occasion: Occasion): string =>
+  `${setAsideFunctions}aside "\${1##*/}" ${occasion} mv -- "$1"`;

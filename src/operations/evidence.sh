@@ -2,7 +2,7 @@
 # Prints a host's logs and state
 # Each section is a file's name between NUL bytes, and then its text.
 : "${records[@]:?}" "${kubelet_files[@]:?}" "${manifests[@]:?}" "${pods[@]:?}" "${admin_config:?}" "${runtime_dir:?}"
-: "${state_dir:?}" "${agent_unit:?}" "${virtual_ip_unit:?}" "${balancer_unit:?}"
+: "${state_dir:?}" "${agent_unit:?}" "${virtual_ip_unit:?}" "${balancer_unit:?}" "${backups_unit:?}"
 
 set +e
 line_limit=2000
@@ -30,6 +30,7 @@ section kubelet.log journal kubelet
 section containerd.log journal containerd
 section agent.log journal "$agent_unit"
 section virtual-ip.log journal "$virtual_ip_unit"
+section backups.log journal "$backups_unit"
 section packages.log cat "$state_dir/packages.log"
 section balancer.log journal "$balancer_unit"
 for name in "${pods[@]}"; do

@@ -3,6 +3,7 @@ import { run } from "../clients/host/run.ts";
 import { shell } from "../clients/host/shell.ts";
 import { components, kubeadmPaths, manifestPath } from "../kubeadm/paths.ts";
 import { nodePaths, units } from "../node/paths.ts";
+import { snapshotService } from "../resources/backups/paths.ts";
 import evidenceText from "./evidence.sh";
 
 const pods = [...components, "kube-proxy", "coredns"];
@@ -18,6 +19,7 @@ const evidenceScript = shell(evidenceText, {
   agent_unit: units.agent,
   virtual_ip_unit: units.virtualIp,
   balancer_unit: units.balancer,
+  backups_unit: snapshotService,
 });
 
 /** A host must not choose the names of files on this machine. */

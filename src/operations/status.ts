@@ -5,6 +5,7 @@ import { observe } from "../engine/observe.ts";
 import type { Session } from "../engine/session.ts";
 import { heartbeatAnnotation, heartbeatSeconds, nodeLeasesPath, reportIn } from "../node/agent-report.ts";
 import { firstExpiry } from "../node/certificate-files.ts";
+import { backupHealth, type BackupStatus } from "../resources/backups/health.ts";
 import { identityProblems } from "../resources/machine/identity.ts";
 import type { Cluster, Role } from "../spec/cluster.ts";
 import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
@@ -16,7 +17,7 @@ import { inSession } from "./session.ts";
 
 export interface Status {
   readonly name: string;
-  /** The API answers, every node is Ready and reachable, and so is every etcd member. */
+  /** The API answers, every node is Ready and reachable, and so is every etcd member. No backup is overdue. */
   readonly healthy: boolean;
   /** Why it is not healthy. */
   readonly problems: readonly Problem[];
@@ -24,6 +25,8 @@ export interface Status {
   readonly nodes: readonly NodeStatus[];
   /** `null` if no member answered. */
   readonly etcd: EtcdStatus | null;
+  /** `null` if the file asks for no backups in S3. */
+  readonly backups: BackupStatus | null;
 }
 
 export interface NodeStatus {
@@ -114,6 +117,7 @@ export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new S
     unfounded && silent.length === 0
       ? "the cluster does not exist yet"
       : `the API does not answer${apiFailure ? `: ${apiFailure}` : ""}`;
+  const { backups, problems: backupProblems } = backupHealth(state);
   const problems: Problem[] = [
     ...silent.map(silence),
     ...(api
@@ -130,6 +134,7 @@ export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new S
         message: `its etcd member ${learner ? "has no vote yet" : "is not healthy"}`,
       })),
     ...etcdFaults(etcd),
+    ...backupProblems,
   ];
   const members = etcd
     ?.map((member) => {
@@ -144,6 +149,7 @@ export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new S
     apiAnswers: api !== undefined,
     nodes,
     etcd: etcd && members ? { members, failuresTolerated: failuresTolerated(etcd) } : null,
+    backups,
   };
 }
 

@@ -14,13 +14,14 @@ import { strandedProblems } from "./membership/rules.ts";
 import { deletedMachines, resetHosts } from "./membership/teardown.ts";
 import { renewedCertificates } from "./pki/certificates.ts";
 import type { OpenBackup } from "./recovery/backup-file.ts";
+import { newerWorkerProblems, presentState, stoppedControlPlanes, unlistedMembers } from "./recovery/in-place.ts";
 import { stoppedOldMembers, type OldMembers } from "./recovery/old-members.ts";
 import { othersThan, recoveredMember } from "./recovery/recover.ts";
 import { restoredMembers, restoreProblems } from "./recovery/restore.ts";
 import { bundles, software } from "./software/resource.ts";
 
 /** Makes the file's control planes the founders of the backup's cluster. From there it is `clusterWorkflow`. */
-export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHistory): Workflow {
+export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHistory, inPlace = false): Workflow {
   const { manifest } = backup;
   const { clusterUid: uid, members } = manifest;
   const oldMembers = ({ controlPlanes }: ClusterState): OldMembers | undefined => {
@@ -30,12 +31,13 @@ export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHist
   const resources = [
     check("machine", (state) => identityProblems({ ...state, uid })),
     machines(uid),
-    check("etcd", includedProblems, (state) => restoreProblems(state, manifest)),
-    stoppedOldMembers(oldMembers),
+    check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace), newerWorkerProblems),
+    stoppedOldMembers(inPlace ? (state) => unlistedMembers(state, manifest, ca) : oldMembers),
     bundles,
+    ...(inPlace ? [presentState, stoppedControlPlanes] : []),
     stamps("control-plane", uid),
     software(isControlPlane),
-    restoredMembers(backup, history),
+    restoredMembers(backup, history, inPlace),
   ];
   return { resources, needsLock: needsLockUnlessStarting };
 }

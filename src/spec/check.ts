@@ -1,3 +1,4 @@
+import { checkBackups } from "./checks/backups.ts";
 import { checkNetwork } from "./checks/network.ts";
 import { checkSelfJoin } from "./checks/self-join.ts";
 import { contains, familyOf } from "./cidr.ts";
@@ -27,6 +28,7 @@ export function findErrors({ metadata, spec }: ClusterFile): Finding[] {
     ...checkAddons(spec),
     ...checkArtifacts(spec),
     ...checkVirtualIps(spec),
+    ...checkBackups(spec.backups),
     ...checkWorkloads({ ...spec, network: resolveNetwork(spec), takenAddresses: addressesOf(spec) }),
   ];
 }

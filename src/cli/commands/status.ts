@@ -1,5 +1,6 @@
 import { exitStatus } from "../../errors.ts";
 import { status as statusOf, type EtcdStatus, type Status } from "../../operations/status.ts";
+import type { BackupStatus } from "../../resources/backups/health.ts";
 import { describeProblem } from "../../state/problem.ts";
 import { interactively } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
@@ -39,15 +40,23 @@ function formatEtcd({ members, failuresTolerated }: EtcdStatus): string {
   return `etcd has ${counted(members.filter(({ voting }) => voting).length, "voting member")}, and ${outlook}.`;
 }
 
+function formatBackups({ last, failure, overdue }: BackupStatus): string[] {
+  return [
+    last ? `The last backup in S3 is ${last.name}.` : "There is no backup in S3 yet.",
+    // Once one is overdue, the verdict gives the cause.
+    ...(failure && !overdue ? [`The last try failed ${failure}`] : []),
+  ];
+}
+
 export async function status(flags: ClusterInvocation & { readonly check?: boolean | undefined }): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) => statusOf(cluster, options));
   const verdict = result.healthy
     ? [`${result.name} is healthy.`]
     : [`${result.name} is not healthy:`, ...result.problems.map((problem) => `  ${describeProblem(problem)}`)];
-  printResult(flags.output, result, () =>
-    [formatNodes(result), "", ...(result.etcd ? [formatEtcd(result.etcd)] : []), ...verdict].join("\n"),
-  );
+  const { etcd, backups } = result;
+  const summary = [...(etcd ? [formatEtcd(etcd)] : []), ...(backups ? formatBackups(backups) : [])];
+  printResult(flags.output, result, () => [formatNodes(result), "", ...summary, ...verdict].join("\n"));
   if (flags.check && !result.healthy) process.exitCode = exitStatus.workFound;
   else if (!result.apiAnswers) process.exitCode = exitStatus.failed;
 }

@@ -1,36 +1,37 @@
-import { rename, rm, stat } from "node:fs/promises";
-import { download } from "../../clients/host/files.ts";
-import { script } from "../../clients/host/host.ts";
-import { shell } from "../../clients/host/shell.ts";
+import { createHash } from "node:crypto";
+import { createReadStream, createWriteStream } from "node:fs";
+import { rename, rm, stat, writeFile } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import { encrypted } from "../../clients/age.ts";
+import { sha256Of } from "../../clients/host/files.ts";
 import type { RunOptions } from "../../engine/events.ts";
 import { observe } from "../../engine/observe.ts";
 import { runTasks } from "../../engine/run-stage.ts";
-import { KeeladmError } from "../../errors.ts";
-import { keyServicesIn } from "../../kubeadm/encryption.ts";
-import { kubeadmPaths } from "../../kubeadm/paths.ts";
-import { nodePaths } from "../../node/paths.ts";
-import { readManifests } from "../../node/static-pods.ts";
+import { KeeladmError, messageOf, UsageError } from "../../errors.ts";
 import { needsRepair } from "../../resources/control-plane/update.ts";
+import { hasAllData } from "../../resources/etcd/snapshot-keys.ts";
+import type { BackupManifest } from "../../resources/etcd/snapshot-manifest.ts";
+import { originOf } from "../../resources/etcd/snapshot-origin.ts";
+import { packBackup } from "../../resources/etcd/snapshot-packing.ts";
+import { withSnapshot } from "../../resources/etcd/snapshot-taking.ts";
 import { identityProblems } from "../../resources/machine/identity.ts";
 import { lostFiles } from "../../resources/pki/lost-files.ts";
-import { readNamedFiles } from "../../node/named-files.ts";
-import {
-  backupLayout,
-  backupMembers,
-  backupVersion,
-  withBackup,
-  type BackupManifest,
-} from "../../resources/recovery/backup-file.ts";
+import { readRecipients } from "../../spec/age-keys.ts";
 import type { Cluster } from "../../spec/cluster.ts";
+import { isMember, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import { memberOf } from "../../state/observed.ts";
 import { stopFor } from "../../state/problem.ts";
-import { encodeRecord } from "../../stored.ts";
-import packText from "./pack-backup.sh";
 import { inSession } from "../session.ts";
+
+export interface BackupOptions extends RunOptions {
+  /** age's public keys, or the paths of files that list them. With any, the backup is encrypted. */
+  readonly recipients?: readonly string[] | undefined;
+}
 
 export interface BackupResult {
   readonly path: string;
   readonly bytes: number;
+  readonly encrypted: boolean;
   /** The control plane that it was taken on. */
   readonly node: string;
   /** The paths of your own files that it holds, since the control plane's flags name them. */
@@ -39,63 +40,68 @@ export interface BackupResult {
   readonly dependsOn: readonly string[];
 }
 
-const packScript = shell(packText, {
-  state_dir: nodePaths.state,
-  pki_dir: kubeadmPaths.pki,
-  snapshot_program: nodePaths.snapshotScript,
-  ...backupLayout,
-});
+function soundestOf(state: ClusterState): ListedNode {
+  const sound = state.controlPlanes.filter((each) => isMember(each) && hasAllData(memberOf(each, state.etcd)));
+  const node = sound.find((each) => !needsRepair(each) && lostFiles(each, state).length === 0) ?? sound[0];
+  if (node?.record?.controlPlane) return node;
+  throw new KeeladmError(`no control plane of ${state.cluster.name} has a healthy etcd to back up`, {
+    hint: "See `keeladm status`.",
+  });
+}
+
+/** Writes the file, reads it back, and compares. */
+async function save(content: AsyncIterable<Uint8Array>, path: string, signal: AbortSignal): Promise<void> {
+  const hash = createHash("sha256");
+  async function* hashed(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of content) {
+      hash.update(chunk);
+      yield chunk;
+    }
+  }
+  await pipeline(hashed, createWriteStream(path, { flags: "r+", flush: true }), { signal }).catch((cause: unknown) => {
+    const isDisks = cause instanceof Error && "syscall" in cause;
+    throw isDisks ? new KeeladmError(`cannot write the backup: ${cause.message}`, { cause }) : cause;
+  });
+  if ((await sha256Of(createReadStream(path, { signal }))) !== hash.digest("hex"))
+    throw new KeeladmError(`${path} does not read back as it was written`);
+}
 
 /** Writes etcd's data and the cluster's keys to one file, mode 0600. It takes its name only once it has been read back and checked. */
-export function backup(cluster: Cluster, path: string, options: RunOptions = {}): Promise<BackupResult> {
+export async function backup(cluster: Cluster, path: string, options: BackupOptions = {}): Promise<BackupResult> {
+  const recipients = await readRecipients(options.recipients ?? []);
+  if ((await stat(path).catch(() => undefined))?.isDirectory())
+    throw new UsageError(`${path} is a folder, and not a file`);
+  const draft = `${path}.${process.pid}.part`;
+  await writeFile(draft, "", { mode: 0o600, flag: "wx" }).catch((cause: unknown) => {
+    throw new UsageError(`cannot write the backup: ${messageOf(cause)}`, { cause });
+  });
   return inSession(cluster, options, async (session) => {
     const state = await observe(session);
     stopFor(identityProblems(state));
-    const { etcd = [], uid = "" } = state;
-    const candidates = state.controlPlanes.filter(
-      (each) => each.membership === "member" && memberOf(each, etcd)?.healthy,
-    );
-    // A member with no space left still has all the data. One that lags or is corrupt does not.
-    const sound = candidates.filter((each) => (memberOf(each, etcd)?.fault ?? "NOSPACE") === "NOSPACE");
-    const node = sound.find((each) => !needsRepair(each) && lostFiles(each, state).length === 0) ?? sound[0];
-    if (!node?.record?.controlPlane)
-      throw new KeeladmError(`no control plane of ${cluster.name} has a healthy etcd to back up`, {
-        hint: "See `keeladm status`.",
-      });
-
+    const node = soundestOf(state);
     const host = await session.host(node);
-    const named = await readNamedFiles(host, await readManifests(host));
-    const files = named.map(({ path: name }) => name);
-    const dependsOn = named.flatMap(({ encryptsSecrets, content }) =>
-      encryptsSecrets ? keyServicesIn(String(content)) : [],
-    );
-    const members = etcd.map(({ name, address }) => ({ name, address }));
-    const manifest: BackupManifest = {
-      clusterUid: uid,
-      clusterName: cluster.name,
-      createdAt: new Date().toISOString(),
-      configuration: node.record.controlPlane,
-      members,
-      etcdGeneration: state.generation,
-      files: named.map(({ content: _content, ...file }) => file),
-      dependsOn,
-      ...(state.controlPlanes.some(({ facts }) => facts?.encryptionStep) && { hasPlainSecrets: true }),
-    };
-    const draft = `${path}.${process.pid}.part`;
-    const run = async (): Promise<void> => {
-      await download(
-        host,
-        script(packScript, `${files.length}`, ...files, ...backupMembers(manifest)),
-        encodeRecord(manifest, backupVersion),
-        draft,
-      );
-      await withBackup(session, draft, () => rename(draft, path));
-    };
+    let manifest: BackupManifest | undefined;
+    const run = (): Promise<void> =>
+      withSnapshot(host, originOf(state, node), async (snapshot) => {
+        manifest = snapshot.keys.manifest;
+        const packed = packBackup(host, snapshot);
+        await save(recipients.length > 0 ? await encrypted(packed, recipients) : packed, draft, session.signal);
+      });
     await runTasks(session, [
       { resource: "etcd", kind: "take-snapshot", node: node.name, reason: "a backup was asked for", run },
-    ]).finally(() => rm(draft, { force: true }));
+    ]);
+    await rename(draft, path);
+    const { files = [], dependsOn = [] } = manifest ?? {};
     for (const service of dependsOn)
       session.emit({ type: "warning", text: `the backup's Secrets can be read only with ${service}, and its key` });
-    return { path, bytes: (await stat(path)).size, node: node.name, files, dependsOn };
-  });
+    const { size: bytes } = await stat(path);
+    return {
+      path,
+      bytes,
+      encrypted: recipients.length > 0,
+      node: node.name,
+      files: files.map((file) => file.path),
+      dependsOn,
+    };
+  }).finally(() => rm(draft, { force: true }));
 }

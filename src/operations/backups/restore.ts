@@ -1,29 +1,77 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { reconcileInTurn } from "../../engine/reconcile.ts";
+import { UsageError } from "../../errors.ts";
+import { parseBackupName } from "../../resources/backups/names.ts";
 import { clusterWorkflow } from "../../resources/cluster.ts";
-import { backupLayout, withBackup } from "../../resources/recovery/backup-file.ts";
+import { backupLayout } from "../../resources/etcd/snapshot-manifest.ts";
+import { withBackup, type OpenBackup } from "../../resources/recovery/backup-file.ts";
+import { backupOnHost, hostBackups, isHostBackupName } from "../../resources/recovery/host-backups.ts";
 import { wrongBackupProblems } from "../../resources/recovery/restore.ts";
 import { restoreWorkflow } from "../../resources/workflows.ts";
+import { readIdentities } from "../../spec/age-keys.ts";
 import type { Cluster } from "../../spec/cluster.ts";
+import { findNode } from "../../state/cluster-state.ts";
 import { newHistory } from "../../state/generations.ts";
+import { silence } from "../../state/observed.ts";
 import { stopFor } from "../../state/problem.ts";
 import { desiredNodes } from "../desired-state.ts";
 import { finish, type ApplyResult, type ChangeOptions } from "../results.ts";
-import { inChangingSession } from "../session.ts";
+import { inChangingSession, inSession, observeOwnHosts } from "../session.ts";
+import { storedBackups } from "./store.ts";
 
-/** Rebuilds wiped control planes from a backup. From there it is an ordinary `apply`. */
-export function restore(cluster: Cluster, path: string, options: ChangeOptions = {}): Promise<ApplyResult> {
-  return withBackup(options, path, async (backup) => {
-    stopFor(wrongBackupProblems(cluster, backup.manifest));
-    const ca = await readFile(join(backup.folder, backupLayout.keys, "ca.crt"), "utf8");
-    return inChangingSession(cluster, options, async (driver, session) => {
-      const desired = {
-        ...(await desiredNodes(cluster, session)),
-        forget: backup.manifest.members.map(({ name }) => name),
-      };
-      const workflows = [restoreWorkflow(backup, ca, newHistory()), clusterWorkflow(desired)] as const;
-      return finish(await reconcileInTurn(driver, workflows, options), driver, options);
-    });
+export interface RestoreOptions extends ChangeOptions {
+  /** The path of a file with age's secret keys, for a backup that is encrypted. */
+  readonly identityFile?: string | undefined;
+  /** Takes a running cluster back, after saving its present state on its control planes. */
+  readonly inPlace?: boolean | undefined;
+}
+
+/**
+ * Rebuilds the control planes from a backup: a file, or a name from `listBackups`. It is fetched whole and checked before any
+ * host changes. From there it is an ordinary `apply`.
+ */
+export async function restore(cluster: Cluster, from: string, options: RestoreOptions = {}): Promise<ApplyResult> {
+  const { identityFile, signal } = options;
+  const opening = { signal, identities: identityFile === undefined ? [] : await readIdentities(identityFile) };
+  const use = (backup: OpenBackup): Promise<ApplyResult> => restoreFrom(cluster, backup, options);
+  const notListed = (where: string): Error =>
+    new UsageError(`${where} has no backup ${from}, and no file has that name`, { hint: "See `keeladm backup list`." });
+
+  // A store's own tools show the name with its ending.
+  const stored = parseBackupName(from.replace(/\.tar\.age$/, ""));
+  if (existsSync(from) || !(stored ?? isHostBackupName(from))) return withBackup(opening, from, use);
+  if (stored) {
+    const source = (await storedBackups(cluster, signal)).find(({ name }) => name === stored.name);
+    if (!source) throw notListed("S3");
+    return withBackup(opening, source, use);
+  }
+  return inSession(cluster, options, async (session) => {
+    const state = await observeOwnHosts(session);
+    const found = hostBackups(state).find(({ name }) => name === from);
+    if (!found) {
+      stopFor(state.controlPlanes.filter(({ membership }) => membership === "unknown").map(silence));
+      throw notListed(findNode(state, from.split(":")[0] ?? "").name);
+    }
+    if (!found.snapshot.hasKeys)
+      session.emit({
+        type: "warning",
+        text: `${from} has no keys of its own, and gets the oldest that ${found.node.name} has`,
+      });
+    return withBackup(opening, await backupOnHost(await session.host(found.node), found, state), use);
+  });
+}
+
+async function restoreFrom(cluster: Cluster, backup: OpenBackup, options: RestoreOptions): Promise<ApplyResult> {
+  stopFor(wrongBackupProblems(cluster, backup.manifest));
+  const ca = await readFile(join(backup.folder, backupLayout.keys, "ca.crt"), "utf8");
+  return inChangingSession(cluster, options, async (driver, session) => {
+    const desired = {
+      ...(await desiredNodes(cluster, session)),
+      forget: backup.manifest.members.map(({ name }) => name),
+    };
+    const workflows = [restoreWorkflow(backup, ca, newHistory(), options.inPlace), clusterWorkflow(desired)] as const;
+    return finish(await reconcileInTurn(driver, workflows, options), driver, options);
   });
 }

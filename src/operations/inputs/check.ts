@@ -29,14 +29,14 @@ export async function checkBeforeRun(
   cluster: Cluster,
   signal: AbortSignal = new AbortController().signal,
 ): Promise<FileProblem[]> {
-  // The API server's are small, and a run would read them only once it has reached the hosts.
-  const isApiServers = ({ path }: Reference): boolean => path[1] === "kubernetes";
+  // The API server's and the backups' are small, and a run would miss them only once it has reached the hosts.
+  const isSmall = ({ path }: Reference): boolean => path[1] === "kubernetes" || path[1] === "backups";
   const references = alwaysRead(cluster);
   return refuse(cluster, [
     ...checkForKeeladm(cluster),
-    ...(await checkContents(cluster, references.filter(isApiServers), signal)),
+    ...(await checkContents(cluster, references.filter(isSmall), signal)),
     ...(await checkEach(
-      references.filter((each) => !isApiServers(each)),
+      references.filter((each) => !isSmall(each)),
       (each) => requirePresent(each, cluster.directory),
     )),
   ]);

@@ -10,7 +10,7 @@ import { readPoolContents } from "../../resources/files/pool-contents.ts";
 import type { Reference } from "../../spec/checks/references.ts";
 import type { Cluster, Pool } from "../../spec/cluster.ts";
 import { readSecret, resolvePath } from "../../spec/references.ts";
-import { readIncludedFiles } from "../../state/included-files.ts";
+import { readCertificates, readIncludedFiles } from "../../state/included-files.ts";
 
 /** Reads one thing with the code that `apply` reads it with, by way of a cluster that names nothing else. */
 export async function readAlone(cluster: Cluster, reference: Reference, signal: AbortSignal): Promise<unknown> {
@@ -47,6 +47,7 @@ export async function readAlone(cluster: Cluster, reference: Reference, signal: 
     case "policyFile":
       return readIncludedFiles({ ...cluster, kubernetes: { ...kubernetes, oidc: undefined } });
     case "caFile":
+      if (place[1] === "backups") return readCertificates(path);
       if (place[2] === "oidc")
         return readIncludedFiles({ ...cluster, kubernetes: { ...kubernetes, audit: undefined } });
       return readRegistries({ ...bare, artifacts: { ...bare.artifacts, registries: [{ host: "any", caFile: name }] } });

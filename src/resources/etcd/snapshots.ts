@@ -4,22 +4,9 @@ import { run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
 import { foundingFlags, peerUrl, type Member } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
-import { printProcessId } from "../../node/components.ts";
 import { nodePaths } from "../../node/paths.ts";
 import restoreText from "./restore-snapshot.sh";
 import { restorerPath } from "./restorer.ts";
-import snapshotText from "./snapshot.sh";
-
-/** Installed on control planes, for their timer and for `apply` alike. */
-export const snapshotScript: string = shell(
-  snapshotText,
-  { snapshots_dir: nodePaths.snapshots, etcd_pki: `${kubeadmPaths.pki}/etcd` },
-  `etcd_process_id() { ${printProcessId("etcd")}; }`,
-);
-
-export async function saveSnapshot(host: Host, kind: string, keep: number): Promise<string> {
-  return (await run(host, [nodePaths.snapshotScript, kind, `${keep}`])).trim();
-}
 
 export const restoredSnapshotPath = `${nodePaths.state}/restore.db`;
 

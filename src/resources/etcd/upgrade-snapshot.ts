@@ -1,40 +1,28 @@
-import { basename } from "node:path";
 import { onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
-import { nodePaths } from "../../node/paths.ts";
-import { pairsIn, type Probe } from "../../node/probes.ts";
 import { hasJoined } from "../../state/cluster-state.ts";
 import { memberOf } from "../../state/observed.ts";
-import { saveSnapshot } from "./snapshots.ts";
-
-declare module "../../node/facts.ts" {
-  interface Facts {
-    readonly snapshots: readonly { readonly name: string; readonly time: number }[];
-  }
-}
-
-export const snapshotsProbe: Probe = {
-  commands: { snapshots: `[[ -d ${nodePaths.snapshots} ]] && stat -c '%Y %n' ${nodePaths.snapshots}/*.db` },
-  parse: (text) => ({
-    snapshots: pairsIn(text("snapshots"), /^(\d+) (.*)$/gm).map(([seconds, path]) => ({
-      name: basename(path),
-      time: Number(seconds) * 1000,
-    })),
-  }),
-};
+import type { SnapshotOrigin } from "./snapshot-keys.ts";
+import { originOf } from "./snapshot-origin.ts";
+import { takeSnapshot } from "./snapshot-taking.ts";
 
 const kind = "before-upgrade";
 /** An older snapshot is from an attempt that was given up. */
 const freshMs = 15 * 60_000;
 
-const takeSnapshot = onHost<string>("take-snapshot", async (host, node, { emit }) =>
-  emit({ type: "note", text: `saved etcd as ${await saveSnapshot(host, kind, 2)} on ${node}` }),
+const saveEtcd = onHost<{ node: string; origin: SnapshotOrigin }>(
+  "take-snapshot",
+  async (host, { node, origin }, { emit }) => {
+    const { path } = await takeSnapshot(host, { ...origin, kind, keep: 2 });
+    emit({ type: "note", text: `saved etcd as ${path} on ${node}` });
+  },
 );
 
 /** Nothing restarts for a new version until there is a way back. */
 export const upgradeSnapshot: Resource = {
   name: "etcd",
-  diff({ controlPlanes, configuration, api, etcd }) {
+  diff(state) {
+    const { controlPlanes, configuration, api, etcd } = state;
     const members = controlPlanes.filter(hasJoined);
     const isUntouched = members.every(
       ({ record, facts }) =>
@@ -45,8 +33,8 @@ export const upgradeSnapshot: Resource = {
     );
     const keeper =
       members.find(({ name }) => name === api?.via) ?? members.find((node) => memberOf(node, etcd)?.healthy);
-    return keeper && isUntouched && !isSaved
-      ? { changes: [takeSnapshot(keeper, keeper.name, { reason: "an upgrade follows" })] }
-      : {};
+    if (!keeper || !isUntouched || isSaved) return {};
+    const input = { node: keeper.name, origin: originOf(state, keeper) };
+    return { changes: [saveEtcd(keeper, input, { reason: "an upgrade follows" })] };
   },
 };

@@ -1,6 +1,4 @@
-import { script, type Host } from "../../clients/host/host.ts";
-import { lines, run } from "../../clients/host/run.ts";
-import { shell } from "../../clients/host/shell.ts";
+import type { Host } from "../../clients/host/host.ts";
 import { dialFrom } from "../../clients/host/tunnel.ts";
 import { HttpClient, using } from "../../clients/http.ts";
 import { apiServerName } from "../../clients/kube/client.ts";
@@ -9,9 +7,7 @@ import type { Member } from "../../kubeadm/node-configuration.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
 import type { Problem } from "../../state/problem.ts";
-import knockText from "./knock.sh";
-
-const knockScript = shell(knockText, { port: ports.etcdPeer });
+import { knock } from "./knock.ts";
 
 /** A firewall may hide etcd from a host that is not yet one of its nodes, but hardly the API. */
 function servesApi(from: Host, address: string, ca: string): Promise<boolean> {
@@ -24,7 +20,7 @@ function servesApi(from: Host, address: string, ca: string): Promise<boolean> {
 async function livingMemberProblems(from: Host, members: readonly Member[], ca: string): Promise<Problem[]> {
   const addresses = members.map(({ address }) => address);
   const [knocked, serving] = await Promise.all([
-    run(from, script(knockScript, ...addresses)).then(lines),
+    knock(from, ports.etcdPeer, addresses),
     Promise.all(addresses.map((address) => servesApi(from, address, ca))),
   ]);
   return members

@@ -25,6 +25,7 @@ import { silence } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
 import { wantedControlPlane } from "../../state/wanted-control-plane.ts";
 import { provideRestorer } from "../etcd/restorer.ts";
+import { backupLayout, type BackupManifest } from "../etcd/snapshot-manifest.ts";
 import { restoredSnapshotPath, restoreSnapshot } from "../etcd/snapshots.ts";
 import { stamp } from "../machine/stamp.ts";
 import { identityOf } from "../machine/stamps.ts";
@@ -34,7 +35,8 @@ import { encryptionStepFile } from "../pki/secrets-encryption.ts";
 import { preflight } from "../preflight/preflight.ts";
 import { provideImages } from "../runtime/images.ts";
 import { imageNeedsOf, imageRequestOf, type ImageRequest } from "../software/supply.ts";
-import { backupLayout, type BackupManifest, type OpenBackup } from "./backup-file.ts";
+import type { OpenBackup } from "./backup-file.ts";
+import { setRivalKeysAside } from "./in-place.ts";
 
 const refusal = (message: string): Problem => ({ message, unsafe: true });
 
@@ -61,7 +63,7 @@ const asRestored = (state: ClusterState, { configuration }: BackupManifest): Clu
 });
 
 /** Why a backup cannot go onto these hosts. */
-export function restoreProblems(state: ClusterState, backup: BackupManifest): Problem[] {
+export function restoreProblems(state: ClusterState, backup: BackupManifest, inPlace = false): Problem[] {
   const { controlPlanes, configuration } = asRestored(state, backup);
   const refusals = [
     ...differences(backup.configuration, configuration)
@@ -74,10 +76,10 @@ export function restoreProblems(state: ClusterState, backup: BackupManifest): Pr
       ? ["the backup's Secrets are not under keeladm's key; restore it without encryptSecrets, and then turn that on"]
       : []),
     ...controlPlanes
-      .filter(hasRunEtcd)
+      .filter((node) => !inPlace && hasRunEtcd(node))
       .map(
         ({ name }) =>
-          `${name} still holds an etcd member; restore is for wiped control planes, and \`keeladm recover\` for one that is left`,
+          `${name} still holds an etcd member; --in-place takes a running cluster back, and \`keeladm recover\` rebuilds etcd from a control plane that is left`,
       ),
   ];
   return [
@@ -91,6 +93,7 @@ interface MemberRestore {
   readonly backup: OpenBackup;
   readonly identity: Identity;
   readonly clears: boolean;
+  readonly inPlace: boolean;
   readonly kubeadm: KubeadmSettings;
   readonly images: ImageRequest;
   readonly member: Member;
@@ -112,11 +115,13 @@ const restoreEtcd = onHost<MemberRestore>("restore-etcd", async (host, restore, 
   const unfinished =
     manifest.hasPlainSecrets && encryptsSecrets(manifest.configuration) ? [encryptionStepFile("writes")] : [];
   await writeFiles(host, [...withKeyModes(keys), ...controlPlaneFiles(restore.kubeadm, []), ...unfinished]);
-  const named = (manifest.files ?? []).map(async (file, index) => ({
+  const reading = (manifest.files ?? []).map(async (file, index) => ({
     ...file,
     content: await readFile(join(folder, backupLayout.files, `${index}`)),
   }));
-  await provideNamedFiles(host, await Promise.all(named));
+  const named = await Promise.all(reading);
+  if (restore.inPlace) await setRivalKeysAside(host, named);
+  await provideNamedFiles(host, named);
 
   const needs = imageNeedsOf(restore.images, supply);
   await provideImages(host, needs);
@@ -130,7 +135,7 @@ const appointFounder = onHost<Founding>("appoint-founder", (host, founding) =>
 );
 
 /** Every control plane gets the backup's data, and only then may any be told to start. */
-export const restoredMembers = (backup: OpenBackup, history: NewHistory): Resource => ({
+export const restoredMembers = (backup: OpenBackup, history: NewHistory, inPlace: boolean): Resource => ({
   name: "etcd",
   diff(observed) {
     const state = asRestored(observed, backup.manifest);
@@ -152,7 +157,9 @@ export const restoredMembers = (backup: OpenBackup, history: NewHistory): Resour
         const restore = {
           backup,
           identity: identityOf(state, node, clusterUid),
-          clears: node.membership === "broken",
+          // A founder from an earlier try must stop being one, or it could start beside others with this try's token.
+          clears: node.membership !== "empty",
+          inPlace,
           kubeadm: kubeadmSettingsOf(state, node),
           images: imageRequestOf(state, node),
           member: memberOn(node),

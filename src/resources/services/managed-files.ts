@@ -3,8 +3,8 @@ import type { HostNetworks } from "../../node/networks.ts";
 import { nodePaths, unitPath, units } from "../../node/paths.ts";
 import { recordFile, type AgentConfig } from "../../node/records.ts";
 import type { Cluster, Cni, Keepalived, Role } from "../../spec/cluster.ts";
+import { timerFiles, timerPaths } from "../backups/timer.ts";
 import { virtualIpFile } from "../balancer/virtual-ip.ts";
-import { snapshotScript } from "../etcd/snapshots.ts";
 import { metadataGuardFiles } from "../network/metadata-guard.ts";
 import {
   formatKernelSettings,
@@ -27,7 +27,6 @@ export interface NodeSettings extends Partial<Pick<Cluster, "api" | "backups">> 
 }
 
 const kernelModulesPath = "/etc/modules-load.d/keeladm.conf";
-const snapshotService = units.snapshots.replace(".timer", ".service");
 
 /** Every path that `managedFiles` can give, for observing and for removing them. */
 export const managedPaths: readonly string[] = [
@@ -39,8 +38,8 @@ export const managedPaths: readonly string[] = [
   nodePaths.virtualIpConfig,
   nodePaths.agent,
   nodePaths.agentConfig,
-  nodePaths.snapshotScript,
-  ...[...Object.values(units), snapshotService].map(unitPath),
+  ...timerPaths,
+  ...Object.values(units).map(unitPath),
 ];
 
 const service = (description: string, body: string): string => `[Unit]
@@ -85,29 +84,11 @@ const virtualIpUnit = service(
 ExecStart=keepalived --dont-fork --log-console --no-syslog --vrrp --use-file ${nodePaths.virtualIpConfig} --pid %t/keeladm-virtual-ip/main.pid --vrrp_pid %t/keeladm-virtual-ip/vrrp.pid`,
 );
 
-function snapshotFiles({ every, keep }: Cluster["backups"]): ManagedFile[] {
-  const serviceText = `[Unit]
-Description=A snapshot of etcd
-ConditionPathExists=${nodePaths.record}
-
-[Service]
-Type=oneshot
-ExecStart=${keep === 0 ? "true" : `${nodePaths.snapshotScript} scheduled ${keep}`}
-`;
-  // The first comes soon, so that a host which restarts more often than the interval still takes some.
-  const timerText = `[Timer]
-OnActiveSec=${Math.min(every, 900)}
-OnUnitActiveSec=${every}
-AccuracySec=1s
-
-[Install]
-WantedBy=timers.target
-`;
-  return [
-    { path: nodePaths.snapshotScript, content: snapshotScript, mode: 0o755 },
-    { path: unitPath(snapshotService), content: serviceText, mode: 0o644 },
-    { path: unitPath(units.snapshots), content: timerText, mode: 0o644, unit: units.snapshots },
-  ];
+/** The bundles that nodes run. */
+export interface Programs {
+  readonly agentSource: string;
+  /** Only for control planes. */
+  readonly backupsSource?: string | undefined;
 }
 
 /** What of a node its files depend on. */
@@ -122,7 +103,8 @@ const keepalivedOn = ({ api }: NodeSettings, role: Role): Keepalived | undefined
   role === "control-plane" ? api?.loadBalancer?.keepalived : undefined;
 
 /** The files that `apply` keeps as they are here. The balancer's configuration is not one: that is the agent's. */
-export function managedFiles(cluster: NodeSettings, node: NodeTraits, agentSource: string): ManagedFile[] {
+export function managedFiles(cluster: NodeSettings, node: NodeTraits, programs: Programs): ManagedFile[] {
+  const { agentSource, backupsSource = "" } = programs;
   const { network, backups } = cluster;
   const keepalived = keepalivedOn(cluster, node.role);
   const kernel = formatKernelSettings(kernelSettings(network.podCIDRs, node.advertisedLink));
@@ -136,7 +118,7 @@ export function managedFiles(cluster: NodeSettings, node: NodeTraits, agentSourc
     ...cloneGuardFiles,
     ...(node.blocksMetadata ? metadataGuardFiles : []),
     ...(node.turnsSwapOff ? swapFiles : []),
-    ...(node.role === "control-plane" && backups ? snapshotFiles(backups) : []),
+    ...(node.role === "control-plane" && backups ? timerFiles(backups, backupsSource) : []),
     ...(keepalived
       ? [
           { path: unitPath(units.virtualIp), content: virtualIpUnit, mode: 0o644, unit: units.virtualIp },

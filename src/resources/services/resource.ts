@@ -12,7 +12,7 @@ import type { ContentsByPool } from "../files/resource.ts";
 import { kernelSettings } from "../os/kernel.ts";
 import { turnsSwapOff } from "../os/resource.ts";
 import { imageRequestOf } from "../software/supply.ts";
-import { changesTo, managedFiles, managedPaths, unitsOf, type NodeTraits } from "./managed-files.ts";
+import { changesTo, managedFiles, managedPaths, unitsOf, type NodeTraits, type Programs } from "./managed-files.ts";
 import { prepareHost, type Preparation } from "./prepare.ts";
 
 declare module "../../node/facts.ts" {
@@ -33,9 +33,7 @@ export const servicesProbe: Probe = {
   }),
 };
 
-export interface DesiredServices {
-  /** The agent that nodes should run. */
-  readonly agentSource: string;
+export interface DesiredServices extends Programs {
   readonly contents: ContentsByPool;
 }
 
@@ -66,11 +64,11 @@ function traitsOf(node: ReachedNode, { cluster, safeguards }: ClusterState): Nod
 /** Returns a function, since most of the files are the same on every node and are written and hashed only once. */
 export function preparationsIn(
   state: ClusterState,
-  { agentSource, contents }: DesiredServices,
+  { contents, ...programs }: DesiredServices,
 ): (node: ReachedNode) => Preparation {
   const { cluster, backends, authority = "" } = state;
   const hashOf = memoized<string, string>(sha256);
-  const filesOf = memoized((traits: string) => managedFiles(cluster, JSON.parse(traits) as NodeTraits, agentSource));
+  const filesOf = memoized((traits: string) => managedFiles(cluster, JSON.parse(traits) as NodeTraits, programs));
   return (node) => {
     const { facts, name, pool, role, address = "" } = node;
     const files = filesOf(JSON.stringify(traitsOf(node, state)));

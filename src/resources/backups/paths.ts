@@ -1,0 +1,12 @@
+import { nodePaths, units } from "../../node/paths.ts";
+
+/** Only on control planes. */
+export const backupPaths = {
+  /** What `nodePaths.snapshotScript` runs. */
+  program: "/opt/keeladm/backups.mjs",
+  /** It holds the store's keys. */
+  settings: `${nodePaths.settings}/backups.json`,
+  report: `${nodePaths.state}/backup-report.json`,
+} as const;
+
+export const snapshotService: string = units.snapshots.replace(".timer", ".service");

@@ -1,0 +1,39 @@
+import { basename } from "node:path";
+import { nodePaths } from "../../node/paths.ts";
+import type { Probe } from "../../node/probes.ts";
+import { backupLayout } from "./snapshot-manifest.ts";
+
+export interface ListedSnapshot {
+  /** Its file's. */
+  readonly name: string;
+  readonly path: string;
+  /** When it was written, by its host's clock. */
+  readonly time: number;
+  readonly bytes: number;
+  /** Those of the first release have none. */
+  readonly hasKeys: boolean;
+}
+
+declare module "../../node/facts.ts" {
+  interface Facts {
+    /** With those that a restore has set aside. */
+    readonly snapshots: readonly ListedSnapshot[];
+  }
+}
+
+export const snapshotsProbe: Probe = {
+  commands: {
+    snapshots: `found=(); for path in ${nodePaths.snapshots}{,-before-restore-*}/*.{db,keys/${backupLayout.manifest}}; do [[ -e $path ]] && found+=("$path"); done
+      ((\${#found[@]})) && stat -c '%Y %s %n' "\${found[@]}"`,
+  },
+  parse(text) {
+    const files = [...text("snapshots").matchAll(/^(\d+) (\d+) (.*)$/gm)];
+    const paths = new Set(files.map(([, , , path]) => path));
+    const snapshots = files.flatMap(([, seconds, bytes, path = ""]): ListedSnapshot[] => {
+      const hasKeys = paths.has(path.replace(/\.db$/, `.keys/${backupLayout.manifest}`));
+      const time = Number(seconds) * 1000;
+      return path.endsWith(".db") ? [{ name: basename(path), path, time, bytes: Number(bytes), hasKeys }] : [];
+    });
+    return { snapshots };
+  },
+};

@@ -1,0 +1,120 @@
+// Taking a running cluster back in time. Its control planes are saved and cleared, and from there it is any other restore.
+import { script, type Host } from "../../clients/host/host.ts";
+import { exclusively } from "../../clients/host/lock.ts";
+import { run } from "../../clients/host/run.ts";
+import { onHost } from "../../engine/change.ts";
+import type { Resource } from "../../engine/resource.ts";
+import { components } from "../../kubeadm/paths.ts";
+import { minorOf } from "../../kubeadm/versions.ts";
+import { readExisting, type NamedFile } from "../../node/named-files.ts";
+import { nodePaths } from "../../node/paths.ts";
+import type { Probe } from "../../node/probes.ts";
+import { setFileAside } from "../../node/set-aside.ts";
+import { hasJoined, isReached, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
+import { hasRunEtcd } from "../../state/membership.ts";
+import { memberOf } from "../../state/observed.ts";
+import type { Problem } from "../../state/problem.ts";
+import type { SnapshotOrigin } from "../etcd/snapshot-keys.ts";
+import type { BackupManifest } from "../etcd/snapshot-manifest.ts";
+import { originOf } from "../etcd/snapshot-origin.ts";
+import { takeSnapshot } from "../etcd/snapshot-taking.ts";
+import { clearNode } from "../membership/reset.ts";
+import type { OldMembers } from "./old-members.ts";
+
+declare module "../../node/facts.ts" {
+  interface Facts {
+    /** A restore has set etcd's data aside on it, at some time. */
+    readonly wasClearedForRestore?: boolean;
+  }
+}
+
+export const restoreProbe: Probe = {
+  commands: { clearedForRestore: `compgen -G '${nodePaths.state}/etcd-before-restore-*'` },
+  parse: (text) => ({ wasClearedForRestore: text("clearedForRestore") !== "" }),
+};
+
+/** For `apply`. Between the clearing of the control planes and their start, they would pass for hosts to found a new cluster on. */
+export function unfinishedRestoreProblems({ unfounded, controlPlanes }: ClusterState): Problem[] {
+  const isRestored = ({ membership, facts }: ListedNode): boolean =>
+    membership === "founder" && facts?.hasEtcdData === true;
+  const wereCleared = controlPlanes.filter(isReached).some(({ facts }) => facts.wasClearedForRestore);
+  if (!unfounded || !wereCleared || controlPlanes.every(isRestored)) return [];
+  const message = "a restore has set the control planes' data aside, and they do not all have a backup's in its place";
+  const hint = "Run `keeladm restore --in-place` again. `keeladm backup list` also has the state from before it.";
+  return [{ message, hint, unsafe: true }];
+}
+
+/** A restore changes no worker's version, and a kubelet must not be ahead of its API server. */
+export function newerWorkerProblems({ cluster, workers, api }: ClusterState): Problem[] {
+  const { version } = cluster.kubernetes;
+  const kubelets = new Map([
+    ...workers.map(({ name, record }) => [name, record?.kubelet.version] as const),
+    ...(api?.nodes ?? []).filter(({ controlPlane }) => !controlPlane).map((node) => [node.name, node.version] as const),
+  ]);
+  const hint = "Remove it from the cluster, restore, and add it again.";
+  return [...kubelets]
+    .filter(([, found = version]) => minorOf(found) > minorOf(version))
+    .map(([host, found]) => ({ host, message: `its kubelet ${found} is newer than ${version}`, hint, unsafe: true }));
+}
+
+/** The members of now and of the backup that this restore does not stop by itself. */
+export function unlistedMembers(state: ClusterState, { members }: BackupManifest, ca: string): OldMembers | undefined {
+  const from = state.controlPlanes.find(isReached);
+  const backends = state.controlPlanes.flatMap(({ facts }) => facts?.backends ?? []);
+  const known = [...backends.map((address) => ({ name: address, address })), ...members, ...(state.etcd ?? [])];
+  const others = new Map(known.map(({ name, address }) => [address, { name, address }]));
+  for (const { address = "" } of state.controlPlanes) others.delete(address);
+  return from && { from: from.name, members: [...others.values()], ca };
+}
+
+const savePresent = onHost<{ node: string; origin: SnapshotOrigin }>(
+  "save-present-state",
+  async (host, { node, origin }, { emit }) => {
+    // A run that is repeated must not push out what the first one saved.
+    const { path } = await takeSnapshot(host, { ...origin, kind: "before-restore", keep: 1000 });
+    emit({ type: "note", text: `saved the present state as ${node}:${path.replace(/.*\/|\.db$/g, "")}` });
+  },
+);
+
+/** On every control plane, so that the way back depends on no one host. */
+export const presentState: Resource = {
+  name: "etcd",
+  diff(state) {
+    const running = state.controlPlanes.filter((node) => hasJoined(node) && memberOf(node, state.etcd)?.healthy);
+    const description = { reason: "a restore follows, and this is the way back", once: true };
+    const isUnsaved = running.length === 0 && state.controlPlanes.some(hasJoined);
+    return {
+      changes: running.map((node) =>
+        savePresent(node, { node: node.name, origin: originOf(state, node) }, description),
+      ),
+      warnings: isUnsaved ? ["etcd is not well, so no snapshot of it is taken; its data is set aside as it is"] : [],
+    };
+  },
+};
+
+const stopControlPlane = onHost("stop-control-plane", (host) => clearNode(host, "restore"));
+
+/** All have stopped before any gets the backup's data, so that two histories never serve at once. */
+export const stoppedControlPlanes: Resource = {
+  name: "control-plane",
+  diff: ({ controlPlanes }) => ({
+    changes: controlPlanes
+      .filter((node) => isReached(node) && (hasRunEtcd(node) || node.record !== undefined))
+      .map((node) =>
+        stopControlPlane(node, undefined, {
+          reason: "the API is away until the restore ends; its keys and etcd's data are set aside",
+          restarts: [...components, "its other pods"],
+          removes: true,
+          once: true,
+        }),
+      ),
+  }),
+};
+
+/** The backup's Secrets can be read only with its own key file. */
+export async function setRivalKeysAside(host: Host, files: readonly NamedFile[]): Promise<void> {
+  for (const { path, content } of files.filter(({ encryptsSecrets }) => encryptsSecrets)) {
+    const [own] = await readExisting(host, [path]);
+    if (own && !own.content.equals(content)) await run(host, exclusively(script(setFileAside("restore"), path)));
+  }
+}
