@@ -60,16 +60,23 @@ export async function extractChosen(
   isChosen: (name: string) => boolean,
   signal?: AbortSignal,
 ): Promise<string[]> {
-  const { Unpack } = await import("tar/unpack");
+  const { UnpackSync } = await import("tar/unpack");
   const found: string[] = [];
-  const unpack = new Unpack({
+  // The other one goes on writing after a failure, into a folder that its caller is removing.
+  const unpack = new UnpackSync({
     cwd: folder,
     strict: true,
     preserveOwner: false,
     filter: (name, entry) => isChosen(name) && "type" in entry && entry.type === "File",
     onReadEntry: (entry) => found.push(entry.path),
   });
-  await pipeline(Readable.from(archive, { objectMode: false }), unpack as unknown as Writable, { signal });
+  await pipeline(Readable.from(archive, { objectMode: false }), unpack as unknown as Writable, { signal }).catch(
+    (error: unknown) => {
+      // This closes the file that it was writing.
+      unpack.on("error", () => {}).end();
+      throw error;
+    },
+  );
   return found;
 }
 

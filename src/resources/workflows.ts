@@ -14,7 +14,13 @@ import { strandedProblems } from "./membership/rules.ts";
 import { deletedMachines, resetHosts } from "./membership/teardown.ts";
 import { renewedCertificates } from "./pki/certificates.ts";
 import type { OpenBackup } from "./recovery/backup-file.ts";
-import { newerWorkerProblems, presentState, stoppedControlPlanes, unlistedMembers } from "./recovery/in-place.ts";
+import {
+  newerWorkerProblems,
+  preparedControlPlanes,
+  presentState,
+  stoppedControlPlanes,
+  unlistedMembers,
+} from "./recovery/in-place.ts";
 import { stoppedOldMembers, type OldMembers } from "./recovery/old-members.ts";
 import { othersThan, recoveredMember } from "./recovery/recover.ts";
 import { restoredMembers, restoreProblems } from "./recovery/restore.ts";
@@ -34,7 +40,7 @@ export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHist
     check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace), newerWorkerProblems),
     stoppedOldMembers(inPlace ? (state) => unlistedMembers(state, manifest, ca) : oldMembers),
     bundles,
-    ...(inPlace ? [presentState, stoppedControlPlanes] : []),
+    ...(inPlace ? [presentState, preparedControlPlanes(backup), stoppedControlPlanes] : []),
     stamps("control-plane", uid),
     software(isControlPlane),
     restoredMembers(backup, history, inPlace),

@@ -111,7 +111,7 @@ describe("a restore in place", () => {
     lab.write({ controlPlanes, workers: ["w1"] });
     await keeladm.ok("apply");
     const { actions } = await keeladm.json("restore", snapshot, "--in-place", "--dry-run");
-    const kinds = ["save-present-state", "stop-control-plane", "restore-etcd", "appoint-founder"];
+    const kinds = ["save-present-state", "prepare-restore", "stop-control-plane", "restore-etcd", "appoint-founder"];
     expect(actions.map(({ kind }) => kind)).toEqual(kinds.flatMap((kind) => [kind, kind, kind]));
     expect(await secrets()).toBe(["early", "late"].map(btoa).join(" "));
   });

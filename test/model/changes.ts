@@ -131,7 +131,7 @@ function label(subject, { name, pool }) {
 function* clear({ host }) {
   Object.assign(host, { record: undefined, founding: undefined, joinPending: true });
   yield;
-  Object.assign(host, noKubernetes());
+  Object.assign(host, noKubernetes(), { sender: undefined });
 }
 
 function* prepare({ host }, { stale, unwanted, seed, units: wanted }) {
@@ -380,8 +380,26 @@ export const effects = {
     if (subject.host.kubeletFails || subject.host.notReady) throw new KeeladmError("gave up waiting for the node");
     assert(api(subject).isReady(subject.world.nodes.get(name)), "it does not become Ready");
   },
+  "configure-backups"({ host }, { settings }) {
+    host.sender = { settingsSha256: sha256(settings), since: host.time };
+  },
+  "stop-backups"({ host }) {
+    host.sender = undefined;
+  },
+  "save-present-state"({ world, host }) {
+    host.snapshots = [...host.snapshots, { name: "before-restore.db", time: host.time, backup: world.backup() }];
+  },
+  "prepare-restore"({ host }) {
+    if (host.isFull) throw new KeeladmError("it has no room");
+  },
+  *"stop-control-plane"(subject) {
+    yield* clear(subject);
+    subject.host.wasClearedForRestore = true;
+  },
   *"restore-etcd"(subject, { backup, clears, token }) {
-    const { host } = subject;
+    const { world, host } = subject;
+    const serving = world.file.controlPlanes.filter((name) => world.host(name).record && world.host(name).hasEtcdData);
+    assert.deepEqual(serving, [], "two histories are about at once");
     if (clears) yield* clear(subject);
     takeKeys(host, backup.keys);
     yield;

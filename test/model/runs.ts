@@ -82,7 +82,7 @@ export function restore(world, backup, options = {}) {
   const forget = backup.manifest.members.map(({ name }) => name);
   return run(
     world,
-    [restoreWorkflow(backup, "", newHistoryIn(world)), clusterWorkflow(desiredOf(world, { forget }))],
+    [restoreWorkflow(backup, "", newHistoryIn(world), options.inPlace), clusterWorkflow(desiredOf(world, { forget }))],
     options,
   );
 }

@@ -29,14 +29,14 @@ test("a host that has joined", () => {
       identity: encodeRecord({ name: "prod" }),
       manifests: "etcd.yaml\nkube-apiserver.yaml\n",
       hashes: "0f0f  /etc/a b\n",
-      snapshots: "1700000000 /var/snapshots/a.db\n",
+      snapshots: "1700000000 32 /var/snapshots/a.db\n1700000000 9 /var/snapshots/a.keys/manifest.json\n",
       etcdData: "yes\n",
     }),
   ).toMatchObject({
     identity: { name: "prod" },
     manifests: ["etcd", "kube-apiserver"],
     fileHashes: { "/etc/a b": "0f0f" },
-    snapshots: [{ name: "a.db", time: 1_700_000_000_000 }],
+    snapshots: [{ name: "a.db", time: 1_700_000_000_000, bytes: 32, hasKeys: true }],
     hasEtcdData: true,
   });
 });

@@ -14,9 +14,11 @@ export const timerPaths: readonly string[] = [backupPaths.program, nodePaths.sna
 
 /** The program that takes snapshots and sends backups, and the timer that runs it. `unit` restarts when its file changes. */
 export function timerFiles({ every, keep }: Backups, program: string): (HostFile & { readonly unit?: string })[] {
+  // A host that is fenced or reset stops its timer, and with that a backup which is under way.
   const service = `[Unit]
 Description=Snapshots and backups of etcd
 ConditionPathExists=${nodePaths.record}
+PartOf=${units.snapshots}
 StartLimitIntervalSec=0
 
 [Service]

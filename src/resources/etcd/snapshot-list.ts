@@ -10,7 +10,7 @@ export interface ListedSnapshot {
   /** When it was written, by its host's clock. */
   readonly time: number;
   readonly bytes: number;
-  /** Those of the first release have none. */
+  /** Those of the first release have none, nor has one whose host lacked a key. */
   readonly hasKeys: boolean;
 }
 

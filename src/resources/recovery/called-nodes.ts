@@ -10,6 +10,7 @@ import { ports } from "../../kubeadm/paths.ts";
 import { nodeLeasesPath } from "../../node/agent-report.ts";
 import { callAnnotation, type Call } from "../../node/call.ts";
 import { isPlainAddress } from "../../spec/cidr.ts";
+import type { ClusterState } from "../../state/cluster-state.ts";
 import { selfJoinedNodes } from "../../state/self-joined.ts";
 import { encodeRecordOnOneLine } from "../../stored.ts";
 import { allFinished, TimeoutError, waitUntilClear } from "../../wait.ts";
@@ -27,12 +28,17 @@ declare module "../../state/cluster-state.ts" {
   }
 }
 
-/** A generation is numbered by its time. */
-async function unheardAmong<T extends Callee>(nodes: readonly T[], api: KubeClient, generation: number): Promise<T[]> {
+/** A generation is numbered by its time, unless a wrong clock has put it ahead. A kubelet renews its Lease every 10 s. */
+function rebuiltAt({ generation, controlPlanes }: ClusterState): number {
+  const now = Math.max(...controlPlanes.map(({ facts }) => facts?.time ?? 0));
+  return generation * 1000 <= now ? generation * 1000 : now - 20_000;
+}
+
+async function unheardAmong<T extends Callee>(nodes: readonly T[], api: KubeClient, since: number): Promise<T[]> {
   const { items } = await api.list(
     nodeLeasesPath,
     ({ metadata, spec }: KubeObject & { spec?: { renewTime?: string } }) =>
-      Date.parse(spec?.renewTime ?? "") > generation * 1000 ? [metadata.name] : [],
+      Date.parse(spec?.renewTime ?? "") > since ? [metadata.name] : [],
   );
   const heard = new Set(items.flat());
   return nodes.filter(({ name }) => !heard.has(name));
@@ -49,14 +55,14 @@ async function annotate(api: KubeClient, names: readonly string[], value: string
 
 const holdSeconds = 5;
 
-const callNodes = inCluster<{ from: string; nodes: readonly Callee[]; call: Call }>(
+const callNodes = inCluster<{ from: string; nodes: readonly Callee[]; call: Call; since: number }>(
   "call-nodes",
-  async ({ from, nodes, call }, { controlPlane, hostOf, timeout }) => {
+  async ({ from, nodes, call, since }, { controlPlane, hostOf, timeout }) => {
     const api = await controlPlane.api();
     const names = nodes.map(({ name }) => name);
     await annotate(api, names, encodeRecordOnOneLine(call));
     const unheard = async (): Promise<string | undefined> => {
-      const left = await unheardAmong(nodes, api, call.generation);
+      const left = await unheardAmong(nodes, api, since);
       if (left.length === 0) return undefined;
       const addresses = left.map(({ address }) => address);
       await knock(await hostOf(from), ports.kubelet, addresses, holdSeconds);
@@ -87,18 +93,19 @@ export function calledNodes(): Resource {
         isPlainAddress(address) ? [{ name, address }] : [],
       );
       if (!state.api || state.generation === 0 || nodes.length === 0) return {};
-      const unheard = await unheardAmong(nodes, await controlPlane.api(), state.generation);
+      const unheard = await unheardAmong(nodes, await controlPlane.api(), rebuiltAt(state));
       const untried = unheard.map(({ address }) => address).filter((address) => !answers.has(address));
       const found = untried.length > 0 ? await knock(await hostOf(state.api.via), ports.kubelet, untried) : [];
       for (const address of untried) answers.set(address, found.includes(address));
       return { unheardNodes: unheard.map((node) => ({ ...node, answers: answers.get(node.address) === true })) };
     },
-    diff({ api, backends: addresses, generation, unheardNodes = [] }) {
+    diff(state) {
+      const { api, backends: addresses, generation, unheardNodes = [] } = state;
       if (!api?.notice || api.notice.generation < generation) return {};
       const nodes = unheardNodes.filter((node) => node.answers);
       const listOf = (some: readonly Callee[]): string => shortList(some.map(({ name }) => name));
       const reason = `${listOf(nodes)} must learn where the control planes are since etcd was rebuilt`;
-      const input = { from: api.via, nodes, call: { ...api.notice, addresses } };
+      const input = { from: api.via, nodes, call: { ...api.notice, addresses }, since: rebuiltAt(state) };
       const leftOver = api.nodes
         .filter(({ name, annotations }) => callAnnotation in annotations && !nodes.some((node) => node.name === name))
         .map(({ name }) => name);

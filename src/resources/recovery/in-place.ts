@@ -1,24 +1,37 @@
 // Taking a running cluster back in time. Its control planes are saved and cleared, and from there it is any other restore.
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
 import { onHost } from "../../engine/change.ts";
+import type { SourceRequest } from "../../engine/context.ts";
 import type { Resource } from "../../engine/resource.ts";
+import { KeeladmError } from "../../errors.ts";
 import { components } from "../../kubeadm/paths.ts";
 import { minorOf } from "../../kubeadm/versions.ts";
 import { readExisting, type NamedFile } from "../../node/named-files.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Probe } from "../../node/probes.ts";
 import { setFileAside } from "../../node/set-aside.ts";
-import { hasJoined, isReached, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
+import {
+  hasJoined,
+  isReached,
+  type ClusterState,
+  type ListedNode,
+  type ReachedNode,
+} from "../../state/cluster-state.ts";
 import { hasRunEtcd } from "../../state/membership.ts";
 import { memberOf } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
+import { provideRestorer } from "../etcd/restorer.ts";
 import type { SnapshotOrigin } from "../etcd/snapshot-keys.ts";
-import type { BackupManifest } from "../etcd/snapshot-manifest.ts";
+import { backupLayout, type BackupManifest } from "../etcd/snapshot-manifest.ts";
 import { originOf } from "../etcd/snapshot-origin.ts";
 import { takeSnapshot } from "../etcd/snapshot-taking.ts";
 import { clearNode } from "../membership/reset.ts";
+import { sourceRequestOf } from "../software/supply.ts";
+import type { OpenBackup } from "./backup-file.ts";
 import type { OldMembers } from "./old-members.ts";
 
 declare module "../../node/facts.ts" {
@@ -92,22 +105,56 @@ export const presentState: Resource = {
   },
 };
 
+const freeBytesScript = `\necho $(($(stat -f -c '%a * %S' ${nodePaths.state})))`;
+
+const prepareRestore = onHost<{ backup: OpenBackup; source: SourceRequest | undefined }>(
+  "prepare-restore",
+  async (host, { backup, source }, { supply }) => {
+    // The snapshot, and the data that is made from it.
+    const needed = 2 * (await stat(join(backup.folder, backupLayout.snapshot))).size;
+    if (Number(await run(host, script(freeBytesScript))) < needed)
+      throw new KeeladmError(`it needs ${Math.ceil(needed / 2 ** 20)} MiB free in ${nodePaths.state}`, {
+        hint: "Nothing has been stopped. Make room, and run the restore again.",
+      });
+    if (source) await provideRestorer(host, () => supply.source(source));
+  },
+);
+
+const runningOf = ({ controlPlanes }: ClusterState): ReachedNode[] =>
+  controlPlanes.filter(isReached).filter((node) => hasRunEtcd(node) || node.record !== undefined);
+
+/** What could fail the restore is tried while the cluster still serves. */
+export const preparedControlPlanes = (backup: OpenBackup): Resource => ({
+  name: "etcd",
+  diff: (state) => ({
+    changes: runningOf(state).map((node) => {
+      // One that goes back to another version has the wrong etcd to ask.
+      const isSame =
+        hasJoined(node) && node.record?.controlPlane?.kubernetesVersion === state.configuration.kubernetesVersion;
+      const source = isSame ? sourceRequestOf(state, node.facts) : undefined;
+      return prepareRestore(
+        node,
+        { backup, source },
+        { reason: "it needs room for the backup, and etcd's tool", once: true },
+      );
+    }),
+  }),
+});
+
 const stopControlPlane = onHost("stop-control-plane", (host) => clearNode(host, "restore"));
 
 /** All have stopped before any gets the backup's data, so that two histories never serve at once. */
 export const stoppedControlPlanes: Resource = {
   name: "control-plane",
-  diff: ({ controlPlanes }) => ({
-    changes: controlPlanes
-      .filter((node) => isReached(node) && (hasRunEtcd(node) || node.record !== undefined))
-      .map((node) =>
-        stopControlPlane(node, undefined, {
-          reason: "the API is away until the restore ends; its keys and etcd's data are set aside",
-          restarts: [...components, "its other pods"],
-          removes: true,
-          once: true,
-        }),
-      ),
+  diff: (state) => ({
+    changes: runningOf(state).map((node) =>
+      stopControlPlane(node, undefined, {
+        reason: "the API is away until the restore ends; its keys and etcd's data are set aside",
+        restarts: [...components, "its other pods"],
+        removes: true,
+        once: true,
+      }),
+    ),
   }),
 };
 

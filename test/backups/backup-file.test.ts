@@ -2,11 +2,12 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { clusterConfiguration } from "../src/kubeadm/cluster-configuration.ts";
-import { backupMembers, withBackup } from "../src/resources/recovery/backup-file.ts";
-import { parseCluster } from "../src/spec/load.ts";
-import { encodeRecord } from "../src/stored.ts";
-import { temporaryFolder } from "./artifacts/server.ts";
+import { clusterConfiguration } from "../../src/kubeadm/cluster-configuration.ts";
+import { backupMembers } from "../../src/resources/etcd/snapshot-manifest.ts";
+import { withBackup } from "../../src/resources/recovery/backup-file.ts";
+import { parseCluster } from "../../src/spec/load.ts";
+import { encodeRecord } from "../../src/stored.ts";
+import { temporaryFolder } from "../artifacts/server.ts";
 
 const cluster = parseCluster(`apiVersion: keeladm/v1
 kind: Cluster

@@ -1,0 +1,68 @@
+// Peak memory of backing up and restoring an etcd of 2 GiB: on the operator's machine, and in the control plane's sender.
+import { readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { waitUntilClear } from "../src/wait.ts";
+import { newAgeKey } from "../test/e2e/support/age.ts";
+import { keeladmWith } from "../test/e2e/support/cli.ts";
+import { Lab } from "../test/e2e/support/lab.ts";
+import { never } from "../test/e2e/support/machine.ts";
+import { startStore } from "../test/e2e/support/seaweedfs.ts";
+import { installPackages } from "../test/faketime/support/debian.ts";
+
+const mebibytes = Number(process.env.STORE_MIB ?? 2048);
+const etcdctl = "etcdctl --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
+// Outside /registry, so that the API server keeps no copy.
+const fill = `cd /etc/kubernetes/pki/etcd
+seq ${mebibytes} | xargs -P4 -I{} sh -c 'head -c 1M /dev/urandom | ${etcdctl} --command-timeout 60s put /noise/{} >/dev/null'`;
+const count = `cd /etc/kubernetes/pki/etcd; ${etcdctl} get /noise/ --prefix --keys-only | grep -c noise`;
+// The kernel keeps each process's peak, so the last look before the sender ends has it.
+const runSender = `
+systemctl stop keeladm-snapshot.timer
+/opt/keeladm/snapshot scheduled 1 1 >&2 &
+while line=$(grep -s VmHWM /proc/$!/status); do peak=\${line//[^0-9]/}; sleep 0.1; done
+wait $! && echo "$SECONDS $peak"`;
+
+installPackages("time");
+const [lab, results] = [new Lab("bench"), {}];
+const at = (name) => join(lab.folder, name);
+
+function record(name, figures) {
+  const [seconds, kibibytes] = figures.split(" ").map(Number);
+  results[name] = { seconds, peakMiB: Math.ceil(kibibytes / 1024) };
+  console.log(name, results[name]);
+}
+
+async function measure(name, ...args) {
+  await keeladmWith(["-f", lab.file], { within: ["time", "-f", "%e %M", "-o", at("time")] }).ok(...args);
+  record(name, readFileSync(at("time"), "utf8"));
+}
+
+let store;
+try {
+  await lab.boot("cp");
+  const { recipient, identityFile } = await newAgeKey();
+  store = await startStore({ address: lab.onSegment(254) });
+  const kubernetes = { etcd: { extraArgs: { "quota-backend-bytes": `${8 * 2 ** 30}` } } };
+  lab.write({ controlPlanes: ["cp"], spec: { kubernetes, backups: { recipients: [recipient], s3: store.s3 } } });
+  await lab.keeladm.ok("apply");
+  const unsent = async () => ((await store.objects()).length > 0 ? undefined : "there is none");
+  await waitUntilClear(unsent, { what: "the first backup", seconds: 120, signal: never });
+  await lab.sh("cp", fill);
+
+  await measure("backup --out", "backup", "--out", at("backup"));
+  console.log(`The backup has ${(statSync(at("backup")).size / 2 ** 30).toFixed(2)} GiB.`);
+  await measure("backup --out --recipient", "backup", "--out", at("backup"), "--recipient", recipient);
+  rmSync(at("backup"));
+  record("the sender, to S3", await lab.sh("cp", runSender));
+
+  const name = (await store.objects()).at(-1);
+  await lab.reinstall("cp");
+  rmSync(lab.knownHostsFile);
+  await measure("restore, from S3", "restore", name, "--identity", identityFile, "--yes");
+  const found = Number(await lab.sh("cp", count));
+  if (found !== mebibytes) throw new Error(`${found} of ${mebibytes} values came back`);
+  console.table(results);
+} finally {
+  await store?.stop();
+  await lab.close();
+}
