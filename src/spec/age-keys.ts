@@ -33,7 +33,7 @@ function parseIdentity(text: string): string {
   if (/^(age-encryption\.org\/|-----BEGIN AGE ENCRYPTED)/.test(text))
     throw new BadValue("the file is itself encrypted; pass it as --identity <(age --decrypt FILE)");
   throw new BadValue(
-    /^age1/.test(text)
+    text.startsWith("age1")
       ? "this is a recipient, and not its secret key"
       : "this is not a secret key from age-keygen, which starts with AGE-SECRET-KEY-; SSH keys and plugins are not supported",
   );

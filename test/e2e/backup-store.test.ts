@@ -73,8 +73,8 @@ test("pruning leaves a namesake's backups, another generation's, another cluster
   const sent = [];
   for (const hours of [3, 2, 1, 0]) sent.push(await sendBackup(own, now - hours * hour, bytes("ours")));
   await prune(own, sent[3], 2);
-  expect(await store.objects(prefix)).toEqual(
-    [...before, ...sent.slice(2).map(({ name }) => `${name}.tar.age`)].sort(),
+  expect(new Set(await store.objects(prefix))).toEqual(
+    new Set([...before, ...sent.slice(2).map(({ name }) => `${name}.tar.age`)]),
   );
 });
 

@@ -62,11 +62,8 @@ test("a backup for a recipient is opened by age, and by no other key", async () 
   await keeladm.ok("backup", "--out", path, "--recipient", key.recipient);
   const folder = await openWithAge(path, key.identityFile);
   expect(JSON.parse(readFileSync(join(folder, "manifest.json"), "utf8")).members).toMatchObject([{ name: "cp" }]);
-  const refusals = [
-    [[], "--identity"],
-    [["--identity", (await newAgeKey()).identityFile], "not encrypted to any key"],
-  ];
-  for (const [flags, cause] of refusals)
+  const refusals = [["--identity"], ["not encrypted to any key", "--identity", (await newAgeKey()).identityFile]];
+  for (const [cause, ...flags] of refusals)
     expect(await keeladm.attempt("restore", path, "--in-place", "--yes", ...flags)).toMatchObject({
       status: 2,
       stderr: expect.stringContaining(cause),

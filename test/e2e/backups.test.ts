@@ -104,7 +104,7 @@ describe("a restore in place", () => {
   test("is from a snapshot on a host, and a plan of it changes nothing", async () => {
     lab.write({ controlPlanes });
     await keeladm.ok("apply", "--yes");
-    expect(await lab.sh("cp1", "ls /etc/keeladm")).not.toContain("backups");
+    expect(await lab.sh("cp1", "ls /var/lib/keeladm")).not.toContain("backups.json");
     snapshot = (await listed()).findLast(({ node }) => node === "cp2").name;
     await addSecret("late");
     await lab.boot("w1");

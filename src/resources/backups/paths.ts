@@ -4,8 +4,8 @@ import { nodePaths, units } from "../../node/paths.ts";
 export const backupPaths = {
   /** What `nodePaths.snapshotScript` runs. */
   program: "/opt/keeladm/backups.mjs",
-  /** It holds the store's keys. */
-  settings: `${nodePaths.settings}/backups.json`,
+  /** It holds the store's keys, and so is not in /etc/keeladm, which users copy to a host that they join by hand. */
+  settings: `${nodePaths.state}/backups.json`,
   report: `${nodePaths.state}/backup-report.json`,
 } as const;
 
