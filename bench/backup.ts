@@ -9,11 +9,9 @@ import { never } from "../test/e2e/support/machine.ts";
 import { startStore } from "../test/e2e/support/seaweedfs.ts";
 import { installPackages } from "../test/faketime/support/debian.ts";
 
-const mebibytes = Number(process.env.STORE_MIB ?? 2048);
+const values = 16 * Number(process.env.STORE_MIB ?? 2048);
 const etcdctl = "etcdctl --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
-// Outside /registry, so that the API server keeps no copy.
-const fill = `cd /etc/kubernetes/pki/etcd
-seq ${mebibytes} | xargs -P4 -I{} sh -c 'head -c 1M /dev/urandom | ${etcdctl} --command-timeout 60s put /noise/{} >/dev/null'`;
+const fill = readFileSync(new URL("backup-fill.mjs", import.meta.url), "utf8");
 const count = `cd /etc/kubernetes/pki/etcd; ${etcdctl} get /noise/ --prefix --keys-only | grep -c noise`;
 // The kernel keeps each process's peak, so the last look before the sender ends has it.
 const runSender = `
@@ -42,12 +40,13 @@ try {
   await lab.boot("cp");
   const { recipient, identityFile } = await newAgeKey();
   store = await startStore({ address: lab.onSegment(254) });
-  const kubernetes = { etcd: { extraArgs: { "quota-backend-bytes": `${8 * 2 ** 30}` } } };
+  const kubernetes = { etcd: { extraArgs: { "quota-backend-bytes": `${8 * 2 ** 30}`, "snapshot-count": "500" } } };
   lab.write({ controlPlanes: ["cp"], spec: { kubernetes, backups: { recipients: [recipient], s3: store.s3 } } });
   await lab.keeladm.ok("apply");
   const unsent = async () => ((await store.objects()).length > 0 ? undefined : "there is none");
   await waitUntilClear(unsent, { what: "the first backup", seconds: 120, signal: never });
-  await lab.sh("cp", fill);
+  await lab.sh("cp", `node --input-type=module - ${values}`, fill);
+  console.log(`etcd is filled after ${Math.round(process.uptime())} s.`);
 
   await measure("backup --out", "backup", "--out", at("backup"));
   console.log(`The backup has ${(statSync(at("backup")).size / 2 ** 30).toFixed(2)} GiB.`);
@@ -60,7 +59,7 @@ try {
   rmSync(lab.knownHostsFile);
   await measure("restore, from S3", "restore", name, "--identity", identityFile, "--yes");
   const found = Number(await lab.sh("cp", count));
-  if (found !== mebibytes) throw new Error(`${found} of ${mebibytes} values came back`);
+  if (found !== values) throw new Error(`${found} of ${values} values came back`);
   console.table(results);
 } finally {
   await store?.stop();
