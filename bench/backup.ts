@@ -12,7 +12,7 @@ import { installPackages } from "../test/faketime/support/debian.ts";
 const values = 16 * Number(process.env.STORE_MIB ?? 2048);
 const etcdctl = "etcdctl --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
 const fill = readFileSync(new URL("backup-fill.mjs", import.meta.url), "utf8");
-const count = `cd /etc/kubernetes/pki/etcd; ${etcdctl} get /noise/ --prefix --keys-only | grep -c noise`;
+const count = `cd /etc/kubernetes/pki/etcd; ${etcdctl} get /noise/ --prefix --count-only -w fields | grep -oP '"Count" : \\K.*'`;
 // The kernel keeps each process's peak, so the last look before the sender ends has it.
 const runSender = `
 systemctl stop keeladm-snapshot.timer
