@@ -1,4 +1,4 @@
-// Streams in the format of age (https://age-encryption.org/v1). Its library is loaded only where one is read or written.
+// Streams in the format of age. Its library is loaded only where one is read or written.
 import { ReadableStream } from "node:stream/web";
 
 export const ageHeader = "age-encryption.org/v1\n";
