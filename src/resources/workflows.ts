@@ -14,13 +14,7 @@ import { strandedProblems } from "./membership/rules.ts";
 import { deletedMachines, resetHosts } from "./membership/teardown.ts";
 import { renewedCertificates } from "./pki/certificates.ts";
 import type { OpenBackup } from "./recovery/backup-file.ts";
-import {
-  newerWorkerProblems,
-  preparedControlPlanes,
-  presentState,
-  stoppedControlPlanes,
-  unlistedMembers,
-} from "./recovery/in-place.ts";
+import { preparedControlPlanes, presentState, stoppedControlPlanes, unlistedMembers } from "./recovery/in-place.ts";
 import { stoppedOldMembers, type OldMembers } from "./recovery/old-members.ts";
 import { othersThan, recoveredMember } from "./recovery/recover.ts";
 import { restoredMembers, restoreProblems } from "./recovery/restore.ts";
@@ -37,7 +31,7 @@ export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHist
   const resources = [
     check("machine", (state) => identityProblems({ ...state, uid })),
     machines(uid),
-    check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace), newerWorkerProblems),
+    check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace)),
     stoppedOldMembers(inPlace ? (state) => unlistedMembers(state, manifest, ca) : oldMembers),
     bundles,
     ...(inPlace ? [presentState, preparedControlPlanes(backup), stoppedControlPlanes] : []),

@@ -90,12 +90,11 @@ describe("a restore in place", () => {
     await fc.assert(property, { ...settings, numRuns: Math.ceil(settings.numRuns / 2) });
   });
 
-  test("is refused for another cluster's backup, a silent or unlisted control plane, and a newer worker", async () => {
+  test("is refused for another cluster's backup, and for a silent or unlisted control plane", async () => {
     const cases = [
       [(_, backup) => (backup.manifest.clusterUid = "other"), "another cluster that is also named"],
       [(world) => (world.host("cp-3").up = false), "no route to host"],
       [(world) => world.unlist("cp-3"), "still answers"],
-      [(world) => (world.host("worker-1").versions.kubelet = "1.34.3"), "newer than 1.33.4"],
     ];
     for (const [spoil, cause] of cases) {
       const world = await runningCluster(3, 1);
@@ -110,6 +109,16 @@ describe("a restore in place", () => {
     const world = await runningCluster(3, 0);
     world.host("cp-3").isFull = true;
     expect((await restore(world, world.backup(), inPlace)).outcome).toBe("failed");
+    expectToMatchFile(world);
+  });
+
+  test("takes an upgrade back, on the workers too", async () => {
+    const world = await runningCluster(3, 2);
+    const backup = world.backup();
+    world.file.kubernetes.version = "1.34.3";
+    await apply(world);
+    world.file.kubernetes.version = "1.33.4";
+    expect((await restore(world, backup, inPlace)).outcome).toBe("converged");
     expectToMatchFile(world);
   });
 

@@ -16,11 +16,11 @@ function write(wanted) {
     extraArgs: { "encryption-provider-config": "/keys/encryption.yaml" },
     extraVolumes: [{ name: "keys", hostPath: "/etc/own keys", mountPath: "/keys", readOnly: true }],
   };
-  lab.write({ controlPlanes: ["cp"], spec: { kubernetes: { version: wanted, apiServer } } });
+  lab.write({ controlPlanes: ["cp"], workers: ["w1"], spec: { kubernetes: { version: wanted, apiServer } } });
 }
 
 beforeAll(async () => {
-  await lab.boot("cp");
+  await lab.boot("cp", "w1");
   await putKey(firstKey);
   write(previousVersion);
   await keeladm.ok("apply");
@@ -45,6 +45,8 @@ test("the snapshot from before an upgrade takes the cluster back to its version,
   expect(JSON.parse(await kubectl.ok("get", "--raw", "/version")).gitVersion).toBe(`v${previousVersion}`);
   expect(atob((await kubectl.json("get", "secret", "kept")).data.value)).toBe("plain");
   expect(await lab.sh("cp", "cat /var/lib/keeladm/encryption.yaml-before-restore-*")).toBe(secondKey);
-  await expect.poll(async () => (await keeladm.json("status")).nodes).toMatchObject([{ version: previousVersion }]);
+  await expect
+    .poll(async () => (await keeladm.json("status")).nodes)
+    .toMatchObject([{ version: previousVersion }, { version: previousVersion }]);
   expect((await keeladm.json("plan")).actions).toEqual([]);
 });

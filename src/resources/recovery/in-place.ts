@@ -9,7 +9,6 @@ import type { SourceRequest } from "../../engine/context.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { KeeladmError } from "../../errors.ts";
 import { components } from "../../kubeadm/paths.ts";
-import { minorOf } from "../../kubeadm/versions.ts";
 import { readExisting, type NamedFile } from "../../node/named-files.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Probe } from "../../node/probes.ts";
@@ -55,19 +54,6 @@ export function unfinishedRestoreProblems({ unfounded, controlPlanes }: ClusterS
   const message = "a restore has set the control planes' data aside, and they do not all have a backup's in its place";
   const hint = "Run `keeladm restore --in-place` again. `keeladm backup list` also has the state from before it.";
   return [{ message, hint, unsafe: true }];
-}
-
-/** A restore changes no worker's version, and a kubelet must not be ahead of its API server. */
-export function newerWorkerProblems({ cluster, workers, api }: ClusterState): Problem[] {
-  const { version } = cluster.kubernetes;
-  const kubelets = new Map([
-    ...workers.map(({ name, record }) => [name, record?.kubelet.version] as const),
-    ...(api?.nodes ?? []).filter(({ controlPlane }) => !controlPlane).map((node) => [node.name, node.version] as const),
-  ]);
-  const hint = "Remove it from the cluster, restore, and add it again.";
-  return [...kubelets]
-    .filter(([, found = version]) => minorOf(found) > minorOf(version))
-    .map(([host, found]) => ({ host, message: `its kubelet ${found} is newer than ${version}`, hint, unsafe: true }));
 }
 
 /** The members of now and of the backup that this restore does not stop by itself. */
