@@ -2,7 +2,7 @@ import type { RunOptions } from "../engine/events.ts";
 import { detailsOf, type Plan } from "../engine/plan.ts";
 import { RefusedError } from "../errors.ts";
 import type { Invocation } from "./invocation.ts";
-import { say, table } from "./output.ts";
+import { say, table, warn } from "./output.ts";
 import { Progress } from "./progress.ts";
 import { ask, canAsk } from "./prompt.ts";
 
@@ -37,6 +37,8 @@ export async function interactively<T>(
   work: (interaction: Interaction) => Promise<T>,
 ): Promise<T> {
   const progress = await Progress.open(verbose);
+  const warned = new Set<string>();
+  const isNew = (text: string): boolean => !warned.has(text) && Boolean(warned.add(text));
   const askSudoPassword = async (host: string): Promise<string | undefined> => {
     progress.pause();
     return canAsk() ? (await ask(`sudo password for ${host}: `, signal, { hidden: true })) || undefined : undefined;
@@ -47,6 +49,8 @@ export async function interactively<T>(
     return async (plan) => {
       progress.pause();
       say(`Plan for ${cluster}:\n${formatPlan(plan)}`);
+      // Whoever is asked should know these first. They are not said again at the end.
+      for (const text of plan.warnings.filter(isNew)) warn(text);
       return getConsent(plan, cluster, consent, signal);
     };
   };
@@ -57,7 +61,9 @@ export async function interactively<T>(
       concurrency,
       askSudoPassword,
       confirmFor,
-      onProgress: (event) => progress.show(event),
+      onProgress(event) {
+        if (event.type !== "warning" || isNew(event.text)) progress.show(event);
+      },
     });
   } finally {
     progress.pause();

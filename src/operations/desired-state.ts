@@ -6,6 +6,7 @@ import type { Driver } from "../engine/driver.ts";
 import type { RunOptions } from "../engine/events.ts";
 import type { Session } from "../engine/session.ts";
 import { desiredAddons } from "../resources/addons/resource.ts";
+import { desiredBackups } from "../resources/backups/resource.ts";
 import type { DesiredState } from "../resources/cluster.ts";
 import { readPoolContents } from "../resources/files/pool-contents.ts";
 import type { Cluster } from "../spec/cluster.ts";
@@ -14,7 +15,7 @@ import { checkBeforeRun, locateFailure } from "./inputs/check.ts";
 import { inChangingSession } from "./session.ts";
 
 /** A bundle that nodes run, which the package ships beside the command line. */
-const readBundle = (name: "#agent" | "#pool-agent"): Promise<string> =>
+const readBundle = (name: "#agent" | "#backups" | "#pool-agent"): Promise<string> =>
   readFile(createRequire(import.meta.url).resolve(name), "utf8");
 
 /** Reads what the file names for its nodes. That is enough for a rescue. */
@@ -24,6 +25,8 @@ export async function desiredNodes(cluster: Cluster, { newUid }: Session): Promi
     startedAt: Date.now(),
     prune: false,
     agentSource: await readBundle("#agent"),
+    backupsSource: await readBundle("#backups"),
+    backups: await desiredBackups(cluster),
     contents: await readPoolContents(cluster),
   };
 }
@@ -54,7 +57,7 @@ async function desiredCluster(cluster: Cluster, session: Session, prune: boolean
 /** All that a plan is made from but the cluster. It has no path of this machine, so that a plan can be applied on another. */
 export async function inputsOf(
   { directory: _directory, warnings: _warnings, ...file }: Cluster,
-  { agentSource, contents, extras }: DesiredState,
+  { agentSource, backupsSource, backups, contents, extras }: DesiredState,
   { supply }: Pick<Session, "supply">,
 ): Promise<unknown> {
   const pools = [...contents.values()].map(({ files, hooks, proxy, registries = [] }) => ({
@@ -68,6 +71,8 @@ export async function inputsOf(
     pools,
     bundles: (await supply.bundles()).map((bundle) => ("parts" in bundle ? bundle.parts : "unreadable")),
     agentSource,
+    backupsSource,
+    backups,
     poolAgent: extras?.poolAgent,
     addons: extras?.addons.wanted.map(({ digest }) => digest),
   };

@@ -3,6 +3,7 @@ import { check, type Workflow } from "../engine/resource.ts";
 import { foundingProblems } from "../state/founders.ts";
 import { includedProblems } from "../state/included-files.ts";
 import { addons, networkPlugin, type DesiredAddons } from "./addons/resource.ts";
+import { sentBackups, type DesiredBackups } from "./backups/resource.ts";
 import { balancers } from "./balancer/resource.ts";
 import { answeringApi } from "./control-plane/availability.ts";
 import {
@@ -49,12 +50,15 @@ import { encryptedSecrets, encryptedWrites, secretsKey } from "./pki/secrets-enc
 import { servingCertificates } from "./pki/serving-certificates.ts";
 import { etcdDisks } from "./preflight/etcd-disk.ts";
 import { preflightChecks } from "./preflight/resource.ts";
+import { calledNodes } from "./recovery/called-nodes.ts";
+import { unfinishedRestoreProblems } from "./recovery/in-place.ts";
 import { unfinishedRotations } from "./rotation/rotations.ts";
 import { departedPools, poolDocuments, selfJoined } from "./self-join/resource.ts";
 import { services, type DesiredServices } from "./services/resource.ts";
 import { deletedNodes, stoppedServices } from "./services/stopped.ts";
 import { virtualIps } from "./services/virtual-ips.ts";
 import { bundles, extraImages, software, stagedVersions } from "./software/resource.ts";
+import { earlyRuntimeUpgrades, runtimeUpgrades } from "./software/runtime-parts/resource.ts";
 import { runtimeSettings } from "./software/runtime-settings.ts";
 
 /** All that is desired of a cluster beyond its file's own text. */
@@ -63,6 +67,7 @@ export interface DesiredState extends DesiredServices, Departures {
   readonly newUid: string;
   /** When the run began, in milliseconds since 1970. */
   readonly startedAt: number;
+  readonly backups?: DesiredBackups;
   /** Left out by a rescue, which must not depend on a chart, a manifest or an edge cluster being at hand. */
   readonly extras?: { readonly addons: DesiredAddons; readonly poolAgent: string } | undefined;
 }
@@ -76,6 +81,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     check(
       "control-plane",
       includedProblems,
+      unfinishedRestoreProblems,
       creationProblems,
       foundingProblems,
       fixedSettingProblems,
@@ -96,6 +102,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     stamps("control-plane", newUid),
     stamps("worker", newUid),
     software(),
+    earlyRuntimeUpgrades,
     [clusterKeys, poolFiles(contents, "new")],
     operatingSystems,
     virtualIps(desired),
@@ -122,6 +129,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     entriesBeforeRejoining,
     deadControlPlanes(desired),
     staleMembers,
+    ...(extras ? runtimeUpgrades : []),
     controlPlanes("before kubelets"),
     ...unfinishedRotations,
     deletedNodes,
@@ -132,6 +140,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     kubelets,
     baselines,
     dueCertificates,
+    calledNodes(),
     readyNodes("needed", startedAt),
     extras ? addons(extras.addons, prune) : [],
     departedNodes(desired),
@@ -144,6 +153,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     encryptedWrites,
     encryptedSecrets,
     ...(extras ? [unneededEdgeLinks(prune), exposure(prune), edgeLinks] : []),
+    sentBackups(desired.backups, !extras),
     readyNodes("unwell", startedAt),
   ];
   return { resources, needsLock: needsLockUnlessStarting };

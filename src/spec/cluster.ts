@@ -24,8 +24,7 @@ export interface Cluster extends Workloads {
     Record<"clusterConfiguration" | "kubeProxyConfiguration", Readonly<Record<string, unknown>>>
   >;
   readonly addons: readonly Addon[];
-  /** `every` is in seconds. */
-  readonly backups: { readonly every: number; readonly keep: number };
+  readonly backups: Backups;
   readonly fakeTime: { readonly enabled: boolean };
   /** Set for a cluster that plain kubeadm made. It lets keeladm take over the hosts that trust this CA. */
   readonly adopted?: { readonly caCertHash: string } | undefined;
@@ -139,6 +138,25 @@ export interface Registry {
   readonly caFile?: string | undefined;
 }
 
+export interface Backups {
+  /** In seconds. */
+  readonly every: number;
+  readonly keep: number;
+  readonly recipients?: readonly string[] | undefined;
+  readonly s3?: BackupStore | undefined;
+}
+
+export interface BackupStore {
+  readonly endpoint: string;
+  readonly bucket: string;
+  /** Empty, or with a slash at its end. */
+  readonly prefix: string;
+  readonly region: string;
+  readonly accessKey: Secret;
+  readonly secretKey: Secret;
+  readonly caFile?: string | undefined;
+}
+
 export type Role = "control-plane" | "worker";
 
 export interface Pool {
@@ -152,7 +170,10 @@ export interface Pool {
   /** The file's, with the pool's own merged over it. */
   readonly kubelet: Kubelet;
   /** The file's, with the pool's own merged over it. */
-  readonly runtime: { readonly configuration: Readonly<Record<string, unknown>> };
+  readonly runtime: {
+    readonly version?: string | undefined;
+    readonly configuration: Readonly<Record<string, unknown>>;
+  };
   readonly files: readonly PoolFile[];
   readonly hooks: { readonly beforeJoin: readonly string[] };
   readonly ssh: SshSettings;

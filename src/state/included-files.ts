@@ -61,7 +61,7 @@ async function readAuditPolicy(path: string): Promise<string> {
 }
 
 /** A key that lies in the same file is left behind. */
-async function readCertificates(path: string): Promise<string> {
+export async function readCertificates(path: string): Promise<string> {
   const bytes = (await readAtMost(path, limits.fileBytes)) ?? Buffer.alloc(0);
   const blocks = normalised(bytes.toString()).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   try {

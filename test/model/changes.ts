@@ -11,7 +11,7 @@ import { kubeletFiles } from "../../src/node/baseline.ts";
 import { nodePaths, units } from "../../src/node/paths.ts";
 import { labelChanges } from "../../src/resources/membership/labels-and-taints.ts";
 import { osEffects } from "./os.ts";
-import { readyRuntime } from "./runtime.ts";
+import { readyRuntime, runtimeEffects } from "./runtime.ts";
 import { day, noData, noKubernetes, now } from "./world.ts";
 
 const including = (list, ...items) => [...new Set([...list, ...items])];
@@ -157,6 +157,7 @@ const renew = (host, kind) =>
 /** By the change's kind. Each takes its subject, and the change's input. */
 export const effects = {
   ...osEffects,
+  ...runtimeEffects,
   "stamp-host"({ host }, { identity }) {
     host.identity = identity;
   },

@@ -46,7 +46,11 @@ export interface Node extends KubeObject {
   readonly status: {
     readonly addresses?: readonly { readonly type: string; readonly address: string }[];
     readonly conditions?: readonly Condition[];
-    readonly nodeInfo?: { readonly kubeletVersion: string; readonly bootID?: string };
+    readonly nodeInfo?: {
+      readonly kubeletVersion: string;
+      readonly bootID?: string;
+      readonly containerRuntimeVersion?: string;
+    };
   };
 }
 
@@ -70,6 +74,8 @@ export interface NodeSummary {
   readonly podCIDRs: readonly string[];
   readonly version: string | undefined;
   readonly bootId?: string | undefined;
+  /** As `containerd://2.3.4`. */
+  readonly runtime?: string | undefined;
   /** `undefined` when it is Ready. */
   readonly notReady: string | undefined;
   readonly unschedulable: boolean;
@@ -100,6 +106,7 @@ export function summariseNode(node: Node): NodeSummary {
     podCIDRs: spec.podCIDRs ?? [],
     version: status.nodeInfo?.kubeletVersion.replace(/^v/, ""),
     bootId: status.nodeInfo?.bootID,
+    runtime: status.nodeInfo?.containerRuntimeVersion,
     notReady: ready?.status === "True" ? undefined : (ready?.message ?? "it has not reported yet"),
     unschedulable: spec.unschedulable ?? false,
     providerID: spec.providerID,

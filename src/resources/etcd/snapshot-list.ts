@@ -18,6 +18,8 @@ declare module "../../node/facts.ts" {
   interface Facts {
     /** With those that a restore has set aside. */
     readonly snapshots: readonly ListedSnapshot[];
+    /** When its record was last written, as it is by each change to its components or its kubelet. */
+    readonly recordedAt?: number;
   }
 }
 
@@ -25,6 +27,7 @@ export const snapshotsProbe: Probe = {
   commands: {
     snapshots: `found=(); for path in ${nodePaths.snapshots}{,-before-restore-*}/*.{db,keys/${backupLayout.manifest}}; do [[ -e $path ]] && found+=("$path"); done
       ((\${#found[@]})) && stat -c '%Y %s %n' "\${found[@]}"`,
+    recordedAt: `[[ -d ${nodePaths.snapshots} ]] && stat -c %Y ${nodePaths.record}`,
   },
   parse(text) {
     const files = [...text("snapshots").matchAll(/^(\d+) (\d+) (.*)$/gm)];
@@ -34,6 +37,6 @@ export const snapshotsProbe: Probe = {
       const time = Number(seconds) * 1000;
       return path.endsWith(".db") ? [{ name: basename(path), path, time, bytes: Number(bytes), hasKeys }] : [];
     });
-    return { snapshots };
+    return { snapshots, recordedAt: Number(text("recordedAt")) * 1000 };
   },
 };

@@ -7,7 +7,7 @@ import { originOf } from "./snapshot-origin.ts";
 import { takeSnapshot } from "./snapshot-taking.ts";
 
 const kind = "before-upgrade";
-/** An older snapshot is from an attempt that was given up. */
+/** An older snapshot is from an attempt that was given up. One from before the node's last change is from the last upgrade. */
 const freshMs = 15 * 60_000;
 
 const saveEtcd = onHost<{ node: string; origin: SnapshotOrigin }>(
@@ -29,7 +29,9 @@ export const upgradeSnapshot: Resource = {
         record?.controlPlane?.kubernetesVersion !== configuration.kubernetesVersion && !facts?.interrupted,
     );
     const isSaved = members.some(({ facts }) =>
-      facts?.snapshots.some(({ name, time }) => name.startsWith(kind) && facts.time - time < freshMs),
+      facts?.snapshots.some(
+        ({ name, time }) => name.startsWith(kind) && facts.time - time < freshMs && time >= (facts.recordedAt ?? 0),
+      ),
     );
     const keeper =
       members.find(({ name }) => name === api?.via) ?? members.find((node) => memberOf(node, etcd)?.healthy);

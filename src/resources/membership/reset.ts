@@ -9,6 +9,7 @@ import { apiServerPaths, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { nodePaths, units } from "../../node/paths.ts";
 import { setAsideFunctions } from "../../node/set-aside.ts";
 import { policyTable } from "../../policy/chains.ts";
+import { backupPaths } from "../backups/paths.ts";
 import { placeFiles } from "../files/placed-files.ts";
 import { bridgeName, natChain, routeProtocol } from "../network/pod-network.ts";
 import { restoreOs } from "../os/configure.ts";
@@ -47,6 +48,8 @@ const leaveScript = shell(
       apiServerPaths.settings,
       nodePaths.redirect,
       nodePaths.fenced,
+      backupPaths.settings,
+      backupPaths.report,
     ],
   },
   setAsideFunctions,

@@ -9,6 +9,7 @@ import type { PoolRecord } from "../../state/inventory.ts";
 import { isReady } from "../../state/observed.ts";
 import { selfJoinedNodes, type SelfJoinedNode } from "../../state/self-joined.ts";
 import { labelChanges, labelsReason } from "../membership/labels-and-taints.ts";
+import { containerdDifferences } from "../software/runtime-parts/self-joined.ts";
 import { describePool, type DesiredPools } from "./describe-pool.ts";
 import type { PoolDescription } from "./pool-document.ts";
 import { publishPool, withdrawPool } from "./publish.ts";
@@ -99,14 +100,15 @@ export const selfJoined = (desired: DesiredPools): Resource => ({
   },
 });
 
-function updateOf(node: SelfJoinedNode, { cluster }: ClusterState, revision: string | undefined): Change[] {
-  const [{ kube, pool }, { version }] = [node, cluster.kubernetes];
+function updateOf(node: SelfJoinedNode, state: ClusterState, revision: string | undefined): Change[] {
+  const [{ kube, pool }, { version }] = [node, state.cluster.kubernetes];
   const report = reportIn(kube.annotations);
   // It is still joining, and has the document that is published now.
   if (!report && revision !== undefined) return [];
   const isBehind =
     revision === undefined || report?.applied !== revision || report.drift !== undefined || hasFailed(node);
-  const [labels, drains] = [labelChanges(pool, kube), kube.version !== version];
+  const containerd = isBehind ? containerdDifferences(node, state) : { values: [], drains: false };
+  const [labels, drains] = [labelChanges(pool, kube), kube.version !== version || containerd.drains];
   if (!isBehind && !drains && !labels.isDue) return [];
   const rollsOut = isBehind || drains;
   return [
@@ -117,7 +119,7 @@ function updateOf(node: SelfJoinedNode, { cluster }: ClusterState, revision: str
         reason: rollsOut
           ? [`it takes up the pool ${pool.name}`, report?.drift ?? []].flat().join("; ")
           : labelsReason(labels.values),
-        values: [...differences({ version: kube.version }, { version }), ...labels.values],
+        values: [...differences({ version: kube.version }, { version }), ...containerd.values, ...labels.values],
         restarts: rollsOut ? ["what the pool's change concerns"] : [],
         removes: labels.evicts,
         disrupts: ["workloads"],

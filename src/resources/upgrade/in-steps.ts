@@ -43,14 +43,14 @@ class Progress {
       await laterStepChecks(this.later).observe?.(state, context);
       return state;
     },
-    diff: (state) => (this.later.length > 0 ? laterStepChecks(this.later).diff(state) : {}),
+    diff: (state, hasRun) => (this.later.length > 0 ? laterStepChecks(this.later).diff(state, hasRun) : {}),
   };
 
   /** The file's add-ons are written for its version, and may need an API that only that has. */
   deferringAddons(resources: Resources): Resources {
     const deferred = (resource: Resource): Resource =>
       isAddons(resource)
-        ? { ...resource, diff: (state) => (this.later.length > 0 ? {} : resource.diff(state)) }
+        ? { ...resource, diff: (state, hasRun) => (this.later.length > 0 ? {} : resource.diff(state, hasRun)) }
         : resource;
     return resources.map((group) => [group].flat().map(deferred));
   }

@@ -40,7 +40,7 @@ function below(parent: Place, key: string): Place {
 }
 
 /** The start of a password that was typed into the file. */
-const literalPassword = /password["']?: *([^{ \n].*)?$/i;
+const literalPassword = /(?:password|accessKey|secretKey)["']?: *([^{ \n].*)?$/i;
 
 export function readDocument(text: string, file: string): Document {
   const lineCounter = new LineCounter();

@@ -6,7 +6,7 @@ import { quoteBrackets, specialSpace } from "../syntax.ts";
 
 type Issue = z.core.$ZodIssue;
 
-const secretKeys = new Set<unknown>(["sudoPassword"]);
+const secretKeys = new Set<unknown>(["accessKey", "secretKey", "sudoPassword"]);
 const secretSources = ["fromEnv", "fromFile"];
 const typeNames: Record<string, string> = { object: "a mapping", record: "a mapping", array: "a list" };
 
