@@ -1,4 +1,4 @@
-import { createWriteStream, mkdirSync, writeFileSync } from "node:fs";
+import { createWriteStream, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { Bucket } from "../../../src/clients/s3/bucket.ts";
@@ -26,7 +26,8 @@ export async function startStore({ address = "127.0.0.1", prefix = "clusters/" }
   for (const [name, key] of Object.entries(storeKeys)) writeFileSync(at(name), `${key}\n`);
   mkdirSync(at("data"));
 
-  const names = ["master", "volume", "filer", "s3"].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
+  const parts = ["master", "volume", "filer", "s3"];
+  const names = parts.flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
   const free = await freePorts(names.length + 1);
   const ports = Object.fromEntries([...names, "s3.port.https"].map((name, index) => [name, free[index]]));
   const flags = {
@@ -52,9 +53,15 @@ export async function startStore({ address = "127.0.0.1", prefix = "clusters/" }
   const filer = (path, options?) => fetch(`http://127.0.0.1:${ports["filer.port"]}/buckets/backups/${path}`, options);
   let daemon;
 
+  async function stop() {
+    await daemon?.stop();
+    // No flag moves these.
+    for (const part of parts) rmSync(`/tmp/seaweedfs-${part}-grpc-${ports[`${part}.port.grpc`]}.sock`, { force: true });
+  }
+
   /** Starts it again, with what it held. If it is `full`, it takes its disk for that. */
   async function start({ full = false } = {}) {
-    await daemon?.stop();
+    await stop();
     const all = Object.entries({ ...flags, "volume.minFreeSpace": full ? "100TiB" : "1MiB" });
     daemon = startDaemon(program, ["server", ...all.map(([name, value]) => `-${name}=${value}`)], { cwd: folder });
     const obstacle = async () => {
@@ -78,7 +85,7 @@ export async function startStore({ address = "127.0.0.1", prefix = "clusters/" }
     access,
     plainEndpoint: `http://${address}:${ports["s3.port"]}`,
     start,
-    stop: () => daemon.stop(),
+    stop,
     /** The names of the objects under a prefix, in order. */
     async objects(under = prefix) {
       const answer = await filer(`${encodeURI(under)}?limit=10000`, { headers: { accept: "application/json" } });
