@@ -1,4 +1,5 @@
 import { sign, verify } from "node:crypto";
+import { publicKeysIn } from "../clients/kube/certificates.ts";
 import { decodeRecord } from "../stored.ts";
 
 /**
@@ -19,8 +20,11 @@ export function signNotice(generation: number, privateKey: string): GenerationNo
   return { generation, signature: sign("sha256", signedText(generation), privateKey).toString("base64") };
 }
 
-export function isAuthentic({ generation, signature }: GenerationNotice, publicKey: string): boolean {
-  return verify("sha256", signedText(generation), publicKey, Buffer.from(signature, "base64"));
+/** There are two keys in the middle of a rotation, and the other side may have signed with either. */
+export function isAuthentic({ generation, signature }: GenerationNotice, publicKeys: string): boolean {
+  return publicKeysIn(publicKeys).some((key) =>
+    verify("sha256", signedText(generation), key, Buffer.from(signature, "base64")),
+  );
 }
 
 /** A worker may have written anything. */

@@ -53,6 +53,7 @@ import { preflightChecks } from "./preflight/resource.ts";
 import { calledNodes } from "./recovery/called-nodes.ts";
 import { unfinishedRestoreProblems } from "./recovery/in-place.ts";
 import { unfinishedRotations } from "./rotation/rotations.ts";
+import { podTokens } from "./rotation/service-account-key.ts";
 import { departedPools, poolDocuments, selfJoined } from "./self-join/resource.ts";
 import { services, type DesiredServices } from "./services/resource.ts";
 import { deletedNodes, stoppedServices } from "./services/stopped.ts";
@@ -131,7 +132,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     staleMembers,
     ...(extras ? runtimeUpgrades : []),
     controlPlanes("before kubelets"),
-    ...unfinishedRotations,
+    ...unfinishedRotations(prune),
     deletedNodes,
     clusterSettings,
     brokenNodes,
@@ -142,6 +143,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     dueCertificates,
     calledNodes(),
     readyNodes("needed", startedAt),
+    podTokens,
     extras ? addons(extras.addons, prune) : [],
     departedNodes(desired),
     prune ? firewallsAfterPruning : [],

@@ -4,6 +4,7 @@ import { check, type Resources, type Workflow } from "../engine/resource.ts";
 import { silence } from "../state/observed.ts";
 import { notCreated } from "../state/problem.ts";
 import { answeringApi } from "./control-plane/availability.ts";
+import { previewedEdits } from "./control-plane/edits.ts";
 import { unfinishedRestarts } from "./control-plane/restarts.ts";
 import { defragmentedMembers } from "./etcd/space.ts";
 import { identityProblems } from "./machine/identity.ts";
@@ -60,7 +61,7 @@ export const drainWorkflow = (node: string, policy: DrainPolicy): Workflow => ({
 export const uncordonWorkflow = (node: string): Workflow => ({ resources: [...runningCluster, uncordonedNode(node)] });
 
 export const rotationWorkflow = (key: RotatedKey): Workflow => ({
-  resources: [...runningCluster, ...requestedRotation(key)],
+  resources: [...runningCluster, previewedEdits(), ...requestedRotation(key)],
 });
 
 export const defragWorkflow: Workflow = { resources: [ownCluster, defragmentedMembers] };

@@ -8,8 +8,9 @@ import { afterAll, describe, expect, test } from "vitest";
 import { caCertHash, certificatesIn } from "../../src/clients/kube/certificates.ts";
 import { encryptionConfiguration, secretboxKeysIn } from "../../src/kubeadm/encryption.ts";
 import { encryptionConfigName } from "../../src/kubeadm/paths.ts";
+import { restoredKey } from "../../src/resources/recovery/restore.ts";
 import { newAuthorities } from "../../src/resources/rotation/ca.ts";
-import { privatePem, publicPem } from "../../src/resources/rotation/key-pairs.ts";
+import { keyIdOf, privatePem, publicPem } from "../../src/resources/rotation/key-pairs.ts";
 import { rotatedKeys } from "../../src/resources/rotation/progress.ts";
 import { podsWithOtherKeys } from "../../src/resources/rotation/renew-tokens.ts";
 import { newSecretsKey } from "../../src/resources/rotation/secrets-key.ts";
@@ -120,6 +121,14 @@ async function cluster(controlPlanes, workers, file = {}) {
 const rotate = (world, key, options = {}) => runWorkflow(world, rotationWorkflow(key), options);
 const isUnderWay = (world, key) => [...world.hosts.values()].some(({ rotations }) => rotations?.[key]);
 
+function trustNewKey(world, key) {
+  for (const name of world.file.controlPlanes)
+    Object.assign(world.host(name), {
+      rotations: { [key]: { id: world.newCaId, step: "trusted" } },
+      keyUse: { [key]: { accepts: ["old", "new"], presents: "old" } },
+    });
+}
+
 function expectRotated(world, key, names = world.file.controlPlanes) {
   expect(names.map((name) => keyUse(world.host(name), key))).toEqual(
     names.map(() => ({ accepts: ["new"], presents: "new" })),
@@ -171,6 +180,64 @@ describe.each(rotatedKeys)("rotate %s", (key) => {
     expect([outcome, done.indexOf("join-node cp-4") > done.indexOf("finish-rotation")]).toEqual(["converged", true]);
     expectRotated(world, key, ["cp-1", "cp-3"]);
   });
+
+  test.each([{ up: false }, { notReady: true }])(
+    "is not begun beside an unlisted etcd member with %j",
+    async (fault) => {
+      const world = await cluster(3, 0);
+      Object.assign(world.host("cp-3"), fault);
+      world.unlist("cp-3");
+      expect(await rotate(world, key)).toEqual({
+        outcome: "refused",
+        done: [],
+        refusals: expect.arrayContaining(["cp-3: this control plane is not in the file"]),
+      });
+    },
+  );
+
+  test("does not take a control plane that has lost its record for one that is done", async () => {
+    const world = await cluster(3, 0);
+    trustNewKey(world, key);
+    world.host("cp-3").rotations = {};
+    expect(await apply(world)).toEqual({
+      outcome: "refused",
+      done: [],
+      refusals: [expect.stringContaining("cp-3: it has lost")],
+    });
+  });
+});
+
+test.each(["ca", "service-account-key"])(
+  "rotate %s waits for a Ready worker that SSH misses, and names one that is down",
+  async (key) => {
+    const world = await cluster(1, 1);
+    trustNewKey(world, key);
+    world.host("worker-1").refusesSsh = true;
+    expect(await rotate(world, key)).toMatchObject({ outcome: "refused", done: [] });
+    world.host("worker-1").up = false;
+    expect(plan(world, { workflow: rotationWorkflow(key) }).warnings).toContainEqual(
+      expect.stringContaining("worker-1 is down"),
+    );
+    expect((await rotate(world, key)).outcome).toBe("converged");
+  },
+);
+
+test("a node whose pods have tokens of a key that a restore took back gets new ones, once", async () => {
+  const world = await cluster(1, 2);
+  const [restored, lost] = [1, 2].map(() => publicPem(generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey));
+  Object.assign(world.host("cp-1"), {
+    tokenKeys: restored,
+    keyUse: { "service-account-key": { accepts: ["old", "new"], presents: "old" } },
+  });
+  world.host("worker-1").renewedTokens = keyIdOf(lost);
+  expect((await apply(world)).done).toEqual(["renew-tokens worker-1"]);
+  expect(world.host("worker-1").renewedTokens).toBe(keyIdOf(restored));
+});
+
+test("a backup from the middle of a rotation is restored with the CA that signs, unless the user names a signer", () => {
+  const own = { controllerManager: { extraArgs: [{ name: "cluster-signing-cert-file", value: "/signer.crt" }] } };
+  expect([{}, own].map((each) => restoredKey("ca.crt", newCa + oldCa, each))).toEqual([newCa, newCa + oldCa]);
+  expect(restoredKey("etcd/ca.crt", newCa + oldCa, {})).toBe(newCa + oldCa);
 });
 
 test.each([

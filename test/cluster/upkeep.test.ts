@@ -1,9 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { manifestPath } from "../../src/kubeadm/paths.ts";
 import { statusOf } from "../../src/operations/status.ts";
 import { syncTimeIn } from "../../src/resources/preflight/etcd-disk.ts";
 import { defragWorkflow, patchWorkflow, rebootWorkflow, requiredRebootsWorkflow } from "../../src/resources/upkeep.ts";
 import { runWorkflow } from "../model/driver.ts";
+import { drift, podWith } from "../model/histories.ts";
 import { apply, plan, runningCluster } from "../model/runs.ts";
 import { finishBoot } from "../model/upkeep.ts";
 import { day, now } from "../model/world.ts";
@@ -143,6 +145,25 @@ describe("etcd", () => {
       expect((await apply(world)).outcome).toBe("converged");
       expect(statusOf(world.observe()).healthy).toBe(true);
     }
+  });
+
+  test("keeps a larger quota that was set by hand, and shows the edits that a still larger one drops", async () => {
+    const world = await full();
+    drift(
+      world.host("cp-1"),
+      manifestPath("etcd"),
+      podWith("--quota-backend-bytes=5000000000", "--heartbeat-interval=500"),
+      podWith(),
+    );
+    const raised = (bytes) => {
+      world.file.kubernetes.etcd = { extraArgs: { "quota-backend-bytes": bytes } };
+      return plan(world).actions.find(({ kind, node }) => kind === "raise-etcd-quota" && node === "cp-1")?.values;
+    };
+    expect(raised("4000000000")).toBeUndefined();
+    expect(raised("6000000000")).toEqual([
+      { path: "quota-backend-bytes", from: "5000000000", to: "6000000000" },
+      { path: "etcd.yaml --heartbeat-interval", from: "500", to: null },
+    ]);
   });
 
   test("defrag takes the leader last, passes over a member with nothing to gain, and keeps the quorum", async () => {

@@ -190,7 +190,7 @@ describe("with three", () => {
     await expect.poll(async () => (await keeladm.json("status")).healthy).toBe(true);
   });
 
-  test("so is the NOSPACE alarm", async () => {
+  test("so is the NOSPACE alarm, which apply ends", async () => {
     const [, id] = /"ID":(\d+)/.exec(await lab.sh("cp1", listEtcdMembers));
     const login = "--cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
     const alarm = (action) =>
@@ -200,8 +200,8 @@ describe("with three", () => {
         JSON.stringify({ action, memberID: id, alarm: "NOSPACE" }),
       );
     await alarm("ACTIVATE");
-    await expectNoRemovalOf("cp3", /NOSPACE alarm/);
-    await alarm("DEACTIVATE");
+    await expect.poll(async () => JSON.stringify((await keeladm.json("status")).problems)).toMatch(/NOSPACE alarm/);
+    await keeladm.ok("apply");
     await expect.poll(async () => (await keeladm.json("status")).healthy).toBe(true);
   });
 });

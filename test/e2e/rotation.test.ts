@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kubectlFor } from "./support/cli.ts";
 import { accepted, keepCredentials, keyOfSecret, refused, statusForToken } from "./support/credentials.ts";
@@ -8,6 +9,7 @@ import { readyNodes } from "./support/workloads.ts";
 // With one control plane, which is the quick way to each step. lifecycle.test.ts rotates the keys of three.
 const lab = new Lab("rotation");
 const { keeladm } = lab;
+const earlier = join(lab.folder, "earlier.tar");
 let kubectl, load;
 
 const refusals = (time) => refusalsSince(time, { lab, load, controlPlanes: ["cp1"], nodes: ["cp1", "w1"] });
@@ -35,6 +37,7 @@ test("apply finishes one that was killed. The pod runs on, and the old CAs are r
   expect((await keeladm.ok("rotate", "ca", "--dry-run")).stdout).toContain(`the kubeconfig ${id} of `);
   const answers = await keepCredentials(lab, "cp1", "w1");
   expect(await answers()).toEqual(accepted);
+  await lab.sh("cp1", "kubeadm token create");
   const [before, began] = [await loadPod(), Date.now()];
 
   const killed = keeladm.launch(["rotate", "ca", "--yes"]);
@@ -42,8 +45,11 @@ test("apply finishes one that was killed. The pod runs on, and the old CAs are r
   await expect.poll(() => lab.sh("cp1", "ls /etc/kubernetes/manifests"), { interval: 100 }).toBe("etcd.yaml");
   killed.child.kill("SIGKILL");
   await lab.powerOff("w2");
-  const { stderr } = await keeladm.attempt("apply", "--yes");
-  expect(stderr).toContain("the rest is done, but these hosts could not be reached:\n  w2:");
+  // It is not passed over until Kubernetes, too, has found that it is down.
+  const finish = async () => (await keeladm.attempt("apply", "--yes")).stderr;
+  expect(await finish()).toContain("Its Node is Ready");
+  await expect.poll(() => readyNodes(kubectl), { interval: 2000 }).not.toContain("w2");
+  expect(await finish()).toContain("the rest is done, but these hosts could not be reached:\n  w2:");
   await load.awaitWrite();
   expect(await refusals(began)).toEqual([]);
 
@@ -51,6 +57,7 @@ test("apply finishes one that was killed. The pod runs on, and the old CAs are r
   expect((await kubectl.attempt("get", "nodes")).stderr).toContain("You must be logged in");
   kubectl = await kubectlFor(keeladm);
   expect((await keeladm.json("kubeconfig", "list")).kubeconfigs).toHaveLength(1);
+  expect(await kubectl.ok("get", "secrets", "--namespace=kube-system")).not.toContain("bootstrap-token-");
   const after = await loadPod();
   expect(after.status.containerStatuses).toMatchObject([
     { containerID: before.status.containerStatuses[0].containerID },
@@ -92,6 +99,7 @@ test("after the service accounts' key, the pod has a new token, a Secret has a n
   const statuses = () => Promise.all(tokens.map((token) => statusForToken(lab, "cp1", token)));
   expect(await statuses()).toEqual(["403", "403"]);
 
+  await keeladm.ok("backup", "--out", earlier);
   const began = Date.now();
   expect((await keeladm.ok("rotate", "service-account-key", "--yes")).stderr).toContain("the Secret default/ci");
   await load.awaitWrite();
@@ -111,4 +119,15 @@ test("after the Secrets' key, each is stored under the new one, and the old is o
   expect(atob((await kubectl.json("get", "secret", "vault")).data.word)).toBe("open-sesame");
   await lab.sh("cp1", `grep -rq 'name: ${old}$' /var/lib/keeladm/keys-before-rotation-*`);
   expect(await keeladm.json("plan")).toMatchObject({ actions: [], warnings: [] });
+});
+
+test("a restore takes all three rotations back, and the pod that ran through them is served", async () => {
+  await keeladm.ok("rotate", "ca", "--yes");
+  const { actions } = await keeladm.json("restore", earlier, "--in-place", "--yes");
+  expect(actions.filter(({ node }) => node === "w1").map(({ kind }) => kind)).toEqual(
+    expect.arrayContaining(["change-ca", "renew-tokens"]),
+  );
+  await load.awaitWrite();
+  expect(atob((await kubectl.json("get", "secret", "ci")).data.token)).toMatch(/^eyJ/);
+  expect(await keeladm.json("plan")).toMatchObject({ actions: [] });
 });

@@ -266,7 +266,7 @@ export class World {
       if (known) return { machine, facts: known };
       const host = this.hosts.get(machine.address);
       const failure = { kind: "unreachable", message: "no route to host", hint: undefined };
-      return host.up ? { machine, facts: factsOf(host) } : { machine, failure };
+      return host.up && !host.refusesSsh ? { machine, facts: factsOf(host) } : { machine, failure };
     };
     const machines = cluster.pools.flatMap(({ name, hosts }) =>
       hosts.map((host) => ({ ...host, pool: name, state: "running" })),

@@ -124,6 +124,7 @@ describe("the notice of a generation", () => {
     expect(isAuthentic({ ...notice, generation: 8 }, publicKey)).toBe(false);
     expect(isAuthentic({ ...notice, signature: "?" }, publicKey)).toBe(false);
     expect(isAuthentic(notice, newKeys().publicKey)).toBe(false);
+    expect(isAuthentic(notice, newKeys().publicKey + publicKey)).toBe(true);
   });
 
   test.each(["", "404 page not found", encodeRecord({ generation: 1e300, signature: "" })])("%j is none", (text) => {

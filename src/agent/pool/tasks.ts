@@ -37,7 +37,10 @@ const tasks: Record<Task["kind"], (run: TaskRun, subject: string, timeout: Timeo
     );
     await writeFiles(host, [{ path: nodePaths.pinnedCa, content: ca }]);
   },
-  "renew-tokens": ({ host }, keyId, timeout) => renewTokens(host, keyId, timeout),
+  async "renew-tokens"({ host, log }, keyId, timeout) {
+    const warning = await renewTokens(host, keyId, timeout);
+    if (warning) log(warning);
+  },
 };
 
 /** A failure is reported and not tried again, until the task is asked for anew. */

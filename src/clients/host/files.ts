@@ -1,12 +1,11 @@
 import { createHash } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import type { Readable } from "node:stream";
-import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { withSortedKeys } from "../../sorted-keys.ts";
-import { script, type Argv, type Host } from "./host.ts";
-import { CommandError, run } from "./run.ts";
+import { script, type Host } from "./host.ts";
+import { run } from "./run.ts";
 import writeScript from "./write-files.sh";
 
 export interface HostFile<Content = string> {
@@ -39,16 +38,6 @@ export async function streamedFile(path: string): Promise<Streamed> {
 
 export async function upload(host: Host, source: Streamed, path: string, mode: number): Promise<void> {
   await run(host, script(writeScript, path, mode.toString(8), `${source.size}`), { input: source.open() });
-}
-
-/** Streams a command's output into a file on this machine that only its owner can read. */
-export async function download(host: Host, argv: Argv, input: string, path: string): Promise<void> {
-  const command = await host.start(argv);
-  command.stdin.end(input);
-  const saved = pipeline(command.stdout, createWriteStream(path, { mode: 0o600, flags: "wx", flush: true }));
-  saved.catch(() => command.stop());
-  const [status, stderr] = await Promise.all([command.exited, text(command.stderr), saved]);
-  if (status !== 0) throw new CommandError(argv, { status, stdout: "", stderr });
 }
 
 const readScript = `

@@ -1,12 +1,13 @@
 import { randomInt } from "node:crypto";
 import { ConnectionError } from "../ssh/errors.ts";
 import type { KubeClient } from "./client.ts";
-import { pathOf, type Manifest } from "./objects.ts";
+import { pathOf, systemPath, type KubeObject, type Manifest } from "./objects.ts";
 
 const alphabet = "abcdefghijklmnopqrstuvwxyz0123456789";
 const randomText = (length: number): string =>
   Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("");
 const loanMinutes = 15;
+const tokenType = "bootstrap.kubernetes.io/token";
 
 /** The controller manager gives a token of this group a certificate under any node's name. */
 const kubeadmsGroup = "system:bootstrappers:kubeadm:default-node-token";
@@ -30,7 +31,7 @@ export function bootstrapToken({ description, expires, signs, groups }: TokenPur
   const manifest: Manifest = {
     apiVersion: "v1",
     kind: "Secret",
-    type: "bootstrap.kubernetes.io/token",
+    type: tokenType,
     metadata: { name: `bootstrap-token-${id}`, namespace: "kube-system" },
     stringData: {
       description,
@@ -67,4 +68,10 @@ export async function withBootstrapToken(
     throw error;
   }
   await revoke();
+}
+
+export async function deleteBootstrapTokens(client: KubeClient): Promise<void> {
+  const nameOf = ({ metadata }: KubeObject): string => metadata.name;
+  const { items } = await client.list(systemPath("secrets"), nameOf, { fieldSelector: `type=${tokenType}` });
+  for (const name of items) await client.delete(systemPath(`secrets/${name}`));
 }

@@ -25,3 +25,6 @@ export const certificatesIn = (pem: string): string[] =>
 
 export const isSignedBy = (certificate: string, ca: string): boolean =>
   new X509Certificate(certificate).verify(new X509Certificate(ca).publicKey);
+
+export const publicKeysIn = (text: string): string[] =>
+  text.match(/-----BEGIN ([A-Z ]*PUBLIC KEY)-----[^]+?-----END \1-----/g) ?? [];

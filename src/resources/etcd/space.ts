@@ -15,6 +15,7 @@ import { isMember, type ClusterState, type ListedNode } from "../../state/cluste
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { memberOf } from "../../state/observed.ts";
 import { allFinished } from "../../wait.ts";
+import { droppedEdits, editsOf } from "../control-plane/edits.ts";
 
 const raiseQuota = onHost<{ kubeadm: KubeadmSettings; record: NodeRecord }>(
   "raise-etcd-quota",
@@ -29,14 +30,18 @@ const raiseQuota = onHost<{ kubeadm: KubeadmSettings; record: NodeRecord }>(
 function quotaChangeOf(node: ListedNode, state: ClusterState): Change[] {
   const { record } = node;
   if (!record?.controlPlane) return [];
-  const [from, to] = [etcdQuotaOf(record.controlPlane), etcdQuotaOf(state.configuration)];
+  const byHand = editsOf("etcd", node, state).find(({ path }) => path === `--${quotaFlag}`)?.from;
+  const [from, to] = [Number(byHand) || etcdQuotaOf(record.controlPlane), etcdQuotaOf(state.configuration)];
   if (!(to > from)) return [];
   const controlPlane = withEtcdQuota(record.controlPlane, to);
   const input = { kubeadm: kubeadmSettingsOf(state, node, controlPlane), record: { ...record, controlPlane } };
   return [
     raiseQuota(node, input, {
       reason: "etcd is full, and the file gives it more room",
-      values: [{ path: quotaFlag, from: `${from}`, to: `${to}` }],
+      values: [
+        { path: quotaFlag, from: `${from}`, to: `${to}` },
+        ...droppedEdits(["etcd"], node, state).values.filter(({ path }) => !path.endsWith(quotaFlag)),
+      ],
       restarts: ["etcd", "kube-apiserver"],
       // etcd takes no writes as it is, so there is no quorum for them to keep. The reads that are left go on elsewhere.
       disrupts: ["api"],

@@ -4,9 +4,11 @@ import { streamedFile, upload, writeFiles } from "../../clients/host/files.ts";
 import { script } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
+import { certificatesIn } from "../../clients/kube/certificates.ts";
 import { onHost, type Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
-import { versionOf } from "../../kubeadm/cluster-configuration.ts";
+import { versionOf, type ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
+import { configuredFlags } from "../../kubeadm/control-plane-files.ts";
 import { describeDifference, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
 import { encryptionFlag, encryptsSecrets, hasEncryptionFlag, keyNamesOf } from "../../kubeadm/encryption.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
@@ -101,6 +103,13 @@ interface MemberRestore {
   readonly token: string;
 }
 
+/** A backup from the middle of a rotation has two CAs in one file, with which the controller manager refuses to sign. */
+export function restoredKey(name: string, text: string, configuration: ClusterConfiguration): string {
+  const hasOwnSigner = configuredFlags(configuration).some(([flag]) => /^cluster-signing-.*cert-file$/.test(flag));
+  const [first = text, second] = name === "ca.crt" && !hasOwnSigner ? certificatesIn(text) : [];
+  return second ? first : text;
+}
+
 const restoreEtcd = onHost<MemberRestore>("restore-etcd", async (host, restore, { supply }) => {
   const { manifest, folder } = restore.backup;
   if (restore.clears) await clearNode(host, "restore");
@@ -108,7 +117,7 @@ const restoreEtcd = onHost<MemberRestore>("restore-etcd", async (host, restore, 
   const keys = await Promise.all(
     keyNamesOf(manifest.configuration).map(async (name) => ({
       path: `${kubeadmPaths.pki}/${name}`,
-      content: await readFile(join(folder, backupLayout.keys, name), "utf8"),
+      content: restoredKey(name, await readFile(join(folder, backupLayout.keys, name), "utf8"), manifest.configuration),
     })),
   );
   await stamp(host, restore.identity);

@@ -3,6 +3,7 @@ import { writeFiles } from "../../clients/host/files.ts";
 import type { Host } from "../../clients/host/host.ts";
 import { run } from "../../clients/host/run.ts";
 import { unlessNotFound } from "../../clients/http.ts";
+import { deleteBootstrapTokens } from "../../clients/kube/bootstrap-token.ts";
 import { caCertHash, certificatesIn, expiryOf } from "../../clients/kube/certificates.ts";
 import { publishCa } from "../../clients/kube/cluster-info.ts";
 import { systemPath } from "../../clients/kube/objects.ts";
@@ -141,11 +142,15 @@ export const caRotation: Rotation = {
     kind: "publish-ca",
     describe: ({ cluster }) => ({
       reason: "nodes that join learn the new CA",
+      removes: true,
+      destroys: ["every bootstrap token, and with it any user data or join command"],
       restarts: cluster.metrics?.enabled ? ["metrics-server"] : [],
     }),
     async run(context) {
       const api = await context.controlPlane.api();
       await publishCa(api, await readAuthority(context, "ca"));
+      // Each was handed out with the old CA, and would make a node that goes on trusting that.
+      await deleteBootstrapTokens(api);
       // It checks the kubelets' certificates against the CA that it has read at its start.
       await rollOut(api, "/apis/apps/v1/namespaces/kube-system/deployments/metrics-server").catch(unlessNotFound);
     },
@@ -161,7 +166,7 @@ export const caRotation: Rotation = {
       destroys: [
         ...kubeconfigs.filter(({ authority }) => authority !== id).map(describeKubeconfig),
         "any copy of admin.conf",
-        "any other client certificate, user data or join command",
+        "any other client certificate",
       ],
     }),
   },

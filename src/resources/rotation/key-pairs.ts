@@ -14,7 +14,7 @@ export const publicPem = (key: KeyObject): string =>
   createPublicKey(key).export({ type: "spki", format: "pem" }).toString();
 
 /** As the header of a service account's token names its key. */
-export const keyIdOf = (key: KeyObject): string =>
+export const keyIdOf = (publicKey: string): string =>
   createHash("sha256")
-    .update(createPublicKey(key).export({ type: "spki", format: "der" }))
+    .update(createPublicKey(publicKey).export({ type: "spki", format: "der" }))
     .digest("base64url");

@@ -1,9 +1,8 @@
 import type { Change } from "../../engine/change.ts";
-import type { Diff, Resource } from "../../engine/resource.ts";
+import { mergeDiffs, type Diff, type Resource } from "../../engine/resource.ts";
 import { isMember, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
-import { isReady, silence } from "../../state/observed.ts";
-import type { Problem } from "../../state/problem.ts";
 import { clusterStepKind, finishRotation, hostStepKinds, makeKeys, type Stage } from "./changes.ts";
+import { leftOutControlPlanes, leftOutWorkers, lostProgress } from "./left-out.ts";
 import { steps, type Step } from "./progress.ts";
 import type { ClusterWork, HostStep, Rotation } from "./rotation.ts";
 
@@ -29,39 +28,26 @@ function standingOf({ key }: Rotation, { controlPlanes }: ClusterState): Standin
   return { members, id, before: (step) => members.filter((_, index) => rankOf(index) < steps.indexOf(step)) };
 }
 
-/** An API server that is left out would refuse the new key, or go on accepting the old. */
-function leftOutProblems({ controlPlanes, api }: ClusterState): Problem[] {
-  const unlisted = (api?.nodes ?? []).filter(
-    (kube) => kube.controlPlane && isReady(kube) && !controlPlanes.some(({ name }) => name === kube.name),
-  );
-  const hint =
-    "Every control plane must take part. One that is lost is taken out of the file, with `keeladm apply --prune`.";
-  return [
-    ...controlPlanes
-      .filter(({ membership }) => membership === "unknown")
-      .map((node) => ({ ...silence(node), hint, unsafe: true })),
-    ...unlisted.map(({ name }) => ({
-      host: name,
-      message: "this control plane is not in the file",
-      hint,
-      unsafe: true,
-    })),
-  ];
-}
-
 const reasons: Readonly<Record<HostStep, (noun: string) => string>> = {
   trusted: (noun) => `it accepts the new ${noun} beside the old`,
   switched: (noun) => `it uses the new ${noun}`,
   dropped: (noun) => `it refuses the old ${noun}`,
 };
 
+interface Occasion {
+  /** Whether to begin one. */
+  readonly isAsked?: (state: ClusterState) => boolean;
+  /** The run removes dead control planes before it comes to these steps. */
+  readonly prunes?: boolean;
+}
+
 /**
- * The steps of a rotation, in their order. They carry on with one that is under way; `isAsked` tells whether to begin
- * one. Each plans its own step as if those before it were done, so that a plan shows the whole way.
+ * The steps of a rotation, in their order. They carry on with one that is under way.
+ * Each plans its own step as if those before it were done, so that a plan shows the whole way.
  */
-export function rotationSteps(rotation: Rotation, isAsked: (state: ClusterState) => boolean = () => false): Resource[] {
+export function rotationSteps(rotation: Rotation, { isAsked, prunes = false }: Occasion): Resource[] {
   const { key: subject, noun, restarts, moveNodes } = rotation;
-  const isActive = (state: ClusterState): boolean => isAsked(state) || isUnderWay(rotation, state);
+  const isActive = (state: ClusterState): boolean => isAsked?.(state) === true || isUnderWay(rotation, state);
   const resource = (diff: (standing: Standing, stage: Stage, state: ClusterState) => Diff): Resource => ({
     name: "pki",
     diff(state) {
@@ -97,7 +83,7 @@ export function rotationSteps(rotation: Rotation, isAsked: (state: ClusterState)
       id === undefined
         ? [makeKeys(undefined, { ...stage, now }, { subject, reason: `each control plane gets the new ${noun}` })]
         : [];
-    return { changes, problems: leftOutProblems(state) };
+    return { changes, problems: [...leftOutControlPlanes(state, prunes), ...lostProgress(subject, state)] };
   });
 
   return [
@@ -109,7 +95,9 @@ export function rotationSteps(rotation: Rotation, isAsked: (state: ClusterState)
     onHosts("trusted"),
     onHosts("switched"),
     ...(rotation.announce ? [once(rotation.announce, "announced")] : []),
-    resource(({ before, id }, _, state) => (moveNodes && before("moved").length > 0 ? moveNodes(state, id) : {})),
+    resource(({ before, id }, _, state) =>
+      moveNodes && before("moved").length > 0 ? mergeDiffs([moveNodes(state, id), leftOutWorkers(state, noun)]) : {},
+    ),
     once(rotation.settle, "moved"),
     onHosts("dropped"),
     resource((_, stage) => ({

@@ -15,8 +15,8 @@ const rotations: Readonly<Record<RotatedKey, Rotation>> = {
 };
 
 /** `apply` begins none. It finishes those that were cut short, since no control plane can join in the middle of one. */
-export const unfinishedRotations: readonly Resource[] = [
-  ...Object.values(rotations).flatMap((rotation) => rotationSteps(rotation)),
+export const unfinishedRotations = (prunes: boolean): Resource[] => [
+  ...Object.values(rotations).flatMap((rotation) => rotationSteps(rotation, { prunes })),
   nodeAuthorities,
 ];
 
@@ -38,5 +38,5 @@ export function requestedRotation(key: RotatedKey): Resource[] {
       problems: state.beginsRotation ? [...unsettledProblems(state), ...rotation.problems(state)] : [],
     }),
   };
-  return [request, ...rotationSteps(rotation, ({ beginsRotation = false }) => beginsRotation)];
+  return [request, ...rotationSteps(rotation, { isAsked: ({ beginsRotation = false }) => beginsRotation })];
 }

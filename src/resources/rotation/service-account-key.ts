@@ -1,11 +1,12 @@
 import { createPrivateKey } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unlessNotFound } from "../../clients/http.ts";
+import { publicKeysIn } from "../../clients/kube/certificates.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import type { KubeObject } from "../../clients/kube/objects.ts";
 import { rollOut } from "../../clients/kube/roll-out.ts";
 import { onHost } from "../../engine/change.ts";
-import { mergeDiffs } from "../../engine/resource.ts";
+import { mergeDiffs, type Resource } from "../../engine/resource.ts";
 import { isMember, reachedNodes } from "../../state/cluster-state.ts";
 import { keyIdOf, keyLike, privatePem, publicPem } from "./key-pairs.ts";
 import { describeMove, selfJoinedMoves } from "./node-moves.ts";
@@ -23,12 +24,12 @@ declare module "../../state/cluster-state.ts" {
 /** Kubernetes' clients read their token's file again once a minute. */
 const rereadSeconds = 70;
 
-/** The key that signs comes first, since that is the one which checks the notice of a generation. */
+/** The key that signs comes first. */
 export function newSigningKey(old: KeyFiles): NewKeys {
   const key = keyLike(createPrivateKey(old["sa.key"] ?? ""));
   const [before, after] = [`${old["sa.pub"]?.trim()}\n`, publicPem(key)];
   return {
-    id: keyIdOf(key),
+    id: keyIdOf(after),
     files: {
       trusted: { "sa.pub": before + after },
       switched: { "sa.pub": after + before, "sa.key": privatePem(key) },
@@ -42,7 +43,27 @@ async function listTokenSecrets(api: KubeClient): Promise<KubeObject["metadata"]
   return (await api.list("/api/v1/secrets", pick, { fieldSelector: "type=kubernetes.io/service-account-token" })).items;
 }
 
-const renewNodeTokens = onHost<string>("renew-tokens", (host, keyId, { timeout }) => renewTokens(host, keyId, timeout));
+const renewNodeTokens = onHost<string>("renew-tokens", async (host, keyId, { timeout, emit }) => {
+  const text = await renewTokens(host, keyId, timeout);
+  if (text) emit({ type: "warning", text });
+});
+
+/** For a node that has outlived a rotation which a restore took back, or has missed one. */
+export const podTokens: Resource = {
+  name: "pki",
+  diff(state) {
+    const members = state.controlPlanes.filter(isMember);
+    const [key] = publicKeysIn(members[0]?.facts?.tokenKeys ?? "");
+    if (!key || members.some(({ facts }) => facts?.rotations?.["service-account-key"])) return {};
+    const id = keyIdOf(key);
+    const description = describeMove("its pods have tokens of another key than the control planes have");
+    return {
+      changes: reachedNodes(state)
+        .filter((node) => isMember(node) && (node.facts.renewedTokens || id) !== id)
+        .map((node) => renewNodeTokens(node, id, description)),
+    };
+  },
+};
 
 export const serviceAccountRotation: Rotation = {
   key: "service-account-key",
