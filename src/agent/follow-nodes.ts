@@ -1,24 +1,20 @@
-import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
 import { Mirror } from "../clients/kube/mirror.ts";
 import { nodesPath, summariseNode, type Node } from "../clients/kube/objects.ts";
 import { messageOf } from "../errors.ts";
-import { nodePaths } from "../node/paths.ts";
 import { answerCall } from "./answer-call.ts";
 import { asNode, ownClientCertificate } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 import type { NodeNetwork, Peer } from "./node-network.ts";
+import { joinsByItself } from "./report.ts";
 
 /** A node is not Ready until its agent has synced, so the agent looks often for the sign that it has joined. */
 const joinPollMs = 200;
 const retryMs = 1000;
 /** A node listens for other control planes only once its own have been away for longer than a restart takes. */
 const lostMs = 15_000;
-
-/** `apply` does for the others through SSH. */
-const isSelfJoined = (): boolean => existsSync(nodePaths.poolDocument);
 
 function toPeer(node: Node): Peer {
   const { name, controlPlane, address, addresses, podCIDRs } = summariseNode(node);
@@ -38,7 +34,7 @@ export async function followNodes(
   // A Node that is deleted goes in a watch. One that is missing from a new listing was lost in a restore, and a kubelet
   // registers only as it starts.
   const noteOwnNode = async (hasNode: boolean, isListing: boolean): Promise<void> => {
-    if (isListing && hadNode && !hasNode && isSelfJoined()) {
+    if (isListing && hadNode && !hasNode && joinsByItself()) {
       log("the cluster has lost this Node, so the kubelet restarts to register again");
       await run(host, ["systemctl", "restart", "kubelet.service"]);
     }
@@ -46,7 +42,7 @@ export async function followNodes(
   };
   const listenIfLost = async (): Promise<void> => {
     lostSince ??= performance.now();
-    const self = performance.now() - lostSince > lostMs && isSelfJoined() && (await ownClientCertificate());
+    const self = performance.now() - lostSince > lostMs && joinsByItself() && (await ownClientCertificate());
     if (self) await answerCall(host, self, log);
   };
   const followAs = (self: string): Promise<never> => {

@@ -3,26 +3,22 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newAgeKey, openWithAge } from "./support/age.ts";
 import { kubectlFor } from "./support/cli.ts";
-import { cloudBase, cloudImage } from "./support/cloud-init.ts";
 import { Lab } from "./support/lab.ts";
-import { packages, version } from "./support/machine.ts";
-import { mirrorFolder, serveMirror } from "./support/mirror.ts";
-import { startRegistry } from "./support/registry.ts";
 import { startStore, storeKeys } from "./support/seaweedfs.ts";
+import { serveSelfJoining } from "./support/self-joined.ts";
 import { pod, readyNodes, startPods } from "./support/workloads.ts";
 
 const lab = new Lab("backups-restore");
 const { keeladm } = lab;
 const path = join(lab.folder, "lab.backup");
-let store, key, mirror, registry, kubectl;
+let store, key, selfJoining, kubectl;
 
 function write(controlPlane) {
-  const registries = [{ host: "images.invalid", url: `https://${registry.host}`, caFile: registry.caFile }];
   lab.write({
     controlPlanes: [controlPlane],
-    morePools: [{ name: "burst", role: "worker", selfJoin: {} }],
+    morePools: [selfJoining.pool],
     spec: {
-      artifacts: { from: "packages", mirror: `http://${mirror.host}`, registries },
+      artifacts: selfJoining.artifacts,
       backups: { every: "15s", keep: 4, recipients: [key.recipient], s3: store.s3 },
     },
   });
@@ -33,19 +29,8 @@ const addSecret = (name) => kubectl.ok("create", "secret", "generic", name, `--f
 const listed = async () => (await keeladm.json("backup", "list")).backups;
 
 beforeAll(async () => {
-  await cloudBase();
-  const [files, { images, names }] = [await mirrorFolder(version), await packages()];
-  await lab.boot("cp");
-  const address = lab.onSegment(254);
-  [store, key, mirror, registry] = await Promise.all([
-    startStore({ address }),
-    newAgeKey(),
-    serveMirror(files, address),
-    startRegistry({ address, auth: "none" }),
-  ]);
-  const tags = { "kube-proxy": `v${version}`, pause: "3.10.1", coredns: names.corednsTag, busybox: "1" };
-  for (const [name, tag] of Object.entries(tags))
-    await registry.push(`docker-archive:${images}/${name.replace("pause", "catatonit")}.tar`, `${name}:${tag}`);
+  selfJoining = await serveSelfJoining(lab, "cp");
+  [store, key] = await Promise.all([startStore({ address: lab.onSegment(254) }), newAgeKey()]);
   write("cp");
   await keeladm.ok("apply");
   kubectl = await kubectlFor(keeladm);
@@ -53,8 +38,7 @@ beforeAll(async () => {
 });
 
 afterAll(async () => {
-  mirror?.stop();
-  await Promise.all([registry?.stop(), store?.stop()]);
+  await Promise.all([selfJoining?.stop(), store?.stop()]);
   await lab.close();
 });
 
@@ -71,9 +55,7 @@ test("a backup for a recipient is opened by age, and by no other key", async () 
 });
 
 test("a node that joined by itself after the backup registers again after a restore in place", async () => {
-  const sources = { "etc/apt/sources.list": `deb [trusted=yes] http://${mirror.host}/debian-12 ./\n` };
-  const { stdout: userData } = await keeladm.ok("user-data", "--pool", "burst");
-  await lab.bootFrom(await cloudImage("s1", userData, sources), "s1");
+  await selfJoining.boot("s1");
   await expect.poll(() => readyNodes(kubectl)).toEqual(["cp", "s1"]);
   await addSecret("late");
   await keeladm.ok("restore", path, "--in-place", "--identity", key.identityFile, "--yes");

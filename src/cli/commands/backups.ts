@@ -3,6 +3,7 @@ import { backup as backUp } from "../../operations/backups/backup.ts";
 import { listBackups, type BackupList } from "../../operations/backups/list.ts";
 import { restore as restoreFrom } from "../../operations/backups/restore.ts";
 import { recover as recoverFrom } from "../../operations/recover.ts";
+import { formatBytes } from "../../sizes.ts";
 import { ProblemsError } from "../../state/problem.ts";
 import { interactively, type ConsentFlags } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
@@ -30,7 +31,7 @@ function formatList({ backups }: BackupList): string {
   const rows = backups.map(({ name, createdAt, bytes, node, hasKeys, history }) => [
     name,
     createdAt.replace(/\.\d+Z$/, "Z"),
-    `${(bytes / 2 ** 20).toFixed(1)} MiB`,
+    formatBytes(bytes),
     node ?? "S3",
     !hasKeys ? "no keys of its own" : history === "other" ? "of another cluster or generation" : "",
   ]);

@@ -1,5 +1,6 @@
 import { UsageError } from "../../errors.ts";
 import { bundle as writeBundle, type BundleOptions } from "../../operations/bundle.ts";
+import { formatBytes } from "../../sizes.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { defaultCluster } from "../../spec/load.ts";
 import { interactively } from "../interaction.ts";
@@ -26,8 +27,6 @@ async function clusterFor(flags: BundleFlags): Promise<Cluster> {
   return defaultCluster(version);
 }
 
-const mebibytes = (bytes: number): string => `${Math.ceil(bytes / 1024 ** 2)} MiB`;
-
 export async function bundle(flags: BundleFlags): Promise<void> {
   const cluster = await clusterFor(flags);
   const choices = {
@@ -39,11 +38,11 @@ export async function bundle(flags: BundleFlags): Promise<void> {
   const result = await interactively(flags, (options) => writeBundle(cluster, flags.out, { ...options, ...choices }));
   const { path, kubernetesVersion, architecture, bytes, parts } = result;
   const listing = table(
-    parts.map(({ kind, name, version, size }) => [kind, version ? `${name} ${version}` : name, mebibytes(size)]),
+    parts.map(({ kind, name, version, size }) => [kind, version ? `${name} ${version}` : name, formatBytes(size)]),
   );
   printResult(
     flags.output,
     result,
-    () => `${listing}\nWrote ${path}: Kubernetes ${kubernetesVersion} for ${architecture}, ${mebibytes(bytes)}.`,
+    () => `${listing}\nWrote ${path}: Kubernetes ${kubernetesVersion} for ${architecture}, ${formatBytes(bytes)}.`,
   );
 }

@@ -6,6 +6,7 @@ import { ageHeader, decrypted } from "../../clients/age.ts";
 import { sha256Of } from "../../clients/host/files.ts";
 import { inTemporaryFolder } from "../../clients/host/this-machine.ts";
 import { hasCode, KeeladmError, messageOf, RefusedError, UsageError } from "../../errors.ts";
+import { formatBytes } from "../../sizes.ts";
 import { decodeRecord } from "../../stored.ts";
 import { extractChosen, requireFiles } from "../../tar.ts";
 import { backupLayout, backupMembers, backupVersion, type BackupManifest } from "../etcd/snapshot-manifest.ts";
@@ -69,7 +70,7 @@ export async function withBackup<T>(
 }
 
 const noRoom = ({ name, bytes }: BackupSource): Error =>
-  new KeeladmError(`${tmpdir()} has no room to unpack ${name}, which takes ${Math.ceil(bytes / 2 ** 20)} MiB or more`, {
+  new KeeladmError(`${tmpdir()} has no room to unpack ${name}, which takes ${formatBytes(bytes)} or more`, {
     hint: "Set TMPDIR to a folder on a larger disk.",
   });
 

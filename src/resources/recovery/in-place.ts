@@ -13,6 +13,7 @@ import { readExisting, type NamedFile } from "../../node/named-files.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Probe } from "../../node/probes.ts";
 import { setFileAside } from "../../node/set-aside.ts";
+import { formatBytes } from "../../sizes.ts";
 import {
   hasJoined,
   isReached,
@@ -99,7 +100,7 @@ const prepareRestore = onHost<{ backup: OpenBackup; source: SourceRequest | unde
     // The snapshot, and the data that is made from it.
     const needed = 2 * (await stat(join(backup.folder, backupLayout.snapshot))).size;
     if (Number(await run(host, script(freeBytesScript))) < needed)
-      throw new KeeladmError(`it needs ${Math.ceil(needed / 2 ** 20)} MiB free in ${nodePaths.state}`, {
+      throw new KeeladmError(`it needs ${formatBytes(needed)} free in ${nodePaths.state}`, {
         hint: "Nothing has been stopped. Make room, and run the restore again.",
       });
     if (source) await provideRestorer(host, () => supply.source(source));
