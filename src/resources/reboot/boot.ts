@@ -1,7 +1,10 @@
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { lines, run } from "../../clients/host/run.ts";
+import { shell } from "../../clients/host/shell.ts";
+import { manifestPath } from "../../kubeadm/paths.ts";
 import { printFile, type Probe } from "../../node/probes.ts";
+import endBootText from "./end-boot.sh";
 import newerScript from "./newer-than-boot.sh";
 
 declare module "../../node/facts.ts" {
@@ -26,9 +29,10 @@ export const bootIdOf = async (host: Host): Promise<string> => (await run(host, 
 export const staleBootOf = async (host: Host): Promise<string | undefined> =>
   (await run(host, script(newerScript))) === "" ? undefined : bootIdOf(host);
 
-// By a timer, so that the command can still answer.
-const rebootScript = `
-[[ $(<${bootIdPath}) != "$1" ]] || systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1 systemctl reboot`;
+const rebootScript = shell(endBootText, {
+  boot_id_path: bootIdPath,
+  api_server_manifest: manifestPath("kube-apiserver"),
+});
 
 /** Does nothing if that boot has ended already. */
 export async function endBoot(host: Host, bootId: string): Promise<void> {
