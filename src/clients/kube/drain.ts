@@ -33,7 +33,9 @@ export const shortList = (names: readonly string[]): string =>
 
 function mustLeave({ metadata, status }: Pod): boolean {
   const staysWithNode = metadata.ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node") ?? false;
-  return !staysWithNode && status.phase !== "Succeeded" && status.phase !== "Failed";
+  const hasEnded = status.phase === "Succeeded" || status.phase === "Failed";
+  // A StatefulSet makes no new pod until the kubelet has deleted the old, which is a moment after that has ended.
+  return !staysWithNode && (!hasEnded || Boolean(metadata.deletionGracePeriodSeconds));
 }
 
 export function riskTo(pod: Pod): PodAtRisk[] {

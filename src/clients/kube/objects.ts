@@ -16,6 +16,8 @@ export interface KubeObject {
     readonly annotations?: TextMap;
     readonly creationTimestamp?: string;
     readonly deletionTimestamp?: string;
+    /** A kubelet sets a pod's to 0 once it has let go of it. */
+    readonly deletionGracePeriodSeconds?: number;
     readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
   };
 }

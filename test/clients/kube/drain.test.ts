@@ -20,6 +20,14 @@ describe.runIf(process.platform === "linux")("a drain", () => {
     await expect(drain(client, "w1", within(0))).rejects.toThrow("shop/web is still stopping");
   });
 
+  test("waits for one that has ended until its kubelet has let go of it, and not for a finalizer", async () => {
+    const ended = (deletionGracePeriodSeconds) =>
+      pods({ ...evicted, metadata: { ...evicted.metadata, deletionGracePeriodSeconds }, status: { phase: "Failed" } });
+    const { client, requests } = await clientOf(node("True"), done, ended(30), node("True"), ended(0), done);
+    await drain(client, "w1", within(60));
+    expect(requests.filter((request) => request.includes("/pods?"))).toHaveLength(2);
+  });
+
   test("ends once the pods of a silent node are evicted", async () => {
     const { client, requests } = await clientOf(
       node("True"),
