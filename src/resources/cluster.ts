@@ -103,7 +103,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     stamps("control-plane", newUid),
     stamps("worker", newUid),
     software(),
-    earlyRuntimeUpgrades,
+    earlyRuntimeUpgrades(),
     [clusterKeys, poolFiles(contents, "new")],
     operatingSystems,
     virtualIps(desired),

@@ -19,6 +19,7 @@ import { stoppedOldMembers, type OldMembers } from "./recovery/old-members.ts";
 import { othersThan, recoveredMember } from "./recovery/recover.ts";
 import { restoredMembers, restoreProblems } from "./recovery/restore.ts";
 import { bundles, software } from "./software/resource.ts";
+import { earlyRuntimeUpgrades } from "./software/runtime-parts/resource.ts";
 
 /** Makes the file's control planes the founders of the backup's cluster. From there it is `clusterWorkflow`. */
 export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHistory, inPlace = false): Workflow {
@@ -37,6 +38,8 @@ export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHist
     ...(inPlace ? [presentState, preparedControlPlanes(backup), stoppedControlPlanes] : []),
     stamps("control-plane", uid),
     software(isControlPlane),
+    // In place, the API is away by now, and must not wait for a download.
+    ...(inPlace ? [] : [earlyRuntimeUpgrades(isControlPlane)]),
     restoredMembers(backup, history, inPlace),
   ];
   return { resources, needsLock: needsLockUnlessStarting };

@@ -60,6 +60,17 @@ async function underLoad(title, work, { longestSeconds = 15 } = {}) {
   return result;
 }
 
+/** No node may be taken for dead either, since its pods would leave their Services. */
+async function rotate(what) {
+  const began = Date.now();
+  const result = await underLoad(`rotate ${what}`, () => keeladm.ok("rotate", what, "--yes"));
+  const { items } = await (
+    await kubectlFor(keeladm)
+  ).json("get", "events", "--field-selector=reason=NodeNotReady,source=node-controller");
+  expect(items.filter(({ lastTimestamp }) => Date.parse(lastTimestamp) >= began)).toEqual([]);
+  return result;
+}
+
 beforeAll(async () => {
   for (const each of [previousVersion, version]) await packages(each);
   [key, containerd] = [await newAgeKey(), await serveContainerd2()];
@@ -118,9 +129,7 @@ test("the CAs are rotated, and the old ones refused", slow, async () => {
   const answers = await keepCredentials(lab, "cp2", "w1");
   expect(await answers()).toEqual(accepted);
   const [{ id }] = (await keeladm.json("kubeconfig", "list")).kubeconfigs;
-  expect((await underLoad("rotate ca", () => keeladm.ok("rotate", "ca", "--yes"))).stderr).toContain(
-    `the kubeconfig ${id}`,
-  );
+  expect((await rotate("ca")).stderr).toContain(`the kubeconfig ${id}`);
   expect(await answers()).toEqual(refused);
   expect((await kubectl.attempt("get", "nodes")).stderr).toContain("You must be logged in");
   await newKubectl();
@@ -131,13 +140,13 @@ test("so is the key of the service accounts", slow, async () => {
   const token = await kubectl.ok("create", "token", "default");
   const statuses = () => Promise.all(three.map((name) => statusForToken(lab, name, token)));
   expect(await statuses()).toEqual(["403", "403", "403"]);
-  await underLoad("rotate service-account-key", () => keeladm.ok("rotate", "service-account-key", "--yes"));
+  await rotate("service-account-key");
   expect(await statuses()).toEqual(["401", "401", "401"]);
 });
 
 test("and that of the Secrets", slow, async () => {
   const old = await keyOfSecret(lab, "cp1", "vault");
-  await underLoad("rotate secrets-key", () => keeladm.ok("rotate", "secrets-key", "--yes"));
+  await rotate("secrets-key");
   expect(await keyOfSecret(lab, "cp1", "vault")).not.toBe(old);
   for (const name of three)
     expect(await lab.sh(name, "cat /etc/kubernetes/pki/keeladm-encryption.yaml")).not.toContain(`${old}\n`);

@@ -59,7 +59,7 @@ export async function joinWith(run: PoolRun, document: PoolDocument, token: stri
     earlierCertificate,
     brokenNodes,
     software(),
-    earlyRuntimeUpgrades,
+    earlyRuntimeUpgrades(),
     poolFiles(desired.contents, "new"),
     operatingSystems,
     services(desired),
@@ -81,7 +81,7 @@ export async function keepTo(
   const resources = [
     ...checks,
     software(),
-    earlyRuntimeUpgrades,
+    earlyRuntimeUpgrades(),
     operatingSystems,
     // The agents come before the pool's files, so that a unit of the user's which fails cannot keep them from being updated.
     services(desired),

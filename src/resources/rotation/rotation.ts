@@ -12,6 +12,12 @@ import type { RotatedKey } from "./progress.ts";
 export const hostSteps = ["trusted", "switched", "dropped"] as const;
 export type HostStep = (typeof hostSteps)[number];
 
+/**
+ * A controller manager that outlives several restarts of its API server waits longer each time before it watches again.
+ * Past 50 s it takes the nodes for dead, and their pods out of their Services.
+ */
+export const apiServerRestart: readonly ComponentName[] = ["kube-apiserver", "kube-controller-manager"];
+
 /** By their paths below the `pki` folder. */
 export type KeyFiles = Readonly<Record<string, string>>;
 

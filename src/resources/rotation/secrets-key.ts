@@ -3,7 +3,7 @@ import { encryptsSecrets, secretboxKeysIn, withSecretboxKeys } from "../../kubea
 import { encryptionConfigName } from "../../kubeadm/paths.ts";
 import { runningConfigurations } from "../../state/cluster-state.ts";
 import { rewriteSecrets } from "../pki/secrets-encryption.ts";
-import type { KeyFiles, NewKeys, Rotation } from "./rotation.ts";
+import { apiServerRestart, type KeyFiles, type NewKeys, type Rotation } from "./rotation.ts";
 
 /** An API server reads with any of the keys, and writes with the first. */
 export function newSecretsKey(old: KeyFiles): NewKeys {
@@ -24,7 +24,7 @@ export const secretsKeyRotation: Rotation = {
   noun: "key of the Secrets",
   reads: { needed: [encryptionConfigName] },
   make: newSecretsKey,
-  restarts: { trusted: ["kube-apiserver"], switched: ["kube-apiserver"], dropped: ["kube-apiserver"] },
+  restarts: { trusted: apiServerRestart, switched: apiServerRestart, dropped: apiServerRestart },
   problems({ controlPlanes }) {
     const isOn =
       runningConfigurations(controlPlanes).every(encryptsSecrets) &&

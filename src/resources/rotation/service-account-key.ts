@@ -12,7 +12,7 @@ import { keyIdOf, keyLike, privatePem, publicPem } from "./key-pairs.ts";
 import { describeMove, selfJoinedMoves } from "./node-moves.ts";
 import { nodeProblems, ownFlagProblems } from "./obstacles.ts";
 import { renewTokens } from "./renew-tokens.ts";
-import type { KeyFiles, NewKeys, Rotation } from "./rotation.ts";
+import { apiServerRestart, type KeyFiles, type NewKeys, type Rotation } from "./rotation.ts";
 
 declare module "../../state/cluster-state.ts" {
   interface ClusterState {
@@ -70,11 +70,7 @@ export const serviceAccountRotation: Rotation = {
   noun: "key of the service accounts",
   reads: { needed: ["sa.key", "sa.pub"] },
   make: newSigningKey,
-  restarts: {
-    trusted: ["kube-apiserver"],
-    switched: ["kube-apiserver", "kube-controller-manager"],
-    dropped: ["kube-apiserver"],
-  },
+  restarts: { trusted: apiServerRestart, switched: apiServerRestart, dropped: apiServerRestart },
   problems: (state) => [
     ...nodeProblems(state),
     ...ownFlagProblems(state, /^service-account-(key-file|private-key-file|signing-)/, () => false),

@@ -10,6 +10,7 @@ import {
   isUnseen,
   reachedNodes,
   type ClusterState,
+  type ListedNode,
   type ReachedNode,
 } from "../../../state/cluster-state.ts";
 import { isControlPlane, isReady } from "../../../state/observed.ts";
@@ -101,7 +102,7 @@ function changesOf(node: ReachedNode, state: ClusterState): Change[] {
 }
 
 /** These need no API: a host gets its releases before it joins, and an upgrade that was cut short may be what keeps the API away. */
-export const earlyRuntimeUpgrades: Resource = {
+export const earlyRuntimeUpgrades = (isChosen: (node: ListedNode) => boolean = () => true): Resource => ({
   name: "runtime",
   async observe(state, { supply }) {
     // A damaged bundle is refused before any host changes.
@@ -112,7 +113,7 @@ export const earlyRuntimeUpgrades: Resource = {
     return {};
   },
   diff: (state) => ({
-    changes: state.listed.flatMap((node) => {
+    changes: state.listed.filter(isChosen).flatMap((node) => {
       if (!isReached(node))
         return isUnseen(node) && node.pool.runtime.version
           ? [stageRuntime.expected(node), upgradeRuntime.expected(node)]
@@ -122,7 +123,7 @@ export const earlyRuntimeUpgrades: Resource = {
       return node.membership === "empty" ? [...stagingOf(node, state), ...changesOf(node, state)] : [];
     }),
   }),
-};
+});
 
 const dueNodes = (state: ClusterState): ReachedNode[] =>
   reachedNodes(state).filter(
