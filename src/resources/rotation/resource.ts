@@ -101,7 +101,7 @@ export function rotationSteps(rotation: Rotation, { isAsked, prunes = false }: O
     once(rotation.settle, "moved"),
     onHosts("dropped"),
     resource((_, stage) => ({
-      changes: [finishRotation(undefined, stage, { subject, reason: `only the new ${noun} is left` })],
+      changes: [finishRotation(undefined, stage, { subject, reason: `nothing uses the old ${noun} any more` })],
     })),
   ];
 }
