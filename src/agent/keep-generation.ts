@@ -41,7 +41,7 @@ export async function keepGeneration(host: Host, signal: AbortSignal, log: Log):
 /** The address of a peer or a worker that has the notice of a later generation. */
 async function findWitness(own: string, generation: number): Promise<string | undefined> {
   const credentials = await adminCredentials();
-  const publicKey = await readFile(`${kubeadmPaths.pki}/sa.pub`, "utf8");
+  const publicKey = await readFile(kubeadmPaths.serviceAccountPublicKey, "utf8");
   const among = async (addresses: readonly string[], ask: typeof askPeer): Promise<string | undefined> => {
     const answers = await Promise.all(addresses.map((address) => ask(address, credentials).catch(() => "")));
     const isLater = answers

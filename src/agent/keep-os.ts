@@ -4,8 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { writeFiles } from "../clients/host/files.ts";
 import { script, type Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
+import { shell } from "../clients/host/shell.ts";
 import { messageOf, unlessMissing } from "../errors.ts";
 import { nodePaths } from "../node/paths.ts";
+import signalFunction from "../node/scripts/signal-containers.sh";
 import { syncFirewall } from "../resources/os/firewall/sync.ts";
 import { kernelSettingsPath, procPathOf } from "../resources/os/kernel.ts";
 import { osPaths } from "../resources/os/paths.ts";
@@ -19,9 +21,7 @@ const pauseMs = { least: 5000, most: 60_000 };
 const read = async (path: string): Promise<string> => (await unlessMissing(readFile(path, "utf8"))) ?? "";
 
 // The kubelet starts it again. In its nftables mode it would not miss its table before the next change to a Service.
-const restartKubeProxyScript = `
-filter='labels."io.kubernetes.container.name"==kube-proxy,labels."io.kubernetes.pod.namespace"==kube-system'
-for id in $(ctr --namespace k8s.io containers list --quiet "$filter"); do ctr --namespace k8s.io tasks kill "$id" || true; done`;
+const restartKubeProxyScript = shell("# Restarts kube-proxy\nsignal_containers kube-proxy TERM", {}, signalFunction);
 
 /** Undoes what a boot, a reload or a late service does to forwarding, swap, the firewall and the guard of the metadata service. */
 export class OsKeeper {

@@ -5,6 +5,8 @@ export const kubeadmPaths = {
   ca: "/etc/kubernetes/pki/ca.crt",
   /** Each CA that has been rotated in, signed by the one before it. */
   caChain: "/etc/kubernetes/pki/ca-chain.pem",
+  serviceAccountKey: "/etc/kubernetes/pki/sa.key",
+  serviceAccountPublicKey: "/etc/kubernetes/pki/sa.pub",
   manifests: "/etc/kubernetes/manifests",
   adminConfig: "/etc/kubernetes/admin.conf",
   kubeletKubeconfig: "/etc/kubernetes/kubelet.conf",

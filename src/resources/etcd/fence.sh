@@ -12,12 +12,7 @@ systemctl start containerd
 # The second round ends what the kubelet was starting at that moment.
 for pause in 0 1; do
   sleep "$pause"
-  for name in "${stopping_order[@]}"; do
-    filter="labels.\"io.kubernetes.pod.namespace\"==kube-system,labels.\"io.kubernetes.container.name\"==$name"
-    for id in $(ctr --namespace k8s.io containers list --quiet "$filter"); do
-      ctr --namespace k8s.io tasks kill --signal KILL "$id" 2>/dev/null || true
-    done
-  done
+  for name in "${stopping_order[@]}"; do signal_containers "$name" KILL >/dev/null; done
 done
 # The agent may be what runs this, so it is last.
 systemctl disable --quiet --now --no-block "$agent_unit"

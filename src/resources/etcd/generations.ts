@@ -32,7 +32,7 @@ export const fences: Resource = {
 const announceGeneration = inCluster<{ generation: number; node: string | undefined }>(
   "announce-generation",
   async ({ generation, node }, { controlPlane, hostOf }) => {
-    const [key] = await controlPlane.readKeys([`${kubeadmPaths.pki}/sa.key`]);
+    const [key] = await controlPlane.readKeys([kubeadmPaths.serviceAccountKey]);
     const notice = signNotice(generation, key?.content ?? "");
     if (node === undefined) return saveNotice(await controlPlane.api(), notice);
     await writeFiles(await hostOf(node), [{ path: nodePaths.generation, content: encodeRecord(notice) }]);

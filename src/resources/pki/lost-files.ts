@@ -7,11 +7,6 @@ import type { Problem } from "../../state/problem.ts";
 
 // Which of kubeadm's files a node has lost, and can get back. Manifests are repaired with their pods.
 
-export const [serviceAccountKey, serviceAccountPublicKey] = [
-  `${kubeadmPaths.pki}/sa.key`,
-  `${kubeadmPaths.pki}/sa.pub`,
-];
-
 const has = ({ facts }: ListedNode, path: string): boolean => facts?.kubernetesFiles.includes(path) ?? false;
 
 /** A control plane that still has a file which all of them share. */
@@ -33,7 +28,7 @@ const canBeMade = (path: string, state: ClusterState): boolean =>
   path === kubeadmPaths.ca ||
   state.apiServerFiles.some((file) => file.path === path) ||
   donorOf(path, state) !== undefined ||
-  (path === serviceAccountPublicKey && donorOf(serviceAccountKey, state) !== undefined);
+  (path === kubeadmPaths.serviceAccountPublicKey && donorOf(kubeadmPaths.serviceAccountKey, state) !== undefined);
 
 /** Those of a member that can be written again. */
 export function lostFiles(node: ListedNode, state: ClusterState): string[] {

@@ -17,7 +17,7 @@ import { recordFile, type NodeRecord } from "../../node/records.ts";
 import { isMember, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { reissueKubeletCertificate } from "./certificates.ts";
-import { donorOf, lostFiles, lostKeyProblems, serviceAccountKey, serviceAccountPublicKey } from "./lost-files.ts";
+import { donorOf, lostFiles, lostKeyProblems } from "./lost-files.ts";
 import { chainServingCertificate } from "./renew-certificates.ts";
 
 /** Where a lost file comes from: a control plane that has it, the cluster file, the balancer's copy of the CA, or a private key. */
@@ -66,7 +66,7 @@ async function read(copy: Copy, host: Host, { hostOf }: ChangeContext): Promise<
   if ("donor" in copy) return readExisting(await hostOf(copy.donor), [path]);
   if ("content" in copy) return [copy];
   if ("from" in copy) return [{ path, content: await readTextFile(host, nodePaths.ca), mode: 0o644 }];
-  const key = await readTextFile(await hostOf(copy.publicKeyFrom), serviceAccountKey);
+  const key = await readTextFile(await hostOf(copy.publicKeyFrom), kubeadmPaths.serviceAccountKey);
   return [{ path, content: createPublicKey(key).export({ type: "spki", format: "pem" }) }];
 }
 
@@ -79,8 +79,8 @@ function restorationOf(node: ListedNode, lost: readonly string[], state: Cluster
     if (donor) return { path, donor: donor.name };
     const given = state.apiServerFiles.find((file) => file.path === path);
     if (given) return given;
-    if (path !== serviceAccountPublicKey) return { path, from: "balancer" };
-    return { path, publicKeyFrom: donorOf(serviceAccountKey, state)?.name ?? name };
+    if (path !== kubeadmPaths.serviceAccountPublicKey) return { path, from: "balancer" };
+    return { path, publicKeyFrom: donorOf(kubeadmPaths.serviceAccountKey, state)?.name ?? name };
   };
   const hasCertificate = facts?.certificates.some(({ kind }) => kind === "kubelet") ?? false;
   return {

@@ -4,6 +4,7 @@ import { lines, run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
 import { manifestPath } from "../../kubeadm/paths.ts";
 import { printFile, type Probe } from "../../node/probes.ts";
+import signalFunction from "../../node/scripts/signal-containers.sh";
 import endBootText from "./end-boot.sh";
 import newerScript from "./newer-than-boot.sh";
 
@@ -29,10 +30,14 @@ export const bootIdOf = async (host: Host): Promise<string> => (await run(host, 
 export const staleBootOf = async (host: Host): Promise<string | undefined> =>
   (await run(host, script(newerScript))) === "" ? undefined : bootIdOf(host);
 
-const rebootScript = shell(endBootText, {
-  boot_id_path: bootIdPath,
-  api_server_manifest: manifestPath("kube-apiserver"),
-});
+const rebootScript = shell(
+  endBootText,
+  {
+    boot_id_path: bootIdPath,
+    api_server_manifest: manifestPath("kube-apiserver"),
+  },
+  signalFunction,
+);
 
 /** Does nothing if that boot has ended already. */
 export async function endBoot(host: Host, bootId: string): Promise<void> {

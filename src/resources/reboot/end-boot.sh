@@ -10,12 +10,10 @@ set -euo pipefail
 # waiting until systemd kills it, a minute and a half later.
 if [[ -e $api_server_manifest ]]; then
   systemctl stop kubelet
-  filter='labels."io.kubernetes.pod.namespace"==kube-system,labels."io.kubernetes.container.name"==kube-apiserver'
-  for id in $(ctr --namespace k8s.io containers list --quiet "$filter"); do
-    ctr --namespace k8s.io tasks kill "$id" 2>/dev/null || continue
+  for id in $(signal_containers kube-apiserver TERM); do
     while [[ $(ctr --namespace k8s.io tasks list | grep "^$id ") == *RUNNING* ]] && ((SECONDS < 30)); do sleep 0.2; done
-    ctr --namespace k8s.io tasks kill --signal KILL "$id" 2>/dev/null || true
   done
+  signal_containers kube-apiserver KILL >/dev/null
 fi
 
 # By a timer, so that this can still answer.

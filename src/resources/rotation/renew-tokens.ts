@@ -18,7 +18,10 @@ declare module "../../node/facts.ts" {
 }
 
 export const tokensProbe: Probe = {
-  commands: { renewedTokens: printFile(nodePaths.renewedTokens), tokenKeys: printFile(`${kubeadmPaths.pki}/sa.pub`) },
+  commands: {
+    renewedTokens: printFile(nodePaths.renewedTokens),
+    tokenKeys: printFile(kubeadmPaths.serviceAccountPublicKey),
+  },
   parse: (text) => ({ renewedTokens: text("renewedTokens"), tokenKeys: text("tokenKeys") }),
 };
 
