@@ -10,6 +10,9 @@ import { listCertificatesScript } from "./certificate-files.ts";
 import { nodePaths, units } from "./paths.ts";
 import { printFile, type Probe } from "./probes.ts";
 
+/** A host that is shutting down may answer for minutes, and can take no change. After five, the order has had no effect. */
+export const printIfGoingDown = `[[ ! -e ${nodePaths.goingDown} ]] || find ${nodePaths.goingDown} -mmin -5`;
+
 /** Those of which keeladm asks whether a host has them. */
 export const watchedPrograms = ["kubeadm", "kubelet", "containerd", "ctr", "runc", "node", ...Object.keys(osPrograms)];
 export const watchedUnits: readonly string[] = ["containerd.service", "kubelet.service", ...Object.values(units)];
@@ -42,7 +45,7 @@ const hasJoined = `[[ -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubecon
 // A run reads each host many times, and starting a process is most of what that costs.
 const commands = {
   // First, since all that follows may be out of date by the time that a change which was under way has ended.
-  busy: `[[ ! -e ${changeLockPath} ]] || flock -n 0 <${changeLockPath} || echo yes`,
+  busy: `[[ ! -e ${changeLockPath} ]] || flock -n 0 <${changeLockPath} || echo yes; ${printIfGoingDown}`,
   time: "date +%s000",
   cpus: "nproc",
   addresses: "ip -json address show up scope global",

@@ -68,7 +68,7 @@ interface CoreFacts extends Identification, HostNetworks {
   readonly hasAdminConfig: boolean;
   readonly hasEtcdData: boolean;
   readonly certificates: readonly CertificateFile[];
-  /** A command of an earlier run is still changing the host. */
+  /** A command of an earlier run is still changing the host, or shutting it down. */
   readonly busy: boolean;
   /** What a run that was killed was changing. */
   readonly interrupted: ChangeSubject | undefined;

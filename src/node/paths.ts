@@ -76,6 +76,8 @@ export const nodePaths = {
   metadataGuard: "/opt/keeladm/block-metadata",
   /** On tmpfs, because what is kept here holds a token. */
   runtime: "/run/keeladm",
+  /** From when a reboot is ordered until the host is down. */
+  goingDown: "/run/keeladm-going-down",
   operatorLock: "/run/keeladm-operator.lock",
 } as const;
 

@@ -194,6 +194,18 @@ describe("reboots", () => {
     expect((await keeladm.json("reboot", "--if-required", "--dry-run")).actions).toEqual([]);
   });
 
+  test("the run after a killed one waits for a host that is slow to go down, and does not reboot it again", async () => {
+    const lingering = "--property=After=ssh.service --property=ExecStop='/bin/sleep 10' --remain-after-exit";
+    await lab.sh("w1", `systemd-run --quiet ${lingering} true`);
+    const { rebooted } = await lab.withFirmware(async () => {
+      const killed = keeladm.launch(["reboot", "--node", "w1", "--yes"]);
+      await expect.poll(() => lab.sh("w1", "systemctl is-system-running || true"), { interval: 100 }).toBe("stopping");
+      killed.child.kill("SIGKILL");
+      await keeladm.ok("reboot", "--node", "w1", "--yes");
+    });
+    expect([rebooted, await isCordoned("w1")]).toEqual([["w1"], false]);
+  });
+
   test("patch fails on a source that is down, holds Kubernetes, and reboots only a host that needs it", async () => {
     expect((await keeladm.attempt("patch", "--pool", "worker", "--yes")).stderr).toContain(
       "cannot upgrade its packages",

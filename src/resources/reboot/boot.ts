@@ -3,6 +3,8 @@ import { exclusively } from "../../clients/host/lock.ts";
 import { lines, run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
 import { manifestPath } from "../../kubeadm/paths.ts";
+import { printIfGoingDown } from "../../node/facts-script.ts";
+import { nodePaths } from "../../node/paths.ts";
 import { printFile, type Probe } from "../../node/probes.ts";
 import signalFunction from "../../node/scripts/signal-containers.sh";
 import endBootText from "./end-boot.sh";
@@ -24,7 +26,11 @@ export const bootProbe: Probe = {
   parse: (text) => ({ bootId: text("bootId"), newerThanBoot: lines(text("newerThanBoot")) }),
 };
 
-export const bootIdOf = async (host: Host): Promise<string> => (await run(host, ["cat", bootIdPath])).trim();
+const bootIdOf = async (host: Host): Promise<string> => (await run(host, ["cat", bootIdPath])).trim();
+
+/** The id of this boot, unless that is about to end. */
+export const lastingBootOf = async (host: Host): Promise<string | undefined> =>
+  (await run(host, script(`\n${printIfGoingDown}`))) === "" ? bootIdOf(host) : undefined;
 
 /** The id of this boot, if the host's packages ask for another. */
 export const staleBootOf = async (host: Host): Promise<string | undefined> =>
@@ -34,6 +40,7 @@ const rebootScript = shell(
   endBootText,
   {
     boot_id_path: bootIdPath,
+    going_down_path: nodePaths.goingDown,
     api_server_manifest: manifestPath("kube-apiserver"),
   },
   signalFunction,

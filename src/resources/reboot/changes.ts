@@ -12,7 +12,7 @@ import { awaitHealthy } from "../../node/components.ts";
 import type { Machine } from "../../providers/machine.ts";
 import { TimeoutError, waitUntilClear } from "../../wait.ts";
 import { runTask, withTask } from "../self-join/ask-agent.ts";
-import { bootIdOf, endBoot } from "./boot.ts";
+import { endBoot, lastingBootOf } from "./boot.ts";
 import { upgradePackages } from "./packages.ts";
 
 export interface Return {
@@ -37,8 +37,8 @@ async function awaitHost({ name, seconds, bootId }: Return, { hostOf, signal }: 
   let current = "";
   const away = async (): Promise<string | undefined> => {
     try {
-      current = await bootIdOf(await hostOf(name));
-      return current === bootId ? "it has not gone down" : undefined;
+      current = (await lastingBootOf(await hostOf(name))) ?? "";
+      return ["", bootId].includes(current) ? "it has not gone down" : undefined;
     } catch (error) {
       if (!isHostsFault(error) || (error instanceof ConnectionError && error.failure === "host-key")) throw error;
       return error.message;

@@ -2,7 +2,7 @@
 # Reboots the host, unless that boot has ended already
 # Takes the boot's id.
 set -euo pipefail
-: "${boot_id_path:?}" "${api_server_manifest:?}"
+: "${boot_id_path:?}" "${api_server_manifest:?}" "${going_down_path:?}"
 
 [[ $(<"$boot_id_path") == "$1" ]] || exit 0
 
@@ -18,3 +18,4 @@ fi
 
 # By a timer, so that this can still answer.
 systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1 systemctl reboot
+touch "$going_down_path"
