@@ -4,7 +4,7 @@ import { kubectlFor } from "./support/cli.ts";
 import { accepted, keepCredentials, keyOfSecret, refused, statusForToken } from "./support/credentials.ts";
 import { Lab } from "./support/lab.ts";
 import { refusalsSince, startPodLoad } from "./support/pod-load.ts";
-import { readyNodes } from "./support/workloads.ts";
+import { pod, readyNodes, startPods } from "./support/workloads.ts";
 
 // With one control plane, which is the quick way to each step. lifecycle.test.ts rotates the keys of three.
 const lab = new Lab("rotation");
@@ -100,8 +100,15 @@ test("after the service accounts' key, the pod has a new token, a Secret has a n
   expect(await statuses()).toEqual(["403", "403"]);
 
   await keeladm.ok("backup", "--out", earlier);
+  // A pod that can get no new token must not hold the rotation up.
+  await kubectl.ok("create", "serviceaccount", "gone");
+  await startPods(kubectl, pod("orphan", { nodeName: "w1", serviceAccountName: "gone" }));
+  await kubectl.ok("delete", "serviceaccount", "gone");
   const began = Date.now();
-  expect((await keeladm.ok("rotate", "service-account-key", "--yes")).stderr).toContain("the Secret default/ci");
+  const { stderr } = await keeladm.ok("rotate", "service-account-key", "--yes");
+  expect(stderr).toContain("the Secret default/ci");
+  expect(stderr).toContain(`lack their ServiceAccount: ${(await kubectl.json("get", "pod", "orphan")).metadata.uid}\n`);
+  await kubectl.ok("delete", "pod", "orphan");
   await load.awaitWrite();
   expect(await refusals(began)).toEqual([]);
   expect(await statuses()).toEqual(["401", "401"]);

@@ -74,6 +74,23 @@ describe.skipIf(whyNoRelease())("what the last release has made", () => {
     await kubectl.ok("delete", "networkpolicy", "deny-all");
   });
 
+  test("a rotation does not write over a manifest that was edited by hand, though no baseline shows it", async () => {
+    const manifest = "/etc/kubernetes/manifests/kube-controller-manager.yaml";
+    const refusal = async () => (await keeladm.attempt("rotate", "ca", "--dry-run")).stderr;
+    expect(await refusal()).not.toContain("has edits");
+    await lab.sh(
+      "cp2",
+      `cp ${manifest} /root/saved; sed '/- --leader-elect=/{p;s/--.*/--v=1/}' /root/saved >${manifest}`,
+    );
+    expect(await refusal()).toContain("cp2: kube-controller-manager.yaml has edits that the file lacks");
+    // The next test counts restarts, so these two must be over.
+    const running = () => lab.sh("cp2", "pgrep -af -- '--use-service-[a]ccount-credentials'");
+    await expect.poll(running).toContain("--v=1");
+    await lab.sh("cp2", `cat /root/saved >${manifest}`);
+    await expect.poll(running).not.toContain("--v=1");
+    await expect.poll(() => lab.sh("cp2", "curl -sk https://localhost:10257/healthz")).toBe("ok");
+  });
+
   test("the first apply asks nothing and restarts no component, and the next has nothing to do", async () => {
     const { actions, warnings } = await keeladm.json("plan");
     expect([new Set(actions.map(({ kind }) => kind)), warnings]).toEqual([

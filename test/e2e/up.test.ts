@@ -181,10 +181,20 @@ test("with etcd's leader killed, the other nodes stay Ready and pods still start
   await expect.poll(async () => (await keeladm.json("status")).healthy).toBe(true);
 });
 
+test("reboot starts a host anew, a control plane too", async () => {
+  const bootIds = () => Promise.all(nodes.map((name) => keeladm.sh(name, "cat /proc/sys/kernel/random/boot_id")));
+  await kubectl.ok("delete", "pods", "--all");
+  const earlier = await bootIds();
+  await keeladm.ok("reboot", "--node", "control-2", "--node", "worker-1", "--yes");
+  const later = await bootIds();
+  expect(nodes.filter((_, index) => earlier[index] !== later[index])).toEqual(["control-2", "worker-1"]);
+  expect(await keeladm.json("status")).toMatchObject({ healthy: true });
+  expect(await kubectl.ok("get", "nodes")).not.toContain("SchedulingDisabled");
+});
+
 test("lowering the count removes a machine, but only with --prune, and its volume only by the cluster's name", async () => {
   expect((await keeladm.ok("up", "--workers", "1")).stderr).toContain("worker-2 is no longer in the file");
   expect(await readyNodes(kubectl)).toEqual(nodes);
-  await kubectl.ok("delete", "pods", "--all");
   await kubectl.apply(volumeOn("worker-2", "orders"));
   expect(await keeladm.attempt("up", "--prune", "--yes")).toMatchObject({ status: 4 });
   expect((await keeladm.ok("plan", "--prune")).stdout).toContain("destroys the volume of default/orders");
