@@ -27,7 +27,7 @@ afterAll(() => lab.close());
 test("a rotation of the CAs is not begun while a node is away", async () => {
   await lab.atConsole("w2", "systemctl stop ssh.service ssh.socket");
   const { status, stderr } = await keeladm.attempt("rotate", "ca", "--yes");
-  expect([status, stderr]).toEqual([1, expect.stringContaining("w2: ")]);
+  expect([status, stderr]).toEqual([4, expect.stringContaining("w2: ")]);
   await lab.sh("cp1", "test ! -e /etc/kubernetes/pki/rotation");
   await lab.atConsole("w2", "systemctl start ssh.service");
 });
