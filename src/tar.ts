@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { createReadStream, createWriteStream } from "node:fs";
 import { open, type FileHandle } from "node:fs/promises";
 import { Readable, type Writable } from "node:stream";
@@ -26,6 +27,9 @@ export async function writeTar(
 ): Promise<void> {
   // Every command that reads a host loads this file, and few of them pack or unpack.
   const { Pack } = await import("tar/pack");
+  const file = createWriteStream(path, { mode, flush: true });
+  // Or an early failure would be reported first, and the file would appear after the caller has cleared up.
+  await once(file, "open");
   const pack = new Pack({
     cwd: folder,
     follow: true,
@@ -37,7 +41,6 @@ export async function writeTar(
   });
   for (const name of names) pack.add(name);
   pack.end();
-  const file = createWriteStream(path, { mode, flush: true });
   // The package's own gzip does not wait for a slow disk.
   await (gzip ? pipeline(pack, createGzip(), file, { signal }) : pipeline(pack, file, { signal }));
 }

@@ -81,6 +81,8 @@ describe.runIf(process.platform === "linux")("a tar", () => {
   test("is not written without one of its files", async () => {
     const { folder, archive } = folderOfFiles();
     await expect(writeTar(archive, folder, ["first", "absent"])).rejects.toThrow("ENOENT");
+    // It is there by now, and so cannot appear after the caller has cleared up.
+    expect(statSync(archive).isFile()).toBe(true);
   });
 
   test.each([

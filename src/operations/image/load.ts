@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { createReadStream, createWriteStream } from "node:fs";
 import { access, constants, stat } from "node:fs/promises";
 import { join } from "node:path";
@@ -82,9 +83,10 @@ async function asFile<T>(
     });
   return inTemporaryFolder(async (folder) => {
     const copy = join(folder, "image");
-    await pipeline(found ? createReadStream(path) : process.stdin, createWriteStream(copy), { signal }).catch(
-      unreadable,
-    );
+    const file = createWriteStream(copy);
+    // Or after an early failure it could appear while the folder is being removed.
+    await once(file, "open");
+    await pipeline(found ? createReadStream(path) : process.stdin, file, { signal }).catch(unreadable);
     return work(copy);
   });
 }
