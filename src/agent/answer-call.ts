@@ -4,10 +4,11 @@ import { connect } from "node:net";
 import { writeFiles } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
 import { lines, run } from "../clients/host/run.ts";
-import { using } from "../clients/http.ts";
-import { apiConnection, type Credentials } from "../clients/kube/client.ts";
+import { HttpClient, using } from "../clients/http.ts";
+import { apiServerName, type Credentials } from "../clients/kube/client.ts";
 import { nodePath, type Node } from "../clients/kube/objects.ts";
 import { unlessMissing } from "../errors.ts";
+import type { Gateway } from "../kubeadm/hosted/gateway.ts";
 import { ports } from "../kubeadm/paths.ts";
 import { callAnnotation, callIn, type Call } from "../node/call.ts";
 import { noticeIn } from "../node/generation.ts";
@@ -27,31 +28,47 @@ export function callersIn(listing: string): string[] {
   return [...new Set(addresses.filter(isPlainAddress))];
 }
 
+interface Caller {
+  readonly address: string;
+  readonly port?: number;
+  readonly serverName?: string;
+}
+
 /** What the API server at `address` has for this node. Any other server fails the handshake. */
 export async function callFrom(
-  { address, port = ports.api }: { readonly address: string; readonly port?: number },
+  { address, port = ports.api, serverName = apiServerName }: Caller,
   { name, credentials }: { readonly name: string; readonly credentials: Credentials },
   knownGeneration: number,
 ): Promise<Call | undefined> {
   const node = await using(
-    apiConnection(async () => connect(port, address), credentials),
+    new HttpClient("the API server", async () => connect(port, address), { ...credentials, servername: serverName }),
     (http) => http.json<Node>({ path: nodePath(name), seconds: 3 }),
   ).catch(() => undefined);
-  return callIn(node?.metadata.annotations?.[callAnnotation], knownGeneration);
+  const call = callIn(node?.metadata.annotations?.[callAnnotation], knownGeneration);
+  // One with no addresses leads to a gateway, and so counts only where it was read through one.
+  return call?.addresses.length === 0 && serverName === apiServerName ? undefined : call;
 }
 
 /** For a node that has lost the API. If a restored control plane is calling it, it leaves the note that `apply` would. */
-export async function answerCall(host: Host, self: Parameters<typeof callFrom>[1], log: Log): Promise<void> {
+export async function answerCall(
+  host: Host,
+  self: Parameters<typeof callFrom>[1],
+  gateway: Gateway | undefined,
+  log: Log,
+): Promise<void> {
   const callers = callersIn(await run(host, ["ss", "-Htn", "state", "established", `sport = :${ports.kubelet}`]));
   const chosen = callers.map((address) => ({ address, lot: Math.random() })).sort((a, b) => a.lot - b.lot);
   const known = noticeIn((await unlessMissing(readFile(nodePaths.generation, "utf8"))) ?? "")?.generation ?? 0;
-  const calls = await Promise.all(chosen.slice(0, askedCallers).map((caller) => callFrom(caller, self, known)));
+  // A hosted control plane has no way to the node, so the node asks its gateway unbidden.
+  const asked = [...chosen.slice(0, askedCallers), ...(gateway ? [{ ...gateway, address: gateway.host }] : [])];
+  const calls = await Promise.all(asked.map((caller) => callFrom(caller, self, known)));
   const call = calls.find(Boolean);
   if (!call) return;
   const { addresses, ...notice } = call;
-  log(`the cluster was restored, and its control planes are now at ${addresses.join(", ")}`);
+  const redirect = addresses.length > 0 || !gateway ? { addresses } : { addresses: [gateway.host], gateway };
+  log(`the cluster was restored, and its control planes are now at ${redirect.addresses.join(", ")}`);
   await writeFiles(host, [
     { path: nodePaths.generation, content: encodeRecord(notice) },
-    recordFile("redirect", { addresses }),
+    recordFile("redirect", redirect),
   ]);
 }

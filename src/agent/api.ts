@@ -11,9 +11,10 @@ import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
 import { nodePaths } from "../node/paths.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 
-export function throughBalancer(credentials: Credentials): HttpClient {
-  return apiConnection(async () => connect({ host: "127.0.0.1", port: ports.balancer, noDelay: true }), credentials);
-}
+const throughPort = (port: number, credentials: Credentials): HttpClient =>
+  apiConnection(async () => connect({ host: "127.0.0.1", port, noDelay: true }), credentials);
+
+export const throughBalancer = (credentials: Credentials): HttpClient => throughPort(ports.balancer, credentials);
 
 /** Who the agent is to the API server. `undefined` until the node has joined. */
 export async function ownClientCertificate(): Promise<{ name: string; credentials: Credentials } | undefined> {
@@ -33,10 +34,10 @@ export const adminCredentials = async (): Promise<Credentials> =>
 /** Runs `work` on connections of its own, which close when it ends or `signal` does. */
 export type ApiAccess = <T>(work: (api: KubeClient) => Promise<T>, signal: AbortSignal) => Promise<T>;
 
-const accessWith =
-  (credentials: () => Promise<Credentials>): ApiAccess =>
+export const accessWith =
+  (credentials: () => Promise<Credentials>, port: number = ports.balancer): ApiAccess =>
   async (work, signal) =>
-    using(throughBalancer(await credentials()), async (http) => {
+    using(throughPort(port, await credentials()), async (http) => {
       const close = (): void => http.close();
       signal.throwIfAborted();
       signal.addEventListener("abort", close);

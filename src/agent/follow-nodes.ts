@@ -43,7 +43,7 @@ export async function followNodes(
   const listenIfLost = async (): Promise<void> => {
     lostSince ??= performance.now();
     const self = performance.now() - lostSince > lostMs && joinsByItself() && (await ownClientCertificate());
-    if (self) await answerCall(host, self, log);
+    if (self) await answerCall(host, self, network.balancer.gateway ?? network.config.gateway, log);
   };
   const followAs = (self: string): Promise<never> => {
     const sync = (): Promise<void> =>
@@ -66,7 +66,7 @@ export async function followNodes(
   };
   for (let waiting = false; ; waiting = false) {
     try {
-      await network.followRedirect();
+      await network.balancer.findWay();
       const certificate = await ownClientCertificate();
       if (certificate) await followAs(certificate.name);
       waiting = true;

@@ -1,16 +1,10 @@
-import { readFile, rm } from "node:fs/promises";
-import { writeFiles } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
-import { run } from "../clients/host/run.ts";
 import type { NodeSummary } from "../clients/kube/objects.ts";
-import { unlessMissing } from "../errors.ts";
-import { nodePaths, units } from "../node/paths.ts";
-import type { AgentConfig, Redirect } from "../node/records.ts";
-import { backendsIn, balancerFile } from "../resources/balancer/balancer.ts";
+import type { AgentConfig } from "../node/records.ts";
 import { setUpBridge, syncRoutes, type Routes } from "../resources/network/pod-network.ts";
 import { contains, familyOf } from "../spec/cidr.ts";
-import { decodeRecord } from "../stored.ts";
 import { allFinished } from "../wait.ts";
+import { Balancer } from "./keep-balancer.ts";
 import { OsKeeper } from "./keep-os.ts";
 import type { Log } from "./log.ts";
 
@@ -46,20 +40,21 @@ function covers(outer: string, inner: string): boolean {
 /** Keeps this node's balancer, routes, bridge and firewall in line with the cluster's Nodes. */
 export class NodeNetwork {
   readonly os: OsKeeper;
+  readonly balancer: Balancer;
   readonly #host: Host;
-  readonly #config: AgentConfig;
+  readonly config: AgentConfig;
   readonly #log: Log;
   #awaitsPolicies: boolean;
-  #reloadDue = false;
   #bridgeFor: string | undefined;
   #own: Peer | undefined;
   #bridgeTurn: Promise<void> = Promise.resolve();
 
   constructor(host: Host, config: AgentConfig, log: Log) {
     this.#host = host;
-    this.#config = config;
+    this.config = config;
     this.#log = log;
     this.#awaitsPolicies = config.policyPluginFolder !== undefined;
+    this.balancer = new Balancer(host, log);
     this.os = new OsKeeper(host, log, async () => {
       this.distrustBridge();
       await this.#syncBridge();
@@ -67,20 +62,10 @@ export class NodeNetwork {
   }
 
   async sync(peers: readonly Peer[], self: string): Promise<void> {
-    const config = await unlessMissing(readFile(nodePaths.balancerConfig, "utf8"));
-    const backends = wantedBackends(peers, backendsIn(config ?? ""));
     this.#own = peers.find(({ name }) => name === self);
     this.os.admit(peers.flatMap(({ addresses }) => addresses));
-    const bridged = this.#config.cni === "bridge" ? [this.#syncRoutes(peers, self), this.#syncBridge()] : [];
-    await allFinished([this.#syncBalancer(backends, config), ...bridged]);
-  }
-
-  /** `apply` leaves a note where the control planes have all moved, since then the API cannot be asked. */
-  async followRedirect(): Promise<void> {
-    const text = await unlessMissing(readFile(nodePaths.redirect, "utf8"));
-    if (text === undefined) return;
-    await this.#syncBalancer(decodeRecord<Redirect>(text, nodePaths.redirect).addresses, undefined);
-    await rm(nodePaths.redirect);
+    const bridged = this.config.cni === "bridge" ? [this.#syncRoutes(peers, self), this.#syncBridge()] : [];
+    await allFinished([this.balancer.sync((current) => wantedBackends(peers, current)), ...bridged]);
   }
 
   /** Until then a new node stays NotReady. An old one goes on without the plugin, which would hold its pods back. */
@@ -94,22 +79,8 @@ export class NodeNetwork {
     this.#bridgeFor = undefined;
   }
 
-  async #syncBalancer(addresses: readonly string[], current: string | undefined): Promise<void> {
-    // With no backend, the agent could never again ask where the control planes are.
-    if (addresses.length === 0) return;
-    const file = balancerFile(addresses);
-    if (file.content !== current) {
-      await writeFiles(this.#host, [file]);
-      this.#reloadDue = true;
-    }
-    if (!this.#reloadDue) return;
-    await run(this.#host, ["systemctl", "reload-or-restart", units.balancer]);
-    this.#reloadDue = false;
-    this.#log(`the balancer now serves ${addresses.join(", ")}`);
-  }
-
   async #syncRoutes(peers: readonly Peer[], self: string): Promise<void> {
-    const { podCIDRs } = this.#config;
+    const { podCIDRs } = this.config;
     for (const change of await syncRoutes(this.#host, wantedRoutes(peers, self, podCIDRs), podCIDRs.map(familyOf)))
       this.#log(change);
   }
@@ -122,9 +93,9 @@ export class NodeNetwork {
   }
 
   async #setUpBridge(own: Peer | undefined): Promise<void> {
-    if (this.#config.cni !== "bridge" || this.#awaitsPolicies) return;
+    if (this.config.cni !== "bridge" || this.#awaitsPolicies) return;
     if (!own?.address || own.podCIDRs.length === 0 || own.podCIDRs.join() === this.#bridgeFor) return;
-    await setUpBridge(this.#host, own.address, own.podCIDRs, this.#config);
+    await setUpBridge(this.#host, own.address, own.podCIDRs, this.config);
     this.#bridgeFor = own.podCIDRs.join();
   }
 }

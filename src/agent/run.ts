@@ -1,15 +1,18 @@
 import { readFile, rm } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Host } from "../clients/host/host.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
+import type { Credentials } from "../clients/kube/client.ts";
 import type { Node } from "../clients/kube/objects.ts";
 import { KeeladmError, messageOf, unlessMissing } from "../errors.ts";
 import { nodePaths } from "../node/paths.ts";
 import { agentConfigVersion, type AgentConfig } from "../node/records.ts";
 import { noRules } from "../policy/chains.ts";
 import { decodeRecord } from "../stored.ts";
-import { asNode } from "./api.ts";
+import { asAdministrator, asNode, ownClientCertificate } from "./api.ts";
 import { runControllers } from "./controllers/lead.ts";
 import { followNodes } from "./follow-nodes.ts";
+import type { Balancer } from "./keep-balancer.ts";
 import { keepCertificates } from "./keep-certificates.ts";
 import { keepEdge } from "./keep-edge.ts";
 import { keepGeneration } from "./keep-generation.ts";
@@ -19,6 +22,7 @@ import { NodeNetwork } from "./node-network.ts";
 import { enforcePolicies } from "./policy/enforcer.ts";
 import { loadRules } from "./policy/kernel-rules.ts";
 import { keepReporting } from "./report.ts";
+import { keepTunnels } from "./tunnel/agent-side.ts";
 
 /** The node agent. It runs until `signal` ends it. */
 export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
@@ -39,10 +43,12 @@ export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
     const onReady = (): Promise<void> => network.policiesAreInForce();
     return enforcePolicies({ host, access: asNode, node, sandboxes: nodePaths.sandboxes, onReady }, signal, log);
   };
+  const controllers = { ...config, publishesPeers: config.policyPluginFolder !== undefined };
   await Promise.all([
     followNodes(host, network, onOwnNode, signal, log),
     config.policyPluginFolder === undefined ? dropPolicies(host, log) : named.then(keepPolicies),
-    named.then((node) => runControllers(config, node, signal, log)),
+    named.then((node) => runControllers(controllers, { holder: node, access: asAdministrator }, signal, log)),
+    keepTunnelsIfHosted(network.balancer, signal, log),
     network.os.run(signal),
     keepReporting(host, () => ownNode, signal, log),
     keepHealthy(host, signal, log),
@@ -50,6 +56,12 @@ export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
     keepGeneration(host, signal, log),
     keepEdge(host, signal, log),
   ]);
+}
+
+async function keepTunnelsIfHosted(balancer: Balancer, signal: AbortSignal, log: Log): Promise<void> {
+  while (!balancer.gateway) await sleep(1000, undefined, { signal });
+  const credentials = async (): Promise<Credentials | undefined> => (await ownClientCertificate())?.credentials;
+  await keepTunnels({ gateway: () => balancer.gateway, credentials }, signal, log);
 }
 
 async function dropPolicies(host: Host, log: Log): Promise<void> {

@@ -8,6 +8,7 @@ import { packagedRepository } from "../kubeadm/images.ts";
 import { memoized } from "../memoized.ts";
 import { cached, type Builder } from "./cache.ts";
 import { fromCondaForge } from "./conda-forge.ts";
+import { hostingImage } from "./hosting-images.ts";
 import { parseImageName } from "./image-name.ts";
 import { aptOption } from "./os-packages.ts";
 import type { PackagedKubernetes } from "./packaged-kubernetes.ts";
@@ -41,6 +42,8 @@ export function packagedOrigin(builder: Builder, { programs, images, names }: Pa
       const { host, repository } = parseImageName(name);
       const path = join(images, `${repository === "pause" ? "catatonit" : repository}.tar`);
       if (host === packagedRepository && existsSync(path)) return path;
+      const other = hostingImage(builder, name, async () => join(await runtime(), "node"));
+      if (other) return other;
       throw new KeeladmError(`${name} is not among the images that are built from packages`);
     },
   };

@@ -24,6 +24,6 @@ export function showWarnings(cluster: Cluster): Cluster {
 
 export async function clusterOf({ file = "cluster.yaml", name }: ClusterInvocation): Promise<Cluster> {
   if (name === undefined) return showWarnings(await loadCluster(file));
-  const { loadLocalCluster } = await import("../operations/local-clusters.ts");
+  const { loadLocalCluster } = await import("../operations/local/clusters.ts");
   return loadLocalCluster(name);
 }

@@ -2,11 +2,13 @@
 import { followPool } from "../agent/pool/follow-pool.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
 import { messageOf } from "../errors.ts";
+import type { Gateway } from "../kubeadm/hosted/gateway.ts";
+import { decodeRecord } from "../stored.ts";
 
 /** The build puts the node agent's bundle here. */
 declare const NODE_AGENT_SOURCE: string;
 
-const { KEELADM_POOL_NAME: pool = "", KEELADM_SERVERS: servers = "" } = process.env;
+const { KEELADM_POOL_NAME: pool = "", KEELADM_SERVERS: servers = "", KEELADM_GATEWAY: gateway } = process.env;
 const log = (message: string): void => void process.stderr.write(`${message}\n`);
 
 await followPool({
@@ -15,6 +17,7 @@ await followPool({
   log,
   pool,
   servers: servers.split(" ").map((server) => new URL(server)),
+  gateway: gateway === undefined ? undefined : decodeRecord<Gateway>(gateway, "the user data's gateway"),
   program: import.meta.filename,
   agentSource: NODE_AGENT_SOURCE,
 }).catch((error: unknown) => {

@@ -55,6 +55,11 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   command("up", "make or change a cluster on this Linux machine")
     .addOption(flag.localNameFlag())
     .option("--control-planes <count>", "how many control planes (default: 1, or as it is)", flag.parsed(parseCount))
+    .option(
+      "--hosted-on <name>",
+      "run the control planes as pods in this cluster, which `up` has made",
+      flag.parsed(parseName),
+    )
     .option("--workers <count>", "how many workers (default: 1, or as it is)", flag.parsed(parseCount))
     .option(
       "--kubernetes-version <version>",

@@ -112,17 +112,15 @@ export class HttpClient {
     seconds = method === "GET" ? 10 : 20,
   }: Request): Promise<IncomingMessage> {
     // Before the clock starts, since a credential plugin may wait for a person.
-    const common = await this.#defaults?.headers();
+    const { agent, path: target, headers: common } = await this.prepare(path);
     const signal = AbortSignal.timeout(seconds * 1000);
     const payload = body === undefined ? "" : JSON.stringify(body);
     const headers = {
       ...common,
-      "user-agent": "keeladm",
       "content-type": contentType,
       "content-length": Buffer.byteLength(payload),
     };
-    const target = `${this.#defaults?.pathPrefix ?? ""}${path}`;
-    const outgoing = request({ agent: this.#agent, method, path: target, headers, signal }).end(payload);
+    const outgoing = request({ agent, method, path: target, headers, signal }).end(payload);
     const [response] = (await once(outgoing, "response", { signal }).catch((error: unknown) => {
       outgoing.on("error", () => {}).destroy();
       throw new HttpError(
@@ -136,6 +134,12 @@ export class HttpClient {
       retryAfterSeconds: secondsIn(response.headers["retry-after"]),
       causes,
     });
+  }
+
+  /** For a library that makes the request itself, as one for WebSockets does. */
+  async prepare(path: string): Promise<{ agent: Agent; path: string; headers: OutgoingHttpHeaders }> {
+    const headers = { ...(await this.#defaults?.headers()), "user-agent": "keeladm" };
+    return { agent: this.#agent, path: `${this.#defaults?.pathPrefix ?? ""}${path}`, headers };
   }
 
   async text(options: Request): Promise<string> {
@@ -163,7 +167,7 @@ interface Status {
 }
 
 /** Kubernetes and etcd both put the cause in `message`. A health endpoint lists its checks, with `[-]` on failed ones. */
-function refusalIn(body: string): { reason: string; causes: string[] } {
+export function refusalIn(body: string): { reason: string; causes: string[] } {
   try {
     const status = JSON.parse(body) as Status;
     const causes = status.details?.causes ?? [];

@@ -3,6 +3,7 @@ import { KeeladmError } from "../errors.ts";
 import type { Difference } from "../kubeadm/differences.ts";
 import type { Action } from "./action.ts";
 import type { ChangeContext } from "./context.ts";
+import type { HostingCluster } from "./control-plane.ts";
 
 /** What is out of service while a change runs. The scheduler sets the pace by it. */
 export type Disruption = "etcd" | "api" | "virtual-ip" | "workloads";
@@ -108,6 +109,19 @@ export function inCluster<Input = undefined>(
   execute: (input: Input, context: ChangeContext) => Promise<void>,
 ): ChangeKind<Input, Named | undefined> {
   return changeKind(kind, false, execute);
+}
+
+export async function hostingOf({ controlPlane }: ChangeContext): Promise<HostingCluster> {
+  if (!controlPlane.hosting) throw new Error("the control plane is not hosted");
+  return controlPlane.hosting();
+}
+
+/** Defines a kind of change to a hosted control plane. Its node, if it has one, is a member of etcd. */
+export function inHosting<Input = undefined>(
+  kind: string,
+  execute: (hosting: HostingCluster, input: Input, context: ChangeContext) => Promise<void>,
+): ChangeKind<Input, Named | undefined> {
+  return inCluster(kind, async (input: Input, context) => execute(await hostingOf(context), input, context));
 }
 
 /** The same for a change in each plan of one run. */

@@ -1,23 +1,45 @@
+import type { Duplex } from "node:stream";
 import type { EtcdClient } from "../clients/etcd/client.ts";
 import type { HostFile } from "../clients/host/files.ts";
 import type { Credentials, KubeClient } from "../clients/kube/client.ts";
 import type { CertificateRequest } from "../node/client-certificate.ts";
 import type { Machine } from "../providers/machine.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
+import type { Hosting } from "../state/hosted/hosting.ts";
+import type { Place } from "../state/hosted/place.ts";
 import type { Observed, ObservedNode } from "../state/observed.ts";
 
-export type ObservedControlPlane = Pick<Observed, "api" | "apiFailure" | "etcd">;
+export type ObservedControlPlane = Pick<Observed, "api" | "apiFailure" | "etcd" | "hosting">;
 
-/** How the API, etcd, the keys and the lock are reached. `hosts/` has the way for control planes that are hosts. */
+/** How the API, etcd, the keys and the lock are reached. `hosts/` has the way to hosts, and `pods/` that to a hosted control plane. */
 export interface ControlPlane {
   /** `nodes` are the file's, as far as their hosts tell. */
   observe(nodes: readonly ObservedNode[]): Promise<ObservedControlPlane>;
+  /** The part of that which needs no API, where no host tells it. */
+  observeHosting?(): Promise<Hosting>;
   client(state: ClusterState): ControlPlaneClient;
+  /** For work that has not observed the API. `node` is the control plane that it has chosen, where those are hosts. */
+  reach(node: ObservedNode | undefined, retrySeconds: number): Promise<ReachedApi>;
   readonly lock: ClusterLock;
   close(): void;
 }
 
+export interface ReachedApi extends Pick<ControlPlaneClient, "issueCertificate"> {
+  readonly api: KubeClient;
+}
+
+/** The cluster in which a hosted control plane runs. */
+export interface HostingCluster {
+  readonly api: KubeClient;
+  readonly place: Place;
+  dial(pod: string, port: number): Promise<Duplex>;
+  /** A container's last lines. */
+  log(pod: string, container: string, options: { lines: number; previous?: boolean }): Promise<string>;
+}
+
 export interface ControlPlaneClient {
+  /** Only for a hosted control plane. */
+  hosting?(): Promise<HostingCluster>;
   api(): Promise<KubeClient>;
   etcd(): Promise<EtcdClient>;
   /** Why the API does not answer now, if it does not. */

@@ -25,7 +25,8 @@ export async function observe(session: Observer, unchanged: readonly KnownNode[]
     machines.filter(({ surplus }) => !surplus),
     unchanged,
   );
-  const { api, apiFailure, etcd } = await session.controlPlane.observe(identifyListed(cluster, probed, undefined));
+  const controlPlane = await session.controlPlane.observe(identifyListed(cluster, probed, undefined));
+  const { api } = controlPlane;
   const listed = identifyListed(cluster, probed, api);
   // With no inventory to read, a provider still knows what it has made.
   const made = machines.filter(({ surplus, provider }) => surplus && provider);
@@ -36,14 +37,15 @@ export async function observe(session: Observer, unchanged: readonly KnownNode[]
   );
   const nodes = [...listed, ...identifyDeparted(departed, api)];
   const [bundles, included] = [await session.supply.bundles(), await session.supply.included()];
-  return clusterStateOf(cluster, { nodes, api, apiFailure, etcd, bundles, included });
+  return clusterStateOf(cluster, { nodes, ...controlPlane, bundles, included });
 }
 
-/** Reads the file's hosts alone, for work that needs no API. */
-export async function observeHosts(session: HostAccess): Promise<ClusterState> {
+/** Reads the file's hosts, and any hosting cluster, for work that needs no API. */
+export async function observeHosts(session: Omit<Observer, "supply">): Promise<ClusterState> {
   const machines = (await session.machines.list()).filter(({ surplus }) => !surplus);
   const nodes = identifyListed(session.cluster, await probeAll(session, machines), undefined);
-  return clusterStateOf(session.cluster, { nodes, api: undefined, apiFailure: undefined, etcd: undefined });
+  const hosting = await session.controlPlane.observeHosting?.();
+  return clusterStateOf(session.cluster, { nodes, hosting, api: undefined, apiFailure: undefined, etcd: undefined });
 }
 
 /** Asks the providers alone. */

@@ -10,13 +10,14 @@ import type { NodeView } from "./node-view.ts";
 
 export type Members = readonly EtcdMember[];
 
+/** A change to a hosted member has its name in the place of a node's. */
 export function memberFor(
-  { etcd }: Change,
+  { etcd, node: named }: Change,
   node: Pick<NodeView, "address"> | undefined,
   members: Members,
 ): EtcdMember | undefined {
-  return members.find(({ id, address }) =>
-    typeof etcd === "object" ? id === etcd.removes : address === node?.address,
+  return members.find(({ id, name, address }) =>
+    typeof etcd === "object" ? id === etcd.removes : node ? address === node.address : name === named,
   );
 }
 

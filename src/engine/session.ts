@@ -13,14 +13,17 @@ import { combined, type Connect, type Machines } from "../providers/machine.ts";
 import { OpenStackMachines } from "../providers/openstack/machines.ts";
 import { listedMachines } from "../providers/static.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import { hostedOf } from "../spec/resolve.ts";
 import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
 import type { ObservedNode } from "../state/observed.ts";
 import type { Timeout } from "../wait.ts";
 import type { ChangeContext } from "./context.ts";
+import type { ControlPlane } from "./control-plane.ts";
 import type { Driver } from "./driver.ts";
 import type { ProgressEvent, RunOptions } from "./events.ts";
 import { HostControlPlane } from "./hosts/control-plane.ts";
 import type { Observer } from "./observe.ts";
+import { PodControlPlane } from "./pods/control-plane.ts";
 import { Supply } from "./supply.ts";
 
 /** What one run holds open: its SSH connections, and the way to the API through them. */
@@ -30,7 +33,7 @@ export class Session implements Observer {
   /** For a component, a kubelet or a node to become healthy. */
   readonly timeout: Timeout;
   readonly connections: Connections;
-  readonly controlPlane: HostControlPlane;
+  readonly controlPlane: ControlPlane;
   readonly machines: Required<Machines>;
   readonly supply: Supply;
   readonly concurrency: number;
@@ -58,7 +61,10 @@ export class Session implements Observer {
       signal: this.signal,
       askSudoPassword: options.askSudoPassword,
     });
-    this.controlPlane = new HostControlPlane(this);
+    const hosted = hostedOf(cluster);
+    this.controlPlane = hosted
+      ? new PodControlPlane(this, hosted, () => this.supply.packagedImages())
+      : new HostControlPlane(this);
     const report = (text: string): void => this.emit({ type: "note", text });
     this.supply = new Supply(cluster, this.signal, report);
     this.localHosts = isLocal(cluster) ? new LocalHosts(keeladmHome(), cluster.name, this.signal, report) : undefined;
@@ -70,7 +76,12 @@ export class Session implements Observer {
       cluster.pools.map(({ name }) => name),
       [
         this.localHosts
-          ? localMachines(this.localHosts, cluster.pools, (vm) => this.supply.hostImage(vm))
+          ? localMachines(
+              this.localHosts,
+              cluster.pools,
+              (vm) => this.supply.hostImage(vm),
+              hosted && cluster.api.endpoint,
+            )
           : listedMachines(cluster.pools),
         ...(cluster.pools.some(({ openstack }) => openstack)
           ? [new OpenStackMachines(cluster, connect, this.signal)]

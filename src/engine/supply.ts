@@ -13,6 +13,7 @@ import { thisMachine } from "../clients/host/this-machine.ts";
 import { KeeladmError, RefusedError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";
 import type { IncludedFiles } from "../kubeadm/hardening.ts";
+import type { PackagedImages } from "../kubeadm/images.ts";
 import { memoized } from "../memoized.ts";
 import type { HostImage } from "../providers/local/disk.ts";
 import type { GuestImage } from "../providers/local/guest-disk.ts";
@@ -85,6 +86,12 @@ export class Supply implements ArtifactSupply {
     const { kubernetes, artifacts } = this.#cluster;
     const release = { version: kubernetes.version, architecture, mirror: artifacts.mirror, ...versions };
     return upstream(await this.downloader(), release, { registries: await readRegistries(this.#cluster), refresh });
+  }
+
+  /** Their names, if the file has them built here. */
+  async packagedImages(): Promise<PackagedImages | undefined> {
+    const { from, bundles } = this.#cluster.artifacts;
+    return from === "packages" && bundles.length === 0 ? (await this.packages()).packagedImages : undefined;
   }
 
   packages(): Promise<Origin> {

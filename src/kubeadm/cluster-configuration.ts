@@ -1,8 +1,9 @@
 import { fitsUsualMask, maskFlag, maskFlagOf } from "../spec/checks/node-masks.ts";
 import { familyOf } from "../spec/cidr.ts";
 import type { Cluster, Component, Flags } from "../spec/cluster.ts";
+import { hostedOf } from "../spec/resolve.ts";
 import { dialectOf, type Argument, type Dialect } from "./dialect.ts";
-import { etcdVersionIn, type PackagedImages } from "./images.ts";
+import { defaultTags, etcdVersionIn, type PackagedImages } from "./images.ts";
 import { patchConfiguration } from "./patch.ts";
 import { encryptionConfigPath, nodeLocalEndpoint } from "./paths.ts";
 import { minorOf } from "./versions.ts";
@@ -60,6 +61,8 @@ export function clusterConfiguration(cluster: Cluster, images: PackagedImages | 
     etcd: { local: { extraArgs: flags(kubernetes.etcd.extraArgs), ...(images && { imageTag: images.etcdTag }) } },
     ...(has("v1beta4") && { proxy: { disabled: !kubernetes.kubeProxy.enabled } }),
     ...(artifacts.imageRepository && { imageRepository: artifacts.imageRepository }),
+    // So that the kubeadm of a worker, whatever its patch release, lists the CoreDNS that keeladm deploys.
+    ...(hostedOf(cluster) && { dns: { imageTag: defaultTags(kubernetes.version).coredns } }),
     ...(images && { imageRepository: images.repository, dns: { imageTag: images.corednsTag } }),
   };
   const patched = patchConfiguration(generated, cluster.kubeadm.clusterConfiguration) as ClusterConfiguration;
@@ -82,6 +85,12 @@ function withMaskOf(podCIDR: string, configuration: ClusterConfiguration): Clust
 }
 
 export const versionOf = ({ kubernetesVersion }: ClusterConfiguration): string => kubernetesVersion.replace(/^v/, "");
+
+export function networkingOf({
+  networking,
+}: ClusterConfiguration): Record<"podSubnet" | "serviceSubnet" | "dnsDomain", string> {
+  return { podSubnet: "", serviceSubnet: "", dnsDomain: "cluster.local", ...(networking as object) };
+}
 
 export const imageRepositoryOf = ({ imageRepository = "registry.k8s.io" }: ClusterConfiguration): string =>
   imageRepository;

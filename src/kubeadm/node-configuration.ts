@@ -146,6 +146,34 @@ export const localHostProxy = { oomScoreAdj: 0, conntrack: { maxPerCore: 0 } };
 
 export type InitSettings = Pick<Cluster, "kubernetes" | "pools" | "kubeadm">;
 
+/** What differs from kubeadm's own defaults in the settings that all kubelets share. */
+export function sharedKubeletSettings(
+  { pools }: InitSettings,
+  configuration: ClusterConfiguration,
+  node: Pick<NodeRegistration, "kubelet" | "localHost">,
+): object {
+  return {
+    apiVersion: "kubelet.config.k8s.io/v1beta1",
+    kind: "KubeletConfiguration",
+    // Each founder uploads this anew, after a restore too, and a node that joins by plain kubeadm has nothing else.
+    ...(verifiesKubelets(configuration) &&
+      node.kubelet.configuration.serverTLSBootstrap === true && { serverTLSBootstrap: true }),
+    // For a local host that joins by plain kubeadm. A virtual machine must get what a server gets.
+    ...(node.localHost && !pools.some(({ local }) => local?.vm) && localHostKubelet),
+  };
+}
+
+export function kubeProxySettings({ kubernetes, pools, kubeadm }: InitSettings, localHost: boolean): object {
+  const own = {
+    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+    kind: "KubeProxyConfiguration",
+    mode: dialectOf(kubernetes.version).has("nftables") ? kubernetes.kubeProxy.mode : "iptables",
+    // One configuration serves every node, and a container may later join virtual machines.
+    ...((localHost || pools.some(({ local }) => local)) && localHostProxy),
+  };
+  return mergePatch(own, kubeadm.kubeProxyConfiguration) as object;
+}
+
 /** The file for `kubeadm init` and its phases. It holds no secret, and stays on the host. */
 export function initConfiguration(
   cluster: InitSettings,
@@ -153,34 +181,16 @@ export function initConfiguration(
   node: NodeRegistration,
   tokenTtl: string,
 ): string {
-  const { version, kubeProxy } = cluster.kubernetes;
-  const dialect = dialectOf(version);
-  const localPools = cluster.pools.flatMap(({ local }) => local ?? []);
-  const proxy = {
-    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
-    kind: "KubeProxyConfiguration",
-    mode: dialect.has("nftables") ? kubeProxy.mode : "iptables",
-    // One configuration serves every node, and a container may later join virtual machines.
-    ...((node.localHost || localPools.length > 0) && localHostProxy),
-  };
   return toYaml(
     {
       kind: "InitConfiguration",
-      ...common(dialect, node),
+      ...common(dialectOf(cluster.kubernetes.version), node),
       ...localEndpoint(node),
       bootstrapTokens: [{ ttl: tokenTtl }],
     },
     configuration,
-    {
-      apiVersion: "kubelet.config.k8s.io/v1beta1",
-      kind: "KubeletConfiguration",
-      // Each founder uploads this anew, after a restore too, and a node that joins by plain kubeadm has nothing else.
-      ...(verifiesKubelets(configuration) &&
-        node.kubelet.configuration.serverTLSBootstrap === true && { serverTLSBootstrap: true }),
-      // For a local host that joins by plain kubeadm. A virtual machine must get what a server gets.
-      ...(node.localHost && !localPools.some(({ vm }) => vm) && localHostKubelet),
-    },
-    mergePatch(proxy, cluster.kubeadm.kubeProxyConfiguration) as object,
+    sharedKubeletSettings(cluster, configuration, node),
+    kubeProxySettings(cluster, node.localHost),
   );
 }
 

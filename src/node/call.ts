@@ -9,6 +9,7 @@ import { noticeIn, type GenerationNotice } from "./generation.ts";
 export const callAnnotation = "keeladm/control-planes";
 
 export interface Call extends GenerationNotice {
+  /** Empty if the control plane is hosted, and so is where the node has asked: behind its gateway. */
   readonly addresses: readonly string[];
 }
 
@@ -18,7 +19,5 @@ export function callIn(text: string | undefined, known: number): Call | undefine
   if (!text || !notice || notice.generation < known) return undefined;
   const { addresses } = decodeRecord<{ addresses?: unknown }>(text, "the call");
   const isAddress = (each: unknown): each is string => typeof each === "string" && isPlainAddress(each);
-  return Array.isArray(addresses) && addresses.length > 0 && addresses.every(isAddress)
-    ? { ...notice, addresses }
-    : undefined;
+  return Array.isArray(addresses) && addresses.every(isAddress) ? { ...notice, addresses } : undefined;
 }

@@ -1,5 +1,6 @@
 import type { HostFile } from "../clients/host/files.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import type { Gateway } from "../kubeadm/hosted/gateway.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
 import type { Safeguards } from "../kubeadm/safeguards.ts";
 import type { Cni, Kubelet, Role } from "../spec/cluster.ts";
@@ -46,10 +47,17 @@ export interface AgentConfig {
   readonly podCIDRs: readonly string[];
   /** Set if the agent enforces NetworkPolicy. It is where containerd looks for CNI plugins. */
   readonly policyPluginFolder?: string | undefined;
+  /** Set on a self-joined node of an exposed cluster. It asks there once it has lost the API, which may have moved into pods. */
+  readonly gateway?: Gateway | undefined;
   /** Set on a control plane, which approves the nodes' certificates. */
   readonly approves?:
     | { readonly serving: boolean; readonly hasCloudProvider: boolean; readonly serviceCIDRs: readonly string[] }
     | undefined;
+}
+
+/** For the work that concerns the whole cluster, which one control plane at a time does. */
+export interface ControllerSettings extends Pick<AgentConfig, "approves" | "podCIDRs"> {
+  readonly publishesPeers: boolean;
 }
 
 export const agentConfigVersion = 2;
@@ -57,6 +65,8 @@ export const agentConfigVersion = 2;
 /** Tells an agent where the control planes are, when none of those that it knows is left to ask. */
 export interface Redirect {
   readonly addresses: readonly string[];
+  /** Set if they are hosted. */
+  readonly gateway?: Gateway | undefined;
 }
 
 /** Tells a control plane's agent which EndpointSlice of the edge cluster to keep true. Its token lies beside this. */

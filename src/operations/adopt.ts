@@ -36,7 +36,7 @@ export async function adopt(host: string, options: AdoptOptions = {}): Promise<A
     if (node.facts.identity)
       throw new RefusedError(`${host} is already managed by keeladm, as part of ${node.facts.identity.clusterName}`);
 
-    const api = await session.controlPlane.apiThrough(node, 10);
+    const { api } = await session.controlPlane.reach(node, 10);
     const daemonSets = await api.list("/apis/apps/v1/daemonsets", ({ metadata }: KubeObject) => metadata.name);
     return describeCluster({
       name: options.name,

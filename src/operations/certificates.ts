@@ -1,5 +1,6 @@
 import type { RunOptions } from "../engine/events.ts";
 import { reconcile } from "../engine/reconcile.ts";
+import { hostedExpiries } from "../resources/hosted/health.ts";
 import { renewalWorkflow } from "../resources/workflows.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { silence } from "../state/observed.ts";
@@ -23,15 +24,25 @@ export interface CertificateReport {
 /** Needs no API, so it also works once they have expired. */
 export function checkCertificates(cluster: Cluster, options: RunOptions = {}): Promise<CertificateReport> {
   return inSession(cluster, options, async (session) => {
-    const { listed } = await observeOwnHosts(session);
-    const certificates = listed.flatMap(({ name: node, facts }) =>
-      (facts?.certificates ?? []).map(({ name, expiresAt }) => ({
-        node,
-        name,
-        expires: new Date(expiresAt).toISOString(),
-        daysLeft: daysBetween(facts?.time ?? 0, expiresAt),
-      })),
-    );
+    const state = await observeOwnHosts(session);
+    const { listed, hosting } = state;
+    const entry = (
+      node: string,
+      name: string,
+      expiresAt: number,
+      now = 0,
+    ): CertificateReport["certificates"][number] => ({
+      node,
+      name,
+      expires: new Date(expiresAt).toISOString(),
+      daysLeft: daysBetween(now, expiresAt),
+    });
+    const certificates = [
+      ...hostedExpiries(state).map(([name, expiresAt]) => entry("(hosted)", name, expiresAt, hosting?.time)),
+      ...listed.flatMap(({ name: node, facts }) =>
+        (facts?.certificates ?? []).map(({ name, expiresAt }) => entry(node, name, expiresAt, facts?.time)),
+      ),
+    ];
     return { certificates, unreachable: listed.filter(({ membership }) => membership === "unknown").map(silence) };
   });
 }

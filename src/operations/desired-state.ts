@@ -9,14 +9,24 @@ import { desiredAddons } from "../resources/addons/resource.ts";
 import { desiredBackups } from "../resources/backups/resource.ts";
 import type { DesiredState } from "../resources/cluster.ts";
 import { readPoolContents } from "../resources/files/pool-contents.ts";
+import type { DesiredHosting } from "../resources/hosted/objects/wanted.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { formatProblem } from "../spec/file-error.ts";
+import { hostedOf } from "../spec/resolve.ts";
 import { checkBeforeRun, locateFailure } from "./inputs/check.ts";
 import { inChangingSession } from "./session.ts";
 
 /** A bundle that nodes run, which the package ships beside the command line. */
-const readBundle = (name: "#agent" | "#backups" | "#pool-agent"): Promise<string> =>
+const readBundle = (name: "#agent" | "#backups" | "#pool-agent" | "#sidecar" | "#upkeep"): Promise<string> =>
   readFile(createRequire(import.meta.url).resolve(name), "utf8");
+
+export async function desiredHosting(cluster: Cluster): Promise<DesiredHosting> {
+  return {
+    hostedPrograms: hostedOf(cluster) && { sidecar: await readBundle("#sidecar"), upkeep: await readBundle("#upkeep") },
+    backups: await desiredBackups(cluster),
+    contents: await readPoolContents(cluster),
+  };
+}
 
 /** Reads what the file names for its nodes. That is enough for a rescue. */
 export async function desiredNodes(cluster: Cluster, { newUid }: Session): Promise<DesiredState> {
@@ -26,8 +36,7 @@ export async function desiredNodes(cluster: Cluster, { newUid }: Session): Promi
     prune: false,
     agentSource: await readBundle("#agent"),
     backupsSource: await readBundle("#backups"),
-    backups: await desiredBackups(cluster),
-    contents: await readPoolContents(cluster),
+    ...(await desiredHosting(cluster)),
   };
 }
 
@@ -57,7 +66,7 @@ async function desiredCluster(cluster: Cluster, session: Session, prune: boolean
 /** All that a plan is made from but the cluster. It has no path of this machine, so that a plan can be applied on another. */
 export async function inputsOf(
   { directory: _directory, warnings: _warnings, ...file }: Cluster,
-  { agentSource, backupsSource, backups, contents, extras }: DesiredState,
+  { agentSource, backupsSource, backups, contents, extras, hostedPrograms }: DesiredState,
   { supply }: Pick<Session, "supply">,
 ): Promise<unknown> {
   const pools = [...contents.values()].map(({ files, hooks, proxy, registries = [] }) => ({
@@ -73,6 +82,7 @@ export async function inputsOf(
     agentSource,
     backupsSource,
     backups,
+    hostedPrograms,
     poolAgent: extras?.poolAgent,
     addons: extras?.addons.wanted.map(({ digest }) => digest),
   };

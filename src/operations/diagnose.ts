@@ -6,6 +6,7 @@ import { observe } from "../engine/observe.ts";
 import { runTasks } from "../engine/run-stage.ts";
 import { messageOf } from "../errors.ts";
 import { redact } from "../redact.ts";
+import { hostedEvidence } from "../resources/hosted/evidence.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { silence } from "../state/observed.ts";
 import type { Problem } from "../state/problem.ts";
@@ -46,6 +47,9 @@ export function diagnose(cluster: Cluster, path: string, options: RunOptions = {
         },
       }));
       await runTasks(session, steps);
+      const hosting = await session.controlPlane.client(state).hosting?.();
+      for (const [name, text] of hosting ? await hostedEvidence(hosting, state.hosting?.pods ?? []) : [])
+        await save("(hosted)", name, text);
       await writeTar(path, work, [cluster.name], { gzip: true, mode: 0o600 });
     });
     return {

@@ -3,7 +3,7 @@ import { run } from "../clients/host/run.ts";
 import { bootstrapToken, vettedGroup } from "../clients/kube/bootstrap-token.ts";
 import { caCertHash } from "../clients/kube/certificates.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { KeeladmError } from "../errors.ts";
+import { KeeladmError, UsageError } from "../errors.ts";
 import { configuredFlags, isKubeadmsOwn, pathsIn } from "../kubeadm/control-plane-files.ts";
 import { parseCertificateKey, type JoinInfo } from "../kubeadm/join-info.ts";
 import { ports } from "../kubeadm/paths.ts";
@@ -12,9 +12,8 @@ import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { KnownNode } from "../state/cluster-state.ts";
 import { readInventory } from "../state/inventory.ts";
-import { authorityOf } from "../state/observed.ts";
 import { requireVetting } from "./join-tokens.ts";
-import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
+import { inSession, reachControlPlane } from "./session.ts";
 
 export interface JoinInfoOptions extends RunOptions {
   /** Also uploads the cluster's keys, encrypted, for two hours. That ends any earlier upload. */
@@ -23,33 +22,33 @@ export interface JoinInfoOptions extends RunOptions {
   readonly ttlSeconds?: number | undefined;
 }
 
-const apiRetrySeconds = 10;
-
 /** Fresh credentials for a plain `kubeadm join`. */
 export function createJoinInfo(cluster: Cluster, options: JoinInfoOptions = {}): Promise<JoinInfo> {
   const { controlPlane = false, ttlSeconds = 3600 } = options;
   return inSession(cluster, options, async (session) => {
-    const node = await healthyControlPlane(session, await observeOwnHosts(session));
-    const api = await session.controlPlane.apiThrough(node, apiRetrySeconds);
+    const { state, node, api, now, ca } = await reachControlPlane(session);
+    if (controlPlane && !node) throw new UsageError("no host can join a hosted control plane; change its replicas");
     requireVetting(await readInventory(api));
-    const lacking = controlPlane ? filesBeyondKeys(node) : [];
+    const lacking = controlPlane && node ? filesBeyondKeys(node) : [];
     if (lacking.length > 0)
       session.emit({
         type: "warning",
-        text: `kubeadm brings only its own keys; before the join, copy these from ${node.name}: ${lacking.join(" ")}`,
+        text: `kubeadm brings only its own keys; before the join, copy these from ${node?.name}: ${lacking.join(" ")}`,
       });
-    const certificateKey = controlPlane ? await uploadKeys(await session.host(node)) : undefined;
+    const certificateKey = controlPlane && node ? await uploadKeys(await session.host(node)) : undefined;
     const { token, manifest } = bootstrapToken({
       description: "Made by keeladm join-info create",
-      expires: (node.facts?.time ?? Date.now()) + ttlSeconds * 1000,
+      expires: now + ttlSeconds * 1000,
       signs: true,
       groups: [vettedGroup],
     });
     await api.apply(manifest);
     return {
-      endpoint: joinHostPort(node.address ?? node.machine.address, ports.api),
+      endpoint: node
+        ? joinHostPort(node.address ?? node.machine.address, ports.api)
+        : (state.configuration.controlPlaneEndpoint ?? ""),
       token,
-      caCertHashes: [caCertHash(authorityOf(node) ?? "")],
+      caCertHashes: [caCertHash(ca)],
       ...(certificateKey && { certificateKey }),
     };
   });

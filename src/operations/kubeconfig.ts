@@ -7,7 +7,6 @@ import type { Session } from "../engine/session.ts";
 import { KeeladmError, UsageError } from "../errors.ts";
 import { whoIsRunning } from "../home.ts";
 import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
-import { issueCertificate } from "../node/client-certificate.ts";
 import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster, Endpoint } from "../spec/cluster.ts";
 import type { KnownNode } from "../state/cluster-state.ts";
@@ -19,7 +18,7 @@ import {
   withdrawKubeconfig,
   type IssuedKubeconfig,
 } from "../state/kubeconfigs.ts";
-import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
+import { inSession, reachControlPlane } from "./session.ts";
 
 export interface KubeconfigOptions extends RunOptions {
   /** The kubeconfig acts as this user, who may do only what RBAC allows. Without it, it is an administrator's. */
@@ -32,7 +31,6 @@ export interface KubeconfigOptions extends RunOptions {
 }
 
 const daySeconds = 24 * 3600;
-export const retrySeconds = 15;
 
 /** The text of a kubeconfig, with a key and an identity of its own. Its entries are named `keeladm-NAME`. */
 export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = {}): Promise<string> {
@@ -42,10 +40,10 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
   if (user?.startsWith("system:serviceaccount:"))
     throw new UsageError(`${user} is a service account`, { hint: "`kubectl create token` gives it a token." });
   return inSession(cluster, options, async (session) => {
-    const node = await healthyControlPlane(session, await observeOwnHosts(session));
+    const { node, now, api, issueCertificate } = await reachControlPlane(session);
     const id = randomBytes(4).toString("hex");
     const identity = identityOf(id);
-    const { ca, ...certificate } = await issueCertificate(await session.host(node), {
+    const { ca, ...certificate } = await issueCertificate({
       user: identity,
       groups: [],
       seconds,
@@ -56,14 +54,14 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
       user: user ?? null,
       groups,
       issuedTo: whoIsRunning(),
-      issued: new Date(timeOn(node)).toISOString(),
+      issued: new Date(now).toISOString(),
       expires: new Date(expiryOf(certificate.cert)).toISOString(),
       authority: caCertHash(ca),
     };
-    await grant(await session.controlPlane.apiThrough(node, retrySeconds), record);
+    await grant(api, record, node);
 
     const endpoint = options.server ??
-      cluster.api.endpoint ?? { host: await dialledAt(session, node), port: ports.api };
+      cluster.api.endpoint ?? { host: node ? await dialledAt(session, node) : "", port: ports.api };
     const name = `keeladm-${cluster.name}${user === undefined ? "" : `-user-${user}`}`;
     return renderKubeconfig({
       name,
@@ -77,9 +75,7 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
   });
 }
 
-export const timeOn = ({ facts }: KnownNode): number => Date.now() + (facts?.clockOffset ?? 0);
-
-async function grant(api: KubeClient, record: IssuedKubeconfig): Promise<void> {
+async function grant(api: KubeClient, record: IssuedKubeconfig, node: KnownNode | undefined): Promise<void> {
   try {
     const expired = (await readKubeconfigs(api)).filter((each) => hasExpired(each, Date.parse(record.issued)));
     for (const each of expired) await withdrawKubeconfig(api, each);
@@ -88,15 +84,17 @@ async function grant(api: KubeClient, record: IssuedKubeconfig): Promise<void> {
     if (!(cause instanceof KeeladmError)) throw cause;
     throw new KeeladmError(`cannot give a kubeconfig its rights: ${cause.message}`, {
       cause,
-      hint: `Each control plane has ${kubeadmPaths.adminConfig}, for use on that host until \`keeladm apply\` has repaired the API.`,
+      hint:
+        node &&
+        `Each control plane has ${kubeadmPaths.adminConfig}, for use on that host until \`keeladm apply\` has repaired the API.`,
     });
   }
 }
 
 /** Only an exposed name gets through a gateway, whatever address that is dialled at. */
-function serverNameFor({ api }: Cluster, node: KnownNode, dialled: string): string | undefined {
+function serverNameFor({ api }: Cluster, node: KnownNode | undefined, dialled: string): string | undefined {
   if (api.expose) return api.expose.hosts.includes(dialled) ? undefined : api.expose.serverName;
-  return [node.address, api.endpoint?.host, ...api.extraSANs].includes(dialled) ? undefined : apiServerName;
+  return [node?.address, api.endpoint?.host, ...api.extraSANs].includes(dialled) ? undefined : apiServerName;
 }
 
 /** What ssh dials is known to be reachable from here, unless it is reached through a jump host. */

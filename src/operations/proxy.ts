@@ -4,11 +4,12 @@ import { pipeline } from "node:stream/promises";
 import { dialFrom } from "../clients/host/tunnel.ts";
 import type { RunOptions } from "../engine/events.ts";
 import type { Session } from "../engine/session.ts";
-import { hasCode, KeeladmError } from "../errors.ts";
+import { hasCode, KeeladmError, UsageError } from "../errors.ts";
 import { ports } from "../kubeadm/paths.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import { hostedOf } from "../spec/resolve.ts";
 import type { KnownNode } from "../state/cluster-state.ts";
-import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
+import { inSession, reachControlPlane } from "./session.ts";
 
 export interface ProxyOptions extends RunOptions {
   /** On 127.0.0.1. With 0, any free one is taken. */
@@ -17,10 +18,13 @@ export interface ProxyOptions extends RunOptions {
 }
 
 /** Passes connections on a local port to the API, through SSH, until `signal` ends it. TLS stays between the client and the API. */
-export function proxy(cluster: Cluster, options: ProxyOptions): Promise<void> {
+export async function proxy(cluster: Cluster, options: ProxyOptions): Promise<void> {
+  if (hostedOf(cluster))
+    throw new UsageError("a hosted cluster is reached through its gateway, and needs no proxy", {
+      hint: "`keeladm kubeconfig --server HOST:PORT` dials the gateway at another address.",
+    });
   return inSession(cluster, options, async (session) => {
-    const state = await observeOwnHosts(session);
-    await healthyControlPlane(session, state);
+    const { state } = await reachControlPlane(session);
     // Any node's balancer will do, and each SSH connection carries only a few streams, so all nodes share the load.
     const load = new Map<KnownNode, number>(
       state.listed.filter(({ membership }) => membership === "member").map((node) => [node, 0]),

@@ -1,3 +1,4 @@
+import type { ReachedApi } from "../engine/control-plane.ts";
 import type { ConvergeOptions } from "../engine/converge.ts";
 import type { Driver } from "../engine/driver.ts";
 import type { RunOptions } from "../engine/events.ts";
@@ -13,7 +14,7 @@ import { identityProblems } from "../resources/machine/identity.ts";
 import { hostProbes } from "../resources/probes.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { hasJoined, type ClusterState, type KnownNode } from "../state/cluster-state.ts";
-import { silence } from "../state/observed.ts";
+import { authorityOf, silence } from "../state/observed.ts";
 import { notCreated, stopFor } from "../state/problem.ts";
 
 interface SessionOptions extends RunOptions {
@@ -59,14 +60,43 @@ export async function observeOwnHosts(session: Session): Promise<ClusterState> {
   return state;
 }
 
+export interface ReachedControlPlane extends ReachedApi {
+  readonly state: ClusterState;
+  /** `undefined` if it is hosted. */
+  readonly node: KnownNode | undefined;
+  /** By its clock, in milliseconds since 1970. */
+  readonly now: number;
+  readonly ca: string;
+}
+
+const retrySeconds = 15;
+
+/** For work that needs the API, and nothing of what it holds. */
+export async function reachControlPlane(session: Session): Promise<ReachedControlPlane> {
+  const state = await observeOwnHosts(session);
+  if (state.hosting && state.unfounded) throw missing(state.cluster);
+  const node = state.hosting ? undefined : await healthyControlPlane(session, state);
+  return {
+    ...(await session.controlPlane.reach(node, retrySeconds)),
+    state,
+    node,
+    now: Date.now() + (node?.facts?.clockOffset ?? 0),
+    ca: (node ? authorityOf(node) : state.authority) ?? "",
+  };
+}
+
+function missing(cluster: Cluster): Error {
+  const { message, hint } = notCreated(cluster);
+  return new KeeladmError(message, { hint });
+}
+
 /** A control plane whose API server is ready, or failing that any that has joined. */
-export async function healthyControlPlane(session: Session, state: ClusterState): Promise<KnownNode> {
+async function healthyControlPlane(session: Session, state: ClusterState): Promise<KnownNode> {
   const candidates = state.controlPlanes.filter(hasJoined);
   for (const node of candidates) {
     if ((await healthProblem(await session.host(node), "kube-apiserver")) === undefined) return node;
   }
   if (candidates[0]) return candidates[0];
   stopFor(state.controlPlanes.filter(({ membership }) => membership === "unknown").map(silence));
-  const { message, hint } = notCreated(state.cluster);
-  throw new KeeladmError(message, { hint });
+  throw missing(state.cluster);
 }

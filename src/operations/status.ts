@@ -6,6 +6,7 @@ import type { Session } from "../engine/session.ts";
 import { heartbeatAnnotation, heartbeatSeconds, nodeLeasesPath, reportIn } from "../node/agent-report.ts";
 import { firstExpiry } from "../node/certificate-files.ts";
 import { backupHealth, type BackupStatus } from "../resources/backups/health.ts";
+import { hostedHealth, type HostedStatus } from "../resources/hosted/health.ts";
 import { identityProblems } from "../resources/machine/identity.ts";
 import type { Cluster, Role } from "../spec/cluster.ts";
 import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
@@ -14,6 +15,8 @@ import { isReady, silence } from "../state/observed.ts";
 import { stopFor, type Problem } from "../state/problem.ts";
 import { selfJoinedNodes } from "../state/self-joined.ts";
 import { inSession } from "./session.ts";
+
+export type { HostedStatus };
 
 export interface Status {
   readonly name: string;
@@ -27,6 +30,8 @@ export interface Status {
   readonly etcd: EtcdStatus | null;
   /** `null` if the file asks for no backups in S3. */
   readonly backups: BackupStatus | null;
+  /** `null` unless the control plane is hosted. */
+  readonly hosted: HostedStatus | null;
 }
 
 export interface NodeStatus {
@@ -118,6 +123,7 @@ export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new S
       ? "the cluster does not exist yet"
       : `the API does not answer${apiFailure ? `: ${apiFailure}` : ""}`;
   const { backups, problems: backupProblems } = backupHealth(state);
+  const { hosted, problems: podProblems } = hostedHealth(state);
   const problems: Problem[] = [
     ...silent.map(silence),
     ...(api
@@ -134,6 +140,7 @@ export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new S
         message: `its etcd member ${learner ? "has no vote yet" : "is not healthy"}`,
       })),
     ...etcdFaults(etcd),
+    ...podProblems,
     ...backupProblems,
   ];
   const members = etcd
@@ -150,6 +157,7 @@ export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new S
     nodes,
     etcd: etcd && members ? { members, failuresTolerated: failuresTolerated(etcd) } : null,
     backups,
+    hosted,
   };
 }
 
@@ -163,12 +171,12 @@ export function status(cluster: Cluster, options: RunOptions = {}): Promise<Stat
 
 async function livingAgents(session: Session, { api, nodes }: ClusterState): Promise<Set<string>> {
   const via = nodes.find(({ name }) => name === api?.via);
-  if (!api || !via) return new Set();
-  const since = (via.facts?.time ?? Date.now()) - 3 * heartbeatSeconds * 1000;
+  if (!api) return new Set();
+  const since = (via?.facts?.time ?? Date.now()) - 3 * heartbeatSeconds * 1000;
   const isRecent = (time: string | undefined): boolean => Date.parse(time ?? "") > since;
   const { items } = await (
-    await session.controlPlane.apiThrough(via, 0)
-  ).list(nodeLeasesPath, ({ metadata }: KubeObject) =>
+    await session.controlPlane.reach(via, 0)
+  ).api.list(nodeLeasesPath, ({ metadata }: KubeObject) =>
     isRecent(metadata.annotations?.[heartbeatAnnotation]) ? [metadata.name] : [],
   );
   // A new node's agent reports before the kubelet has made the Lease.

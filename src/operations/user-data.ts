@@ -9,9 +9,8 @@ import { selfJoinUserData, type SelfJoinSettings } from "../resources/self-join/
 import type { Cluster } from "../spec/cluster.ts";
 import { quoted } from "../spec/file-error.ts";
 import { readInventory } from "../state/inventory.ts";
-import { authorityOf } from "../state/observed.ts";
 import { requireVetting } from "./join-tokens.ts";
-import { healthyControlPlane, inSession, observeOwnHosts } from "./session.ts";
+import { inSession, reachControlPlane } from "./session.ts";
 
 export interface UserDataOptions extends RunOptions {
   /** For how long machines can join with it. The default is an hour. */
@@ -20,7 +19,6 @@ export interface UserDataOptions extends RunOptions {
 
 /** What the strictest clouds allow. */
 const mostBytes = 16_000;
-const apiRetrySeconds = 10;
 
 /** cloud-init data with which any number of machines join a `selfJoin` pool. It holds a bootstrap token. */
 export async function userData(cluster: Cluster, pool: string, options: UserDataOptions = {}): Promise<string> {
@@ -32,16 +30,14 @@ export async function userData(cluster: Cluster, pool: string, options: UserData
     );
   if (!(ttlSeconds > 0)) throw new UsageError("the token must last for some time");
   return inSession(cluster, options, async (session) => {
-    const state = await observeOwnHosts(session);
-    const node = await healthyControlPlane(session, state);
-    const api = await session.controlPlane.apiThrough(node, apiRetrySeconds);
+    const { state, api, now, ca } = await reachControlPlane(session);
     const inventory = await readInventory(api);
     requireVetting(inventory);
     const record = inventory.pools?.find(({ name }) => name === pool);
     if (!record?.digest)
       throw new KeeladmError(`the cluster does not know the pool ${pool} yet`, { hint: "Run `keeladm apply` first." });
 
-    const expires = (node.facts?.time ?? Date.now()) + ttlSeconds * 1000;
+    const expires = now + ttlSeconds * 1000;
     const purpose = {
       description: `Lets machines join the pool ${pool}`,
       expires,
@@ -53,8 +49,9 @@ export async function userData(cluster: Cluster, pool: string, options: UserData
       pool,
       token,
       expires: new Date(expires).toISOString(),
-      ca: authorityOf(node) ?? "",
+      ca,
       controlPlanes: state.backends,
+      gateway: state.gateway,
       agentSha256: record.agentSha256,
       runtimes: await runtimesFor(session),
       proxy: await session.supply.environment(),

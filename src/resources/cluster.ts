@@ -3,7 +3,7 @@ import { check, type Workflow } from "../engine/resource.ts";
 import { foundingProblems } from "../state/founders.ts";
 import { includedProblems } from "../state/included-files.ts";
 import { addons, networkPlugin, type DesiredAddons } from "./addons/resource.ts";
-import { sentBackups, type DesiredBackups } from "./backups/resource.ts";
+import { sentBackups } from "./backups/resource.ts";
 import { balancers } from "./balancer/resource.ts";
 import { answeringApi } from "./control-plane/availability.ts";
 import {
@@ -24,6 +24,13 @@ import { etcdQuotas, etcdSpace } from "./etcd/space.ts";
 import { upgradeSnapshot } from "./etcd/upgrade-snapshot.ts";
 import { edgeLinks, exposure, unneededEdgeLinks } from "./exposure/resource.ts";
 import { poolFiles } from "./files/resource.ts";
+import { hostingChecks, movedWorkers } from "./hosted/checks.ts";
+import type { DesiredHosting } from "./hosted/objects/wanted.ts";
+import { hostedEncryption } from "./hosted/pki/encryption.ts";
+import { routeChecks } from "./hosted/routes.ts";
+import { hostedClusterSettings } from "./hosted/setup/resource.ts";
+import { hostedBackups } from "./hosted/upkeep.ts";
+import { hostedControllers, hostedControlPlane, hostedFoundation } from "./hosted/workflow.ts";
 import { baselines } from "./kubelet/baselines.ts";
 import { kubeletSettings } from "./kubelet/files.ts";
 import { readyNodes } from "./kubelet/readiness.ts";
@@ -63,12 +70,11 @@ import { earlyRuntimeUpgrades, runtimeUpgrades } from "./software/runtime-parts/
 import { runtimeSettings } from "./software/runtime-settings.ts";
 
 /** All that is desired of a cluster beyond its file's own text. */
-export interface DesiredState extends DesiredServices, Departures {
+export interface DesiredState extends DesiredServices, DesiredHosting, Departures {
   /** The cluster's, should this run turn out to create it. */
   readonly newUid: string;
   /** When the run began, in milliseconds since 1970. */
   readonly startedAt: number;
-  readonly backups?: DesiredBackups;
   /** Left out by a rescue, which must not depend on a chart, a manifest or an edge cluster being at hand. */
   readonly extras?: { readonly addons: DesiredAddons; readonly poolAgent: string } | undefined;
 }
@@ -94,6 +100,10 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     previewedEdits(),
     check("control-plane", (state) => upgradeProblems(state, leavingFirst(state, desired))),
     bundles,
+    movedWorkers,
+    hostingChecks(desired),
+    routeChecks,
+    ...hostedFoundation(desired, newUid),
 
     // These need no API, and one of them may be what keeps it away.
     fences,
@@ -122,7 +132,10 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     upgradeSnapshot,
     secretsKey,
     [founders, brokenControlPlanes],
+    ...hostedControlPlane(desired),
     answeringApi,
+    hostedClusterSettings,
+    ...hostedControllers(desired),
 
     revocations,
     generationNotices,
@@ -154,8 +167,10 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     controlPlanes("after kubelets"),
     encryptedWrites,
     encryptedSecrets,
+    hostedEncryption,
     ...(extras ? [unneededEdgeLinks(prune), exposure(prune), edgeLinks] : []),
     sentBackups(desired.backups, !extras),
+    extras ? hostedBackups(desired) : [],
     readyNodes("unwell", startedAt),
   ];
   return { resources, needsLock: needsLockUnlessStarting };

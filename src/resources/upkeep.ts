@@ -7,6 +7,8 @@ import { answeringApi } from "./control-plane/availability.ts";
 import { previewedEdits } from "./control-plane/edits.ts";
 import { unfinishedRestarts } from "./control-plane/restarts.ts";
 import { defragmentedMembers } from "./etcd/space.ts";
+import type { DesiredHosting } from "./hosted/objects/wanted.ts";
+import { hostedForRotation } from "./hosted/workflow.ts";
 import { identityProblems } from "./machine/identity.ts";
 import { drainedNode, uncordonedNode } from "./reboot/by-hand.ts";
 import { finishedReboots, rebootRequest, wasRequested } from "./reboot/request.ts";
@@ -60,8 +62,8 @@ export const drainWorkflow = (node: string, policy: DrainPolicy): Workflow => ({
 
 export const uncordonWorkflow = (node: string): Workflow => ({ resources: [...runningCluster, uncordonedNode(node)] });
 
-export const rotationWorkflow = (key: RotatedKey): Workflow => ({
-  resources: [...runningCluster, previewedEdits(), ...requestedRotation(key)],
+export const rotationWorkflow = (key: RotatedKey, desired: DesiredHosting = { contents: new Map() }): Workflow => ({
+  resources: [...runningCluster, previewedEdits(), ...hostedForRotation(desired), ...requestedRotation(key)],
 });
 
 export const defragWorkflow: Workflow = { resources: [ownCluster, defragmentedMembers] };

@@ -7,6 +7,13 @@ import { includedProblems } from "../state/included-files.ts";
 import { isControlPlane } from "../state/observed.ts";
 import { generationNotices } from "./etcd/generations.ts";
 import { withdrawnExposure } from "./exposure/resource.ts";
+import { hostingChecks, movedWorkers } from "./hosted/checks.ts";
+import { hostedNamespace } from "./hosted/deploy.ts";
+import type { DesiredHosting } from "./hosted/objects/wanted.ts";
+import { renewedHostedCertificates } from "./hosted/pki/resource.ts";
+import { restoredHosting } from "./hosted/restore.ts";
+import { routeChecks } from "./hosted/routes.ts";
+import { deletedControlPlane, deletedNamespace } from "./hosted/teardown.ts";
 import { identityProblems } from "./machine/identity.ts";
 import { machines, needsLockUnlessStarting } from "./machine/machines.ts";
 import { stamps } from "./machine/stamps.ts";
@@ -24,10 +31,10 @@ import { earlyRuntimeUpgrades } from "./software/runtime-parts/resource.ts";
 /** Makes the file's control planes the founders of the backup's cluster. From there it is `clusterWorkflow`. */
 export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHistory, inPlace = false): Workflow {
   const { manifest } = backup;
-  const { clusterUid: uid, members } = manifest;
+  const { clusterUid: uid, members, gateway } = manifest;
   const oldMembers = ({ controlPlanes }: ClusterState): OldMembers | undefined => {
     const from = controlPlanes.find(isReached);
-    return from && { from: from.name, members, ca };
+    return from && { from: from.name, members, ca, gateway };
   };
   const resources = [
     check("machine", (state) => identityProblems({ ...state, uid })),
@@ -41,6 +48,35 @@ export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHist
     // In place, the API is away by now, and must not wait for a download.
     ...(inPlace ? [] : [earlyRuntimeUpgrades(isControlPlane)]),
     restoredMembers(backup, history, inPlace),
+  ];
+  return { resources, needsLock: needsLockUnlessStarting };
+}
+
+/** The same for a hosted control plane. */
+export function hostedRestoreWorkflow(
+  desired: DesiredHosting,
+  backup: OpenBackup,
+  ca: string,
+  history: NewHistory,
+  inPlace = false,
+): Workflow {
+  const { manifest } = backup;
+  const { clusterUid: uid, members, gateway } = manifest;
+  // The hosting cluster need have no way to them, and the workers had one.
+  const oldMembers = ({ workers, hosting }: ClusterState): OldMembers | undefined => {
+    const from = workers.find(isReached);
+    return from && { from: from.name, members, ca, gateway: hosting?.store ? undefined : gateway };
+  };
+  const resources = [
+    check("machine", (state) => identityProblems({ ...state, uid })),
+    machines(uid),
+    check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace)),
+    stoppedOldMembers(oldMembers),
+    bundles,
+    hostingChecks(desired, uid),
+    routeChecks,
+    hostedNamespace,
+    restoredHosting(desired, backup, history, inPlace),
   ];
   return { resources, needsLock: needsLockUnlessStarting };
 }
@@ -59,7 +95,9 @@ export const recoverWorkflow = (node: string, history: NewHistory): Workflow => 
 
 export const afterRecoveryWorkflow: Workflow = { resources: [generationNotices], needsLock: needsNoLock };
 
-export const renewalWorkflow: Workflow = { resources: [check("machine", identityProblems), renewedCertificates] };
+export const renewalWorkflow: Workflow = {
+  resources: [check("machine", identityProblems), renewedCertificates, renewedHostedCertificates],
+};
 
 export const destroyWorkflow: Workflow = {
   resources: [
@@ -67,14 +105,17 @@ export const destroyWorkflow: Workflow = {
     check("machine", (state) =>
       isLocal(state.cluster) ? [] : [...identityProblems(state), ...strandedProblems(state.cluster, state.departed)],
     ),
+    movedWorkers,
     // First, since afterwards nothing could tell the edge's objects from those of another cluster with this name.
     withdrawnExposure,
     // The control planes go last, so that a run which is cut short can still read the inventory.
     resetHosts("worker"),
     resetHosts("control-plane"),
+    deletedControlPlane,
     deletedMachines,
+    deletedNamespace,
   ],
   // Machines that a killed run left half made cannot be locked, and must still be deleted.
-  needsLock: ({ controlPlanes, cluster }) =>
-    !isLocal(cluster) && controlPlanes.some(({ machine }) => !machine.provider),
+  needsLock: ({ controlPlanes, cluster, hosting }) =>
+    hosting?.hasNamespace ?? (!isLocal(cluster) && controlPlanes.some(({ machine }) => !machine.provider)),
 };

@@ -1,4 +1,5 @@
 import { checkBackups } from "./checks/backups.ts";
+import { checkHosted } from "./checks/hosted.ts";
 import { checkNetwork } from "./checks/network.ts";
 import { checkSelfJoin } from "./checks/self-join.ts";
 import { contains, familyOf } from "./cidr.ts";
@@ -13,14 +14,16 @@ type Spec = ClusterFile["spec"];
 type Keyed = readonly [key: string | undefined, path: Path];
 
 const poolsPath = ["spec", "pools"];
-const sources = ["hosts", "local", "openstack", "selfJoin", "provider"] as const;
+const sources = ["hosts", "local", "openstack", "selfJoin", "provider", "hosted"] as const;
 
 /** What is wrong with a file whose values are each right on their own. */
-export function findErrors({ metadata, spec }: ClusterFile): Finding[] {
+export function findErrors(file: ClusterFile): Finding[] {
+  const { metadata, spec } = file;
   const tooLarge = checkSize(spec);
   if (tooLarge.length > 0) return tooLarge;
   return [
     ...checkPools(spec),
+    ...checkHosted(file),
     ...checkMadeMachines(metadata.name, spec),
     ...checkHosts(spec),
     ...checkKubeletFlags(spec),
@@ -34,8 +37,8 @@ export function findErrors({ metadata, spec }: ClusterFile): Finding[] {
 }
 
 export function findWarnings({ spec }: ClusterFile): Finding[] {
-  const count = total(spec.pools.filter(isControlPlane));
-  if (count % 2 === 1) return [];
+  const count = spec.pools.find(({ hosted }) => hosted)?.hosted?.replicas ?? total(spec.pools.filter(isControlPlane));
+  if (count === 0 || count % 2 === 1) return [];
   const message = `${count} control planes survive no more failures than ${count - 1}; etcd wants an odd number`;
   return [{ path: [...poolsPath, spec.pools.findIndex(isControlPlane)], message }];
 }
@@ -57,7 +60,7 @@ function checkSize({ pools }: Spec): Finding[] {
 }
 
 function* checkPools({ pools, runtime }: Spec): Generator<Finding> {
-  if (total(pools.filter(isControlPlane)) === 0) {
+  if (total(pools.filter(isControlPlane)) === 0 && !pools.some(({ hosted }) => hosted)) {
     yield { path: poolsPath, atKey: true, message: "no control plane is listed; add a pool with role: control-plane" };
   }
   yield* repeats(
@@ -69,7 +72,7 @@ function* checkPools({ pools, runtime }: Spec): Generator<Finding> {
     const path = [...poolsPath, index];
     if (sources.filter((source) => pool[source]).length !== 1) {
       yield { path, message: `pool ${pool.name} needs exactly one source of machines: ${sources.join(", ")}` };
-    } else if (firstLocal && !pool.local && !pool.selfJoin) {
+    } else if (firstLocal && !pool.local && !pool.selfJoin && !pool.hosted) {
       yield { path, message: `pool ${pool.name} lists servers, which cannot reach the local hosts of another pool` };
     }
     if (pool.selfJoin) yield* checkSelfJoin(pool, path);

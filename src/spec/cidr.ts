@@ -32,6 +32,12 @@ export function networkOf(cidr: string): string {
   return `${parseIp(start.toString())}/${prefixLength(cidr)}`;
 }
 
+/** The range's address of this number, which must be below 256. */
+export function addressAt(cidr: string, number: number): string {
+  const bytes = ipaddr.parse(networkOf(cidr).split("/")[0] ?? "").toByteArray();
+  return ipaddr.fromByteArray(bytes.with(-1, (bytes.at(-1) ?? 0) + number)).toString();
+}
+
 export function prefixLength(cidr: string): number {
   return parserFor(cidr).parseCIDR(cidr)[1];
 }

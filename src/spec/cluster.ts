@@ -1,10 +1,11 @@
 import type { Endpoint } from "./addresses.ts";
 import type { FileProblem } from "./file-error.ts";
 import type { Hardening } from "./hardening.ts";
+import type { Hosted } from "./hosted.ts";
 import type { MaxUnavailable, Taint } from "./values.ts";
 import type { ServiceSettings, Workloads } from "./workloads/settings.ts";
 
-export type { Endpoint, FileProblem, MaxUnavailable, Taint };
+export type { Endpoint, FileProblem, Hosted, MaxUnavailable, Taint };
 
 /** A cluster file that has been checked, with its defaults filled in. */
 export interface Cluster extends Workloads {
@@ -183,6 +184,7 @@ export interface Pool {
   readonly provider?:
     { readonly name: string; readonly count: number; readonly settings: Readonly<Record<string, unknown>> } | undefined;
   readonly selfJoin?: object | undefined;
+  readonly hosted?: Hosted | undefined;
 }
 
 export interface OpenStackPool {

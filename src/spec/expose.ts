@@ -33,7 +33,7 @@ export function parseGateway(text: string): GatewayReference {
   return { namespace, name, ...(section[0] === undefined ? {} : { sectionName: section[0] }) };
 }
 
-const label = scalar((text) => {
+export const dnsLabel = scalar((text) => {
   if (isDnsLabel(text)) return text;
   throw new BadValue(`${quoted(text)} is not a name; ${labelRule}`);
 });
@@ -41,14 +41,16 @@ const label = scalar((text) => {
 export const exposeSchema = mapping({
   via: z.enum(["gateway-api", "istio"]),
   hosts: z.array(scalar(parseSniHost)).min(1).max(1024).describe("The names by which clients reach this cluster"),
-  kubeconfig: path.describe("Of the edge cluster, where the gateway runs"),
+  kubeconfig: path.optional().describe("Of the edge cluster, where the gateway runs. A hosted cluster needs none"),
   context: exactText.optional(),
-  namespace: label.describe("In the edge cluster, for the route and its Service"),
-  service: label.optional().describe("By default this cluster's name"),
+  namespace: dnsLabel
+    .optional()
+    .describe("In the edge cluster, for the route and its Service. A hosted cluster needs none"),
+  service: dnsLabel.optional().describe("By default this cluster's name"),
   gateway: scalar((text) => Object.values(parseGateway(text)).join("/"))
     .optional()
     .describe("For gateway-api: NAMESPACE/NAME[/LISTENER]"),
-  gatewayNamespace: label.optional().describe("For istio: where the gateway's pods run"),
+  gatewayNamespace: dnsLabel.optional().describe("For istio: where the gateway's pods run"),
   gatewayLabels: textMap(parseLabelKey, scalar(parseLabelValue)).describe("For istio: the labels of those pods"),
 })
   .refine(({ via, gateway }) => (via === "gateway-api") === (gateway !== undefined), {

@@ -1,16 +1,10 @@
 import * as z from "zod";
-import { BadValue } from "./addresses.ts";
 import { parseCidr } from "./cidr.ts";
 import { exactText, mapping, scalar, verbatim } from "./schema-parts.ts";
-import { parseCount, parseName } from "./values.ts";
+import { parseCount, parseGibibytes, parseName } from "./values.ts";
 
 const name = exactText.refine((text) => text !== "", "this cannot be empty");
 const count = scalar(parseCount);
-
-function parseGibibytes(text: string): number {
-  if (/^[1-9]\d{0,6}$/.test(text)) return Number(text);
-  throw new BadValue("write a whole number of GiB with no unit, such as 50");
-}
 
 export const openStackSchema = mapping({
   cloud: name.optional().describe("In clouds.yaml. By default as openstacksdk chooses"),

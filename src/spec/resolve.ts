@@ -5,6 +5,7 @@ import type {
   Api,
   Artifacts,
   Flags,
+  Hosted,
   Kubelet,
   Kubernetes,
   ListedHost,
@@ -55,10 +56,13 @@ export function resolveNetwork({ network }: ClusterFile["spec"]): Network {
 }
 
 /** Exposed names and virtual IPs go into the certificates. People dial the first of them unless the file names something else. */
-export function resolveApi({ metadata, spec }: ClusterFile): Api {
+export function resolveApi(file: ClusterFile): Api {
+  const [{ metadata, spec }, hosted] = [file, resolveHosted(file)];
   const { expose: given, ...api } = spec.api;
   const serverName = given?.hosts.find((host) => !host.startsWith("*")) ?? "";
-  const expose = given && { ...given, service: given.service ?? metadata.name, serverName };
+  const { kubeconfig = "", context, namespace = "" } = hosted ?? given ?? {};
+  const place = { kubeconfig, ...(context !== undefined && { context }), namespace };
+  const expose = given && { ...given, ...place, service: given.service ?? metadata.name, serverName };
   const virtualIps = api.loadBalancer?.keepalived.addresses ?? [];
   const [endpoint] = [
     ...(expose ? [{ host: serverName, port: 443 }] : []),
@@ -68,6 +72,14 @@ export function resolveApi({ metadata, spec }: ClusterFile): Api {
   return { ...(endpoint && { endpoint }), ...api, extraSANs, ...(expose && { expose }) };
 }
 
+function resolveHosted({ metadata, spec }: ClusterFile): Hosted | undefined {
+  const hosted = spec.pools.find((pool) => pool.hosted)?.hosted;
+  return hosted && { ...hosted, namespace: hosted.namespace ?? spec.api.expose?.namespace ?? metadata.name };
+}
+
+export const hostedOf = ({ pools }: { readonly pools: readonly Pool[] }): Hosted | undefined =>
+  pools.find((pool) => pool.hosted)?.hosted;
+
 export function resolveArtifacts({ artifacts, pools }: ClusterFile["spec"]): Artifacts {
   return { from: pools.some(({ local }) => local) ? "packages" : "upstream", ...artifacts };
 }
@@ -76,7 +88,7 @@ export function resolveArtifacts({ artifacts, pools }: ClusterFile["spec"]): Art
 export function resolvePools(file: ClusterFile): Pool[] {
   const { spec } = file;
   const hasWorkers = spec.pools.some((pool) => pool.role === "worker" && (pool.selfJoin ?? sizeOf(pool) > 0));
-  return spec.pools.map(({ schedulable = !hasWorkers, hosts, ...pool }) => {
+  return spec.pools.map(({ schedulable = !hasWorkers, hosts, hosted, ...pool }) => {
     const ssh = { ...spec.ssh, ...pool.ssh };
     const reserved = pool.role === "control-plane" && !schedulable && !pool.taints.some(isControlPlaneTaint);
     return {
@@ -85,6 +97,7 @@ export function resolvePools(file: ClusterFile): Pool[] {
       kubelet: withCloudProvider(mergeKubelets(spec.kubelet, pool.kubelet), file),
       runtime: mergePatch(spec.runtime, pool.runtime) as Pool["runtime"],
       taints: reserved ? [controlPlaneTaint, ...pool.taints] : pool.taints,
+      ...(hosted && { hosted: resolveHosted(file) }),
       ...(hosts && { hosts: hosts.flatMap((entry) => resolveHosts(entry, ssh)) }),
     };
   });

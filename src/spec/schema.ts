@@ -5,6 +5,7 @@ import { artifactsSchema } from "./artifacts.ts";
 import { parseCidr } from "./cidr.ts";
 import { exposeSchema } from "./expose.ts";
 import { hardeningKeys } from "./hardening.ts";
+import { hostedSchema } from "./hosted.ts";
 import { openStackSchema, providerSchema } from "./machine-sources.ts";
 import { parseHostPath, poolFileSchema } from "./pool-files.ts";
 import { backupsSchema } from "./backups.ts";
@@ -91,6 +92,7 @@ const pool = mapping({
     .describe("Hosts on this Linux machine"),
   openstack: openStackSchema.optional().describe("Servers that keeladm makes"),
   provider: providerSchema.optional().describe("Machines from a provider of your own"),
+  hosted: hostedSchema.optional().describe("Control planes as pods in another cluster, behind api.expose"),
   selfJoin: mapping({}).optional().describe("Machines that start with `keeladm user-data`"),
 });
 
@@ -136,7 +138,7 @@ export const fileSchema = mapping({
     kubelet: kubelet.describe("In all pools. A pool's own is merged over it"),
     runtime: runtimeSchema.describe("containerd, in all pools. A pool's own is merged over it"),
     ssh: ssh.default({}),
-    pools: z.array(pool).describe("Each has one of hosts, local, openstack, provider and selfJoin"),
+    pools: z.array(pool).describe("Each has one of hosts, local, openstack, provider, selfJoin and hosted"),
     network: mapping({
       cni: cniSchema,
       podCIDRs: cidrs,

@@ -96,6 +96,11 @@ export function parseCount(text: string): number {
   return Number(text);
 }
 
+export function parseGibibytes(text: string): number {
+  if (/^[1-9]\d{0,6}$/.test(text)) return Number(text);
+  throw new BadValue("write a whole number of GiB with no unit, such as 50");
+}
+
 /** How many of a pool's workers may be out of service at once. */
 export type MaxUnavailable = { readonly count: number } | { readonly percent: number };
 

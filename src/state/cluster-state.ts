@@ -1,5 +1,7 @@
+import { certificatesIn } from "../clients/kube/certificates.ts";
 import { KeeladmError, UsageError } from "../errors.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
+import { gatewayOf, type Gateway } from "../kubeadm/hosted/gateway.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
 import type { Member } from "../kubeadm/node-configuration.ts";
 import { everySafeguard, safeguardedKubelet, safeguardsIn, type Safeguards } from "../kubeadm/safeguards.ts";
@@ -47,6 +49,8 @@ export interface ClusterState extends Observed, WantedControlPlane {
   readonly generation: number;
   /** Where a balancer should send requests. */
   readonly backends: readonly string[];
+  /** Set if the control plane is hosted. Its host is then the one backend. */
+  readonly gateway: Gateway | undefined;
   /** The certificate of the cluster's CA, once it has one. */
   readonly authority: string | undefined;
   readonly packagedImages: PackagedImages | undefined;
@@ -60,7 +64,9 @@ export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterSta
     const { clusterName, clusterUid: stamped, nodeName } = facts.identity;
     return clusterName !== cluster.name || stamped !== (uid ?? stamped) || nodeName !== name;
   };
-  const generation = newestGeneration(observed.nodes.filter((node) => !isStranger(node)));
+  const { hosting } = observed;
+  const generation =
+    hosting?.store?.record.generation ?? newestGeneration(observed.nodes.filter((node) => !isStranger(node)));
   const nodes = observed.nodes.map((node): KnownNode => {
     const membership = isStranger(node) ? "foreign" : membershipOf(node, cluster, observed.etcd, generation);
     const implied = hasJoined({ membership }) ? impliedRecord(node, membership, observed, generation) : undefined;
@@ -71,7 +77,8 @@ export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterSta
   const controlPlanes = listed.filter(isControlPlane);
   const ours = controlPlanes.filter(({ membership }) => membership !== "foreign");
   const recordedFounders = ours.find(({ membership }) => membership === "founder")?.facts?.founding?.founders;
-  const unfounded = !ours.some(hasRunEtcd);
+  const unfounded = hosting ? !hosting.store : !ours.some(hasRunEtcd);
+  const gateway = hosting && gatewayOf(cluster);
   const founders = recordedFounders ?? controlPlanes.map(({ name, address = "" }) => ({ name, address }));
   const serving = servingControlPlanes({ nodes });
   const packagedImages = packagedImagesOf(cluster, observed, ours);
@@ -87,8 +94,9 @@ export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterSta
     unfounded,
     founders,
     // Before the first etcd starts, not every founder has the keys yet.
-    backends: (unfounded ? founders : serving).flatMap(({ address }) => address ?? []),
-    authority: serving.map(authorityOf).find(Boolean),
+    backends: gateway ? [gateway.host] : (unfounded ? founders : serving).flatMap(({ address }) => address ?? []),
+    gateway,
+    authority: certificatesIn(hosting?.store?.keys["ca.crt"] ?? "")[0] ?? serving.map(authorityOf).find(Boolean),
     generation,
     packagedImages,
     ...wantedControlPlane(cluster, packagedImages, inheritedSafeguards(cluster, observed, ours), observed.included),
@@ -98,11 +106,12 @@ export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterSta
 /** What the cluster has so far. One that is yet to be made has all. */
 function inheritedSafeguards(
   { adopted }: Cluster,
-  { api }: Observed,
+  { api, hosting }: Observed,
   controlPlanes: readonly KnownNode[],
 ): Safeguards[] {
-  const running = runningConfigurations(controlPlanes);
+  const running = runningConfigurations({ controlPlanes, hosting });
   if (running.length > 0) return running.map(safeguardsIn);
+  if (hosting) return [everySafeguard];
   const founded = controlPlanes.flatMap(({ facts }) => facts?.founding?.safeguards ?? []);
   if (founded.length > 0 || api?.record) return api?.record ? [safeguardsIn(api.record.configuration)] : founded;
   // Data with no word of its safeguards is from a restore that the last release began.
@@ -116,15 +125,18 @@ function packagedImagesOf(
   observed: Observed,
   controlPlanes: readonly KnownNode[],
 ): PackagedImages | undefined {
+  const { hosting } = observed;
+  if (hosting?.store) return hosting.store.record.images;
   const joined = controlPlanes.find(hasJoined);
   const bundle = readableBundles(observed).find(
     ({ kubernetesVersion }) => kubernetesVersion === cluster.kubernetes.version,
   );
   if (!joined && bundle) return bundle.packagedImages;
-  return (joined ?? controlPlanes.find(({ facts }) => facts))?.facts?.images;
+  return (joined ?? controlPlanes.find(({ facts }) => facts))?.facts?.images ?? hosting?.packagedImages;
 }
 
-function clusterUid({ name }: Cluster, { api, nodes }: Observed): string | undefined {
+function clusterUid({ name }: Cluster, { api, nodes, hosting }: Observed): string | undefined {
+  if (hosting?.store) return hosting.store.record.uid;
   const stamps = nodes.filter((node) => isListed(node) && isControlPlane(node)).map(({ facts }) => facts?.identity);
   const inCloud = nodes.find(({ machine }) => machine.clusterUid !== undefined)?.machine;
   return api?.record?.uid ?? (stamps.find((stamp) => stamp?.clusterName === name) ?? inCloud)?.clusterUid;
@@ -151,8 +163,17 @@ export const hasJoined = ({ membership }: Pick<KnownNode, "membership">): boolea
 export const mustJoin = ({ membership }: KnownNode): boolean => membership === "empty" || membership === "broken";
 
 /** Of those that have joined. They differ while a change rolls out. */
-export const runningConfigurations = (controlPlanes: readonly KnownNode[]): ClusterConfiguration[] =>
-  controlPlanes.filter(hasJoined).flatMap(({ record }) => record?.controlPlane ?? []);
+export function runningConfigurations({
+  controlPlanes,
+  hosting,
+}: Pick<Observed, "hosting"> & { readonly controlPlanes: readonly KnownNode[] }): ClusterConfiguration[] {
+  if (hosting?.store) return [hosting.store.record.configuration];
+  return controlPlanes.filter(hasJoined).flatMap(({ record }) => record?.controlPlane ?? []);
+}
+
+/** In milliseconds since 1970. A hosted control plane's clock is taken to be like this machine's. */
+export const clusterTime = (state: ClusterState): number =>
+  state.hosting?.time ?? findKeyHolder(state)?.facts?.time ?? 0;
 
 /** The file's nodes that answer, and are this cluster's or free to be. */
 export function reachedNodes({ listed }: ClusterState): ReachedNode[] {

@@ -20,6 +20,8 @@ export interface ClusterRecord {
   /** Of the RBAC that keeladm has granted. Version 1 lacks these two. */
   readonly rbac?: string;
   readonly enforcesPolicies?: boolean;
+  /** Of the objects that keeladm has written in the place of kubeadm, for a hosted control plane. */
+  readonly hosted?: string;
 }
 
 /** A node that keeladm manages. Only these can be pruned, and this is how they are reached once they have left the file. */

@@ -8,6 +8,7 @@ import type { IncludedFiles } from "../kubeadm/hardening.ts";
 import type { Facts } from "../node/facts.ts";
 import type { Machine } from "../providers/machine.ts";
 import type { Pool, Role } from "../spec/cluster.ts";
+import type { Hosting } from "./hosted/hosting.ts";
 import type { Inventory, InventoryEntry } from "./inventory.ts";
 import type { Problem } from "./problem.ts";
 
@@ -19,6 +20,8 @@ export interface Observed {
   /** Why there is no `api`, where a control plane should have served it. */
   readonly apiFailure: string | undefined;
   readonly etcd: readonly EtcdMember[] | undefined;
+  /** Set if the control plane is hosted. */
+  readonly hosting?: Hosting | undefined;
   /** The file's bundles, by their manifests. One that cannot be read matters only once a host needs something. */
   readonly bundles?: readonly (Bundle | Problem)[];
   /** The same holds for these: that they cannot be read matters only to a run that changes a control plane. */

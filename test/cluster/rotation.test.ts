@@ -10,7 +10,7 @@ import { encryptionConfiguration, secretboxKeysIn } from "../../src/kubeadm/encr
 import { encryptionConfigName } from "../../src/kubeadm/paths.ts";
 import { restoredKey } from "../../src/resources/recovery/restore.ts";
 import { newAuthorities } from "../../src/resources/rotation/ca.ts";
-import { keyIdOf, privatePem, publicPem } from "../../src/resources/rotation/key-pairs.ts";
+import { keyIdOf, privatePem, publicPem } from "../../src/clients/kube/key-pairs.ts";
 import { rotatedKeys } from "../../src/resources/rotation/progress.ts";
 import { podsWithOtherKeys } from "../../src/resources/rotation/renew-tokens.ts";
 import { newSecretsKey } from "../../src/resources/rotation/secrets-key.ts";

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { Host } from "../../clients/host/host.ts";
+import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Log } from "../log.ts";
 
@@ -11,6 +12,7 @@ export interface PoolRun {
   /** From the user data. */
   readonly pool: string;
   readonly servers: readonly URL[];
+  readonly gateway?: Gateway | undefined;
   /** The path of this program. */
   readonly program: string;
   /** The node agent, which this program carries. */

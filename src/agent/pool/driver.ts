@@ -102,7 +102,7 @@ async function stateOf(
   facts: Facts,
   cluster: Cluster,
   document: PoolDocument,
-  { servers }: PoolRun,
+  { servers, gateway }: PoolRun,
 ): Promise<ClusterState> {
   const machine = { address: "this node", ssh: {}, pool: document.pool.name, state: "running" } as const;
   const nodes = identifyListed(cluster, [{ machine, facts }], undefined);
@@ -114,6 +114,8 @@ async function stateOf(
     configuration: document.configuration,
     // Its agent has followed the control planes since.
     backends: facts.backends.length > 0 ? facts.backends : first,
+    gateway: facts.backends.length > 0 ? facts.gateway : gateway,
+    exposure: document.exposure,
     authority: await readPinnedCa(),
   };
 }

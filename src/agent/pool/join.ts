@@ -6,6 +6,7 @@ import { KubeClient } from "../../clients/kube/client.ts";
 import { KeeladmError } from "../../errors.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { poolObjectName, poolPath } from "../../resources/self-join/pool-document.ts";
+import { joinHostPort } from "../../spec/addresses.ts";
 import { readPinnedCa, type PoolRun } from "./context.ts";
 import { fetchDocument } from "./fetch.ts";
 import { joinWith } from "./workflow.ts";
@@ -23,12 +24,12 @@ export async function joinCluster(run: PoolRun): Promise<void> {
   if (document) await joinWith(run, document, token);
 }
 
-async function firstThatAnswers({ servers }: PoolRun, ca: string, token: string): Promise<HttpClient> {
+async function firstThatAnswers({ servers, gateway }: PoolRun, ca: string, token: string): Promise<HttpClient> {
   let obstacle: string | undefined;
   for (const server of servers) {
     const http = httpClientFor({
-      server,
-      tlsServerName: undefined,
+      server: gateway ? new URL(`https://${joinHostPort(gateway.host, gateway.port)}`) : server,
+      tlsServerName: gateway?.serverName,
       ca,
       insecure: false,
       credentials: async () => ({ token }),

@@ -14,7 +14,7 @@ mount --bind "$layer" "$root/mnt"
 # conda-forge's Go programs static, though they need the loader; `true` brings that in.
 # shellcheck disable=SC2016 # The shell inside expands these.
 chroot "$root" bash -c '
-  for library in $(ldd /usr/bin/true /mnt/usr/local/bin/* 2>/dev/null | grep -oP "\s\K/\S+" | sort -u); do
+  for library in $(ldd /usr/bin/true /mnt/usr/local/bin/* 2>/dev/null | grep -oP "\s\K/\S+" | grep -v ^/mnt/ | sort -u); do
     install -D "$library" "/mnt$library"
   done'
 if [[ -e $layer/usr/local/bin/busybox ]]; then

@@ -4,14 +4,16 @@ import { shellLine } from "../../clients/ssh/arguments.ts";
 import { kubeconfig } from "../../operations/kubeconfig.ts";
 import {
   draftLocalCluster,
+  hostingNameOf,
   listLocalClusters,
   localKubeconfigPath,
   removeLocalCluster,
   type LocalClusterRequest,
-} from "../../operations/local-clusters.ts";
+} from "../../operations/local/clusters.ts";
+import { leaveHosting, prepareHosting } from "../../operations/local/hosting.ts";
 import { status } from "../../operations/status.ts";
 import { installLocalHostTools, requireLocalHostTools } from "../../providers/local/requirements.ts";
-import type { ConsentFlags } from "../interaction.ts";
+import { interactively, type ConsentFlags } from "../interaction.ts";
 import type { Invocation } from "../invocation.ts";
 import { printResult, say, table, warn } from "../output.ts";
 import { applyAsAsked, destroy, printApplied, summarise, type ApplyFlags } from "./converge.ts";
@@ -29,6 +31,14 @@ export async function up(
   for (const { message } of cluster.warnings) warn(message);
   say(`Kubernetes ${cluster.kubernetes.version} comes from ${origins[cluster.artifacts.from]}.`);
 
+  const prepared = await interactively(flags, (options) =>
+    prepareHosting(cluster, { ...options, dryRun: flags.dryRun }),
+  );
+  if (flags.dryRun && prepared?.actions.length) {
+    const rest = `the rest is planned once ${hostingNameOf(cluster)} can host a control plane`;
+    return printApplied(flags, hostingNameOf(cluster) ?? name, { ...prepared, warnings: [...prepared.warnings, rest] });
+  }
+
   // The file is stored once work starts, so that a request which is refused leaves the old one in force.
   const applied = await applyAsAsked(cluster, flags, save);
   if (flags.dryRun) return printApplied(flags, name, applied);
@@ -45,6 +55,7 @@ export async function down(flags: Invocation & ConsentFlags & { readonly name: s
   // The removal itself reads no file and no host, so that it works on what a failed `up` has left.
   if (flags.dryRun) return destroy(flags);
   const { name, signal, output } = flags;
+  await leaveHosting(name, signal);
   const removed = await removeLocalCluster(name, signal);
   printResult(output, { name, removed }, () =>
     removed ? `Removed ${name}.` : `There is no local cluster named ${name}.`,

@@ -1,37 +1,47 @@
 import { exitStatus } from "../../errors.ts";
-import { status as statusOf, type EtcdStatus, type Status } from "../../operations/status.ts";
+import { status as statusOf, type EtcdStatus, type HostedStatus, type Status } from "../../operations/status.ts";
 import type { BackupStatus } from "../../resources/backups/health.ts";
 import { describeProblem } from "../../state/problem.ts";
 import { interactively } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { counted, printResult, table } from "../output.ts";
 
-export function formatNodes({ nodes, etcd, apiAnswers }: Status): string {
+function formatPods({ namespace, pods, certificateDaysLeft }: HostedStatus, etcd: EtcdStatus | null): string {
+  const rows = pods.map(({ name, ready, node, version }) => [
+    name,
+    ready ? "Ready" : "NotReady",
+    node ?? "",
+    version,
+    voteOf(etcd?.members.find((member) => member.name === name)),
+    formatDaysLeft(certificateDaysLeft),
+  ]);
+  return table([[`POD IN ${namespace}`, "STATUS", "ON", "VERSION", "ETCD", "CERTIFICATES"], ...rows]);
+}
+
+function voteOf(member: EtcdStatus["members"][number] | undefined): string {
+  if (!member) return "";
+  if (!member.healthy) return "down";
+  return member.leader ? "leader" : member.voting ? "voter" : "learner";
+}
+
+const formatDaysLeft = (days: number | null): string =>
+  days === null ? "" : days < 0 ? "expired" : counted(days, "day");
+
+export function formatNodes({ nodes, etcd, apiAnswers, hosted }: Status): string {
   const rows = nodes.map(({ name, ready, role, address, version, certificateDaysLeft, agent }) => {
-    const member = etcd?.members.find((candidate) => candidate.address === address);
-    const vote = !member
-      ? ""
-      : !member.healthy
-        ? "down"
-        : member.leader
-          ? "leader"
-          : member.voting
-            ? "voter"
-            : "learner";
-    const certificates =
-      certificateDaysLeft === null ? "" : certificateDaysLeft < 0 ? "expired" : counted(certificateDaysLeft, "day");
     return [
       name,
       ready ? "Ready" : apiAnswers ? "NotReady" : "Unknown",
       role,
       address ?? "",
       version ?? "",
-      vote,
-      certificates,
+      voteOf(etcd?.members.find((member) => member.address === address)),
+      formatDaysLeft(certificateDaysLeft),
       agent ? `${agent.alive ? "alive" : "silent"} ${agent.applied ?? ""}` : "",
     ];
   });
-  return table([["NODE", "STATUS", "ROLE", "ADDRESS", "VERSION", "ETCD", "CERTIFICATES", "AGENT"], ...rows]);
+  const ofNodes = table([["NODE", "STATUS", "ROLE", "ADDRESS", "VERSION", "ETCD", "CERTIFICATES", "AGENT"], ...rows]);
+  return hosted ? [formatPods(hosted, etcd), ...(rows.length > 0 ? [ofNodes] : [])].join("\n\n") : ofNodes;
 }
 
 function formatEtcd({ members, failuresTolerated }: EtcdStatus): string {

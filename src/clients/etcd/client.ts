@@ -1,9 +1,10 @@
+import { createInterface } from "node:readline";
 import type { Duplex } from "node:stream";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { messageOf } from "../../errors.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { memoized } from "../../memoized.ts";
-import { hasStatus, HttpClient, using } from "../http.ts";
+import { hasStatus, HttpClient, HttpError, using } from "../http.ts";
 import type { Credentials } from "../kube/client.ts";
 
 export interface EtcdMember {
@@ -72,6 +73,11 @@ const storeOf = ({ version, dbSize = "0", dbSizeInUse = "0", raftAppliedIndex = 
 /** The largest store that etcd recommends, 8 GiB, on a slow disk. */
 const rewriteSeconds = 900;
 
+const snapshotSeconds = 6 * 3600;
+
+/** etcd ends a snapshot with the SHA-256 of all before it. */
+export const snapshotTrailerBytes = 32;
+
 const post = <T>(client: HttpClient, method: string, body: object, seconds: number): Promise<T> =>
   client.json<T>({ method: "POST", path: `/v3/${method}`, body, seconds });
 
@@ -108,6 +114,44 @@ export class EtcdClient {
         return { id, name, address, learner, healthy, leader: healthy && status.leader === id, fault, store };
       }),
     );
+  }
+
+  /** It has no vote until it is promoted, so one that fails to start costs no quorum. */
+  async addLearner(peerUrl: string, through: EtcdMember): Promise<void> {
+    await this.#call(through.address, "cluster/member/add", { peerURLs: [peerUrl], isLearner: true });
+  }
+
+  /** etcd refuses until the learner has caught up. */
+  async promote(learner: EtcdMember, through: EtcdMember): Promise<void> {
+    await this.#call(through.address, "cluster/member/promote", { ID: learner.id });
+  }
+
+  /** All of a member's data, as `etcdctl snapshot save` would write it. */
+  async snapshot({ address }: EtcdMember): Promise<{ size: number; content: AsyncIterable<Buffer> }> {
+    const client = this.#clientOf(address);
+    const response = await client.open({
+      method: "POST",
+      path: "/v3/maintenance/snapshot",
+      body: {},
+      seconds: snapshotSeconds,
+    });
+    const lines = createInterface({ input: response })[Symbol.asyncIterator]();
+    const next = async (): Promise<{ blob: Buffer; remaining: number } | undefined> => {
+      const line = await lines.next();
+      if (line.done) return undefined;
+      const { result } = JSON.parse(line.value) as { result?: { blob?: string; remaining_bytes?: string } };
+      if (!result) throw new HttpError(`etcd on ${address} broke off its snapshot: ${line.value.slice(0, 300)}`);
+      return { blob: Buffer.from(result.blob ?? "", "base64"), remaining: Number(result.remaining_bytes ?? 0) };
+    };
+    const first = await next();
+    async function* content(): AsyncGenerator<Buffer> {
+      try {
+        for (let part = first; part; part = await next()) yield part.blob;
+      } finally {
+        client.close();
+      }
+    }
+    return { size: (first?.blob.length ?? 0) + (first?.remaining ?? 0) + snapshotTrailerBytes, content: content() };
   }
 
   async removeMember(member: EtcdMember, through: EtcdMember): Promise<void> {

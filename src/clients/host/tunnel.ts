@@ -38,12 +38,12 @@ export async function dialFrom(host: Host, address: string, port: number): Promi
   return stream;
 }
 
-/** While `work` runs, a port on this machine's loopback leads to `remotePort` on the host's. */
-export async function withLocalPort<T>(host: Host, remotePort: number, work: (port: number) => Promise<T>): Promise<T> {
+/** While `work` runs, a port on this machine's loopback leads to where `dial` does. */
+export async function withLocalPort<T>(dial: () => Promise<Duplex>, work: (port: number) => Promise<T>): Promise<T> {
   const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => {
     // The client sees any failure as a closed connection, and reports that itself.
     socket.on("error", () => {});
-    dialFrom(host, "127.0.0.1", remotePort)
+    dial()
       .then((remote) => pipeline(socket, remote, socket))
       .catch(() => socket.destroy());
   });

@@ -10,7 +10,7 @@ const loanMinutes = 15;
 const tokenType = "bootstrap.kubernetes.io/token";
 
 /** The controller manager gives a token of this group a certificate under any node's name. */
-const kubeadmsGroup = "system:bootstrappers:kubeadm:default-node-token";
+export const kubeadmsGroup = "system:bootstrappers:kubeadm:default-node-token";
 /** For tokens that leave keeladm's hands. The control planes' agents approve their requests, for names that are free. */
 export const vettedGroup = "system:bootstrappers:keeladm";
 

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing, UsageError } from "../../errors.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
+import type { HttpClient } from "../http.ts";
 import { routeThrough } from "../proxy/route.ts";
 import { httpClientFor } from "./access-client.ts";
 import { accessTo, type Access } from "./access.ts";
@@ -24,6 +25,7 @@ export interface Surroundings {
 export interface Connection {
   readonly client: KubeClient;
   readonly access: Access;
+  readonly http: HttpClient;
   /** The context's, or the pod's own. */
   readonly namespace: string | undefined;
   close(): void;
@@ -58,6 +60,7 @@ export async function connect(options: ConnectOptions = {}, surroundings: Surrou
   return {
     client: new KubeClient(http, { seconds: retrySeconds, signal }),
     access,
+    http,
     namespace: context.namespace,
     close,
   };

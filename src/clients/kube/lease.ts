@@ -3,7 +3,7 @@ import { hasStatus } from "../http.ts";
 import type { KubeClient } from "./client.ts";
 import type { KubeObject } from "./objects.ts";
 
-interface Lease extends KubeObject {
+export interface Lease extends KubeObject {
   readonly spec?: {
     readonly holderIdentity?: string;
     readonly renewTime?: string;
@@ -19,6 +19,16 @@ export interface LeaseRequest {
 
 const leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 
+/** What is written to take or renew a lease. With the version of the one that was read, only one writer can win. */
+export const heldLease = ({ name, holder, seconds }: LeaseRequest, read: Lease | undefined): object => ({
+  metadata: { name, resourceVersion: read?.metadata.resourceVersion },
+  spec: {
+    holderIdentity: holder,
+    leaseDurationSeconds: seconds,
+    renewTime: new Date().toISOString().replace("Z", "000Z"),
+  },
+});
+
 /** Takes or renews a lease in kube-system, if it can. Returns who holds it. */
 export async function takeLease(client: KubeClient, { name, holder, seconds }: LeaseRequest): Promise<string> {
   const path = `${leasesPath}/${name}`;
@@ -26,14 +36,7 @@ export async function takeLease(client: KubeClient, { name, holder, seconds }: L
   const { holderIdentity = holder, renewTime = "", leaseDurationSeconds = 0 } = lease?.spec ?? {};
   if (holderIdentity !== holder && Date.parse(renewTime) + leaseDurationSeconds * 1000 > Date.now())
     return holderIdentity;
-  const body = {
-    metadata: { name, resourceVersion: lease?.metadata.resourceVersion },
-    spec: {
-      holderIdentity: holder,
-      leaseDurationSeconds: seconds,
-      renewTime: new Date().toISOString().replace("Z", "000Z"),
-    },
-  };
+  const body = heldLease({ name, holder, seconds }, lease);
   try {
     await client.send(lease ? { method: "PUT", path, body } : { method: "POST", path: leasesPath, body });
     return holder;

@@ -125,9 +125,12 @@ export const systemPath = (resource: string): string => `/api/v1/namespaces/kube
 
 export const groupPath = (apiVersion: string): string => (apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`);
 
-/** Right for the kinds that keeladm writes, whose plurals all end in a plain `s`. */
+/** Right for the kinds that keeladm writes. */
+export const pluralOf = (kind: string): string =>
+  kind === "Endpoints" ? "endpoints" : `${kind.toLowerCase().replace(/cy$/, "cie").replace(/ss$/, "sse")}s`;
+
 export function pathOf({ apiVersion, kind, metadata }: Manifest): string {
-  return `${groupPath(apiVersion)}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${kind.toLowerCase()}s/${metadata.name}`;
+  return `${groupPath(apiVersion)}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${pluralOf(kind)}/${metadata.name}`;
 }
 
 /** Enough to find an object again, at whatever version its kind is served by then. */
@@ -136,4 +139,18 @@ export interface ObjectName {
   readonly kind: string;
   readonly namespace?: string | undefined;
   readonly name: string;
+}
+
+const nameOf = (item: unknown): unknown => (item as { name?: unknown } | null)?.name;
+
+/** The API server adds fields of its own, and a webhook may add named items to a list, such as a container. */
+export function holds(live: unknown, wanted: unknown): boolean {
+  if (typeof wanted !== "object" || wanted === null || typeof live !== "object" || live === null)
+    return live === wanted;
+  if (Array.isArray(wanted) && Array.isArray(live)) {
+    if (wanted.length > 0 && wanted.every(nameOf))
+      return wanted.every((item) => live.some((each) => holds(each, item)));
+    if (wanted.length !== live.length) return false;
+  }
+  return Object.entries(wanted).every(([key, value]) => holds((live as Record<string, unknown>)[key], value));
 }

@@ -2,8 +2,7 @@ import type { EtcdMember } from "../../clients/etcd/client.ts";
 import { hasQuorum } from "../../clients/etcd/quorum.ts";
 import { readFiles } from "../../clients/host/files.ts";
 import type { Host } from "../../clients/host/host.ts";
-import { withLocalPort } from "../../clients/host/tunnel.ts";
-import type { KubeClient } from "../../clients/kube/client.ts";
+import { dialFrom, withLocalPort } from "../../clients/host/tunnel.ts";
 import { messageOf } from "../../errors.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { issueCertificate } from "../../node/client-certificate.ts";
@@ -13,7 +12,13 @@ import { keyHolder, type ClusterState } from "../../state/cluster-state.ts";
 import { membershipOf, newestGeneration, type Membership } from "../../state/membership.ts";
 import { isControlPlane, type Observed, type ObservedNode } from "../../state/observed.ts";
 import { readApi } from "../../state/read-api.ts";
-import type { ClusterLock, ControlPlane, ControlPlaneClient, ObservedControlPlane } from "../control-plane.ts";
+import type {
+  ClusterLock,
+  ControlPlane,
+  ControlPlaneClient,
+  ObservedControlPlane,
+  ReachedApi,
+} from "../control-plane.ts";
 import { isHostsFault, type HostAccess } from "../host-access.ts";
 import { MajorityLock } from "./locks.ts";
 import { Tunnels } from "./tunnels.ts";
@@ -53,13 +58,17 @@ export class HostControlPlane implements ControlPlane {
         return readFiles(await host(), [...paths, ...present]);
       },
       issueCertificate: async (request) => issueCertificate(await host(), request),
-      withLocalPort: async (work) => withLocalPort(await host(), ports.balancer, work),
+      withLocalPort: (work) => withLocalPort(async () => dialFrom(await host(), "127.0.0.1", ports.balancer), work),
     };
   }
 
-  /** For work that has chosen its control plane, and has not observed the API. */
-  apiThrough(node: ObservedNode, retrySeconds: number): Promise<KubeClient> {
-    return this.#tunnels.api(node, retrySeconds);
+  async reach(node: ObservedNode | undefined, retrySeconds: number): Promise<ReachedApi> {
+    if (!node) throw new Error("no control plane was chosen");
+    const host = await this.#session.host(node);
+    return {
+      api: await this.#tunnels.api(node, retrySeconds),
+      issueCertificate: (request) => issueCertificate(host, request),
+    };
   }
 
   close(): void {

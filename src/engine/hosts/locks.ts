@@ -17,10 +17,11 @@ import type { HostAccess } from "../host-access.ts";
 /** Rule 5: any two operators' majorities share a host, so both cannot hold one. */
 export const holdsMajority = (held: number, controlPlanes: number): boolean => held >= majorityOf(controlPlanes);
 
-const describeHolder = (): string => `${whoIsRunning()} (process ${process.pid}, since ${new Date().toISOString()})`;
+export const describeHolder = (): string =>
+  `${whoIsRunning()} (process ${process.pid}, since ${new Date().toISOString()})`;
 
-function refusal(heldBy: string, host: Host): Error {
-  return new RefusedError(`the cluster is locked by ${heldBy}, on ${host.label}`, {
+export function lockedBy(heldBy: string, where: Pick<Host, "label">): Error {
+  return new RefusedError(`the cluster is locked by ${heldBy}, on ${where.label}`, {
     hint: "The lock ends by itself when that run does.",
   });
 }
@@ -85,7 +86,7 @@ export class MajorityLock implements ClusterLock {
     );
     // This run holds it already if one machine is listed under two addresses, which preflight goes on to report.
     if (!lock || ("heldBy" in lock && lock.heldBy === this.#holder)) return;
-    if ("heldBy" in lock) throw refusal(lock.heldBy, host);
+    if ("heldBy" in lock) throw lockedBy(lock.heldBy, host);
     this.#held.set(destinationOf(machine), lock);
     void lock.ended.then(() => this.#lose(machine, lock));
   }
@@ -108,6 +109,6 @@ export class MajorityLock implements ClusterLock {
 export async function lockLocalCluster(folder: string): Promise<Lock> {
   const path = `/run/keeladm-local-${sha256(folder).slice(0, 12)}.lock`;
   const lock = await tryLock(thisMachine(), { path, holder: describeHolder(), waitSeconds: 0 });
-  if ("heldBy" in lock) throw refusal(lock.heldBy, thisMachine());
+  if ("heldBy" in lock) throw lockedBy(lock.heldBy, thisMachine());
   return lock;
 }

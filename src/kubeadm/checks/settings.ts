@@ -8,6 +8,8 @@ import { componentsButEtcd } from "../paths.ts";
 import { unsupportedFindings } from "../unsupported.ts";
 import { installObstacle } from "../versions.ts";
 import { checkConflicts } from "./conflicts.ts";
+import { hostedOf } from "../../spec/resolve.ts";
+import { checkHostedSettings } from "./hosted.ts";
 import { checkMounts } from "./mounts.ts";
 import { kubeletSettingsOf } from "./places.ts";
 import { checkReliedOn } from "./relied-on.ts";
@@ -24,7 +26,13 @@ const checkKnownVersion = (cluster: Cluster, more: (configuration: ClusterConfig
   inTurn(
     () => checkUpstreamObjects(cluster),
     () => checkConflicts(cluster, clusterConfiguration(cluster, undefined)),
-    () => [...checkMounts(cluster), ...checkRepeats(cluster), ...more(clusterConfiguration(cluster, undefined))],
+    () => [
+      ...(hostedOf(cluster)
+        ? checkHostedSettings(cluster, clusterConfiguration(cluster, undefined))
+        : checkMounts(cluster)),
+      ...checkRepeats(cluster),
+      ...more(clusterConfiguration(cluster, undefined)),
+    ],
   );
 
 /** What would fail with plain kubeadm too. The fields of a version that keeladm does not install are not known. */

@@ -4,23 +4,27 @@ import { rename, rm, stat, writeFile } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { encrypted } from "../../clients/age.ts";
 import { sha256Of } from "../../clients/host/files.ts";
+import { hostingOf } from "../../engine/change.ts";
 import type { RunOptions } from "../../engine/events.ts";
 import { observe } from "../../engine/observe.ts";
 import { runTasks } from "../../engine/run-stage.ts";
+import type { Session } from "../../engine/session.ts";
 import { KeeladmError, messageOf, UsageError } from "../../errors.ts";
 import { needsRepair } from "../../resources/control-plane/update.ts";
 import { hasAllData } from "../../resources/etcd/snapshot-keys.ts";
 import type { BackupManifest } from "../../resources/etcd/snapshot-manifest.ts";
 import { originOf } from "../../resources/etcd/snapshot-origin.ts";
 import { packBackup } from "../../resources/etcd/snapshot-packing.ts";
-import { withSnapshot } from "../../resources/etcd/snapshot-taking.ts";
+import { withSnapshot, type WholeSnapshot } from "../../resources/etcd/snapshot-taking.ts";
+import { takeHostedBackup } from "../../resources/hosted/backup.ts";
 import { identityProblems } from "../../resources/machine/identity.ts";
 import { lostFiles } from "../../resources/pki/lost-files.ts";
 import { readRecipients } from "../../spec/age-keys.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { isMember, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
+import { readStore } from "../../state/hosted/store.ts";
 import { memberOf } from "../../state/observed.ts";
-import { stopFor } from "../../state/problem.ts";
+import { notCreated, stopFor } from "../../state/problem.ts";
 import { inSession } from "../session.ts";
 
 export interface BackupOptions extends RunOptions {
@@ -32,7 +36,7 @@ export interface BackupResult {
   readonly path: string;
   readonly bytes: number;
   readonly encrypted: boolean;
-  /** The control plane that it was taken on. */
+  /** The control plane, or the pod of etcd, that it was taken on. */
   readonly node: string;
   /** The paths of your own files that it holds, since the control plane's flags name them. */
   readonly files: readonly string[];
@@ -47,6 +51,34 @@ function soundestOf(state: ClusterState): ListedNode {
   throw new KeeladmError(`no control plane of ${state.cluster.name} has a healthy etcd to back up`, {
     hint: "See `keeladm status`.",
   });
+}
+
+interface Source {
+  readonly name: string;
+  take(): Promise<BackupManifest>;
+}
+
+type Write = (packed: AsyncIterable<Uint8Array>) => Promise<void>;
+
+async function fromHost(session: Session, state: ClusterState, write: Write): Promise<Source> {
+  const node = soundestOf(state);
+  const host = await session.host(node);
+  const pack = (snapshot: WholeSnapshot): Promise<BackupManifest> =>
+    write(packBackup(host, snapshot)).then(() => snapshot.keys.manifest);
+  return { name: node.name, take: () => withSnapshot(host, originOf(state, node), pack) };
+}
+
+async function fromPods(session: Session, state: ClusterState, write: Write): Promise<Source> {
+  if (state.unfounded) stopFor([notCreated(state.cluster)]);
+  const context = session.driver(observe).context(state, undefined);
+  const [{ api, place }, etcd] = [await hostingOf(context), await context.controlPlane.etcd()];
+  const { member, manifest, content } = await takeHostedBackup(
+    place.cluster,
+    etcd,
+    () => readStore(api, place),
+    Date.now(),
+  );
+  return { name: member, take: () => write(content).then(() => manifest) };
 }
 
 /** Writes the file, reads it back, and compares. */
@@ -78,17 +110,13 @@ export async function backup(cluster: Cluster, path: string, options: BackupOpti
   return inSession(cluster, options, async (session) => {
     const state = await observe(session);
     stopFor(identityProblems(state));
-    const node = soundestOf(state);
-    const host = await session.host(node);
+    const write = async (packed: AsyncIterable<Uint8Array>): Promise<void> =>
+      save(recipients.length > 0 ? await encrypted(packed, recipients) : packed, draft, session.signal);
+    const source = state.hosting ? await fromPods(session, state, write) : await fromHost(session, state, write);
     let manifest: BackupManifest | undefined;
-    const run = (): Promise<void> =>
-      withSnapshot(host, originOf(state, node), async (snapshot) => {
-        manifest = snapshot.keys.manifest;
-        const packed = packBackup(host, snapshot);
-        await save(recipients.length > 0 ? await encrypted(packed, recipients) : packed, draft, session.signal);
-      });
+    const run = async (): Promise<void> => void (manifest = await source.take());
     await runTasks(session, [
-      { resource: "etcd", kind: "take-snapshot", node: node.name, reason: "a backup was asked for", run },
+      { resource: "etcd", kind: "take-snapshot", node: source.name, reason: "a backup was asked for", run },
     ]);
     await rename(draft, path);
     const { files = [], dependsOn = [] } = manifest ?? {};
@@ -99,7 +127,7 @@ export async function backup(cluster: Cluster, path: string, options: BackupOpti
       path,
       bytes,
       encrypted: recipients.length > 0,
-      node: node.name,
+      node: source.name,
       files: files.map((file) => file.path),
       dependsOn,
     };

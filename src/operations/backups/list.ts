@@ -1,6 +1,7 @@
 import type { RunOptions } from "../../engine/events.ts";
 import { observeHosts } from "../../engine/observe.ts";
 import { KeeladmError } from "../../errors.ts";
+import { hostedSnapshots } from "../../resources/backups/hosted-report.ts";
 import { isOf, seriesOf, type StoredBackup } from "../../resources/backups/names.ts";
 import { hostBackups } from "../../resources/recovery/host-backups.ts";
 import type { Cluster } from "../../spec/cluster.ts";
@@ -15,7 +16,7 @@ export interface ListedBackup {
   readonly name: string;
   readonly createdAt: string;
   readonly bytes: number;
-  /** The control plane that has it, or `null` for one in S3. */
+  /** The control plane that has it, or a hosted one's volume; or `null` for one in S3. */
   readonly node: string | null;
   /** A snapshot from the first release has none, and is restored with later ones. */
   readonly hasKeys: boolean;
@@ -34,7 +35,7 @@ export interface BackupList {
 }
 
 function historyOf(backup: StoredBackup, state: ClusterState | undefined): ListedBackup["history"] {
-  if (state?.uid === undefined || !state.controlPlanes.some(hasJoined)) return null;
+  if (state?.uid === undefined || !(state.hosting?.store ?? state.controlPlanes.some(hasJoined))) return null;
   return isOf(seriesOf(state.cluster.name, state.uid, state.generation), backup) ? "current" : "other";
 }
 
@@ -65,5 +66,18 @@ export async function listBackups(cluster: Cluster, options: RunOptions = {}): P
     const { bytes, hasKeys } = snapshot;
     return { name, createdAt: timeOf(time), bytes, node: node.name, hasKeys, history: null };
   });
-  return { backups: [...inStore, ...onHosts].sort((a, b) => a.createdAt.localeCompare(b.createdAt)), problems };
+  const onVolume = (state?.hosting ? hostedSnapshots(state.hosting) : []).map(
+    ({ name, time, bytes }): ListedBackup => ({
+      name,
+      createdAt: timeOf(time),
+      bytes,
+      node: name.replace(/:.*/, ""),
+      hasKeys: true,
+      history: null,
+    }),
+  );
+  return {
+    backups: [...inStore, ...onHosts, ...onVolume].sort((a, b) => a.createdAt.localeCompare(b.createdAt)),
+    problems,
+  };
 }

@@ -1,22 +1,27 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { observeHosts } from "../../engine/observe.ts";
 import { reconcileInTurn } from "../../engine/reconcile.ts";
 import { UsageError } from "../../errors.ts";
+import { hostedSnapshots } from "../../resources/backups/hosted-report.ts";
 import { parseBackupName } from "../../resources/backups/names.ts";
 import { clusterWorkflow } from "../../resources/cluster.ts";
 import { backupLayout } from "../../resources/etcd/snapshot-manifest.ts";
+import { hostedStateOf } from "../../resources/hosted/hosted-state.ts";
+import { snapshotOnVolume } from "../../resources/hosted/volume-pod.ts";
 import { withBackup, type OpenBackup } from "../../resources/recovery/backup-file.ts";
 import { backupOnHost, hostBackups, isHostBackupName } from "../../resources/recovery/host-backups.ts";
 import { wrongBackupProblems } from "../../resources/recovery/restore.ts";
-import { restoreWorkflow } from "../../resources/workflows.ts";
+import { hostedRestoreWorkflow, restoreWorkflow } from "../../resources/workflows.ts";
 import { readIdentities } from "../../spec/age-keys.ts";
 import type { Cluster } from "../../spec/cluster.ts";
+import { hostedOf } from "../../spec/resolve.ts";
 import { findNode } from "../../state/cluster-state.ts";
 import { newHistory } from "../../state/generations.ts";
 import { silence } from "../../state/observed.ts";
 import { stopFor } from "../../state/problem.ts";
-import { desiredNodes } from "../desired-state.ts";
+import { desiredHosting, desiredNodes } from "../desired-state.ts";
 import { finish, type ApplyResult, type ChangeOptions } from "../results.ts";
 import { inChangingSession, inSession, observeOwnHosts } from "../session.ts";
 import { storedBackups } from "./store.ts";
@@ -49,6 +54,13 @@ export async function restore(cluster: Cluster, from: string, options: RestoreOp
   }
   return inSession(cluster, options, async (session) => {
     const state = await observeOwnHosts(session);
+    const hosted = hostedStateOf(state);
+    if (hosted) {
+      const snapshot = hostedSnapshots(hosted.hosting).find(({ name }) => name === from);
+      if (!snapshot) throw notListed(cluster.name);
+      const context = session.driver(observeHosts).context(state, undefined);
+      return withBackup(opening, snapshotOnVolume(hosted, await desiredHosting(cluster), snapshot, context), use);
+    }
     const found = hostBackups(state).find(({ name }) => name === from);
     if (!found) {
       stopFor(state.controlPlanes.filter(({ membership }) => membership === "unknown").map(silence));
@@ -71,7 +83,10 @@ async function restoreFrom(cluster: Cluster, backup: OpenBackup, options: Restor
       ...(await desiredNodes(cluster, session)),
       forget: backup.manifest.members.map(({ name }) => name),
     };
-    const workflows = [restoreWorkflow(backup, ca, newHistory(), options.inPlace), clusterWorkflow(desired)] as const;
+    const first = hostedOf(cluster)
+      ? hostedRestoreWorkflow(desired, backup, ca, newHistory(), options.inPlace)
+      : restoreWorkflow(backup, ca, newHistory(), options.inPlace);
+    const workflows = [first, clusterWorkflow(desired)] as const;
     return finish(await reconcileInTurn(driver, workflows, options), driver, options);
   });
 }

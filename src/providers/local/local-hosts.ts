@@ -10,6 +10,7 @@ import { thisMachine } from "../../clients/host/this-machine.ts";
 import { generateKey } from "../../clients/host/tools.ts";
 import type { SshTarget } from "../../clients/ssh/arguments.ts";
 import { KeeladmError, messageOf, unlessMissing } from "../../errors.ts";
+import type { Endpoint } from "../../spec/cluster.ts";
 import { allFinished, waitUntilClear } from "../../wait.ts";
 import { consoleTail, containerStatus, createContainer, removeContainer, startContainer } from "./container.ts";
 import {
@@ -35,6 +36,8 @@ export interface HostStatus extends LocalHost, SshTarget {
 export interface BootOptions {
   readonly pool: string;
   readonly routeOut: boolean;
+  /** Of a hosted control plane. */
+  readonly gateway?: Endpoint | undefined;
   /** Asked for only when the host is new. Its kind makes the host a container or a virtual machine. */
   readonly image: () => Promise<HostImage | GuestImage>;
 }
@@ -89,10 +92,11 @@ export class LocalHosts {
   }
 
   /** Makes the host if it is new, and returns when its sshd answers. */
-  async boot(name: string, { pool, routeOut, image }: BootOptions): Promise<void> {
+  async boot(name: string, { pool, routeOut, gateway, image }: BootOptions): Promise<void> {
     const folder = this.#hostFolder(name);
     const newImage = hasDisk(folder) ? undefined : await image();
     const place = await this.#inTurn(() => this.#register(name, pool, routeOut, newImage && "kernel" in newImage));
+    if (gateway) await this.openWayTo(gateway);
     const { state, host } = place;
     const address = addressOf(state.subnet, host.number);
     if (!host.vm) requireBridgeFiltering();
@@ -111,6 +115,22 @@ export class LocalHosts {
     await writeFiles(this.#machine, [{ path: join(folder, "known_hosts"), content: `${address} ${hostKey}` }]);
     await (host.vm ? this.#startGuest(place, routeOut) : this.#startContainer(place, routeOut));
     await this.#awaitSshd(place);
+  }
+
+  /** If `gateway` is a port on a host of another local cluster, lets this one's hosts reach it. */
+  openWayTo(gateway: Endpoint): Promise<void> {
+    return this.#inTurn(async () => {
+      const own = await readState(this.folder);
+      for (const name of await localClusterNames(this.#home)) {
+        const folder = clusterFolder(this.#home, name);
+        const state = folder === this.folder ? undefined : await readState(folder);
+        if (own && state?.hosts.some(({ number }) => addressOf(state.subnet, number) === gateway.host))
+          await new Switch(this.#machine, this.folder, own).openWayTo(
+            new Switch(this.#machine, folder, state),
+            gateway,
+          );
+      }
+    });
   }
 
   /** Like a power cut. The disk stays. */

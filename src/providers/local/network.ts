@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Argv, Host } from "../../clients/host/host.ts";
 import { attempt, run } from "../../clients/host/run.ts";
 import { KeeladmError, unlessMissing } from "../../errors.ts";
+import type { Endpoint } from "../../spec/cluster.ts";
 import type { LocalState } from "./state.ts";
 
 // 198.18.0.0/15 is set aside for test networks (RFC 2544).
@@ -103,6 +104,34 @@ export class Switch {
     const rule = `ip saddr ${addressOf(this.#subnet, 0)}/24 oifname != "${linkName(this.#subnet)}" masquerade`;
     const table = `table ip ${this.#natTable} { chain out { type nat hook postrouting priority srcnat; ${rule}; }; }`;
     await run(this.#machine, ["nft", "-f", "-"], { input: table });
+  }
+
+  /**
+   * Lets this switch's hosts reach one port of a host on `other`, as a hosted cluster's workers must reach its gateway. Nothing
+   * else passes, and no connection the other way. Only the two switches' own namespaces change.
+   */
+  async openWayTo(other: Switch, { host, port }: Endpoint): Promise<void> {
+    const [near, far] = ["gateway0", `tenant${this.#subnet}`];
+    if (await this.#succeeds(this.inside(["ip", "link", "show", `${near}-ready`]))) return;
+    await attempt(this.#machine, this.inside(["ip", "link", "delete", near]));
+    const rules = [
+      `oifname ${near} ip daddr ${host} tcp dport ${port} accept`,
+      `iifname ${near} ip saddr ${host} tcp sport ${port} tcp flags & (syn | ack) != syn accept`,
+      `oifname ${near} drop`,
+      `iifname ${near} drop`,
+    ];
+    const table = `table ip way {}; delete table ip way; table ip way { chain across { type filter hook forward priority filter; ${rules.join("; ")}; }; }`;
+    await run(this.#machine, this.inside(["nft", "-f", "-"]), { input: table });
+    await this.#ip(this.inside(["ip"]), [`link add ${near} up type veth peer name ${far} netns ${other.namespace}`]);
+    for (const [end, link, beyond] of [
+      [other, far, this],
+      [this, near, other],
+    ] as const) {
+      const route = `${addressOf(beyond.#subnet, 0)}/24 via ${beyond.gateway(false)} dev ${link} onlink`;
+      await this.#ip(end.inside(["ip"]), [`link set ${link} up`, `route replace ${route}`]);
+      await run(this.#machine, end.inside(["sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward"]));
+    }
+    await this.#ip(this.inside(["ip"]), [`link property add dev ${near} altname ${near}-ready`]);
   }
 
   gateway(routeOut: boolean): string {

@@ -1,4 +1,4 @@
-import type { Cluster, Pool } from "../../spec/cluster.ts";
+import type { Cluster, Endpoint, Pool } from "../../spec/cluster.ts";
 import type { Machine, Machines } from "../machine.ts";
 import type { HostImage } from "./disk.ts";
 import type { GuestImage } from "./guest-disk.ts";
@@ -11,6 +11,7 @@ export function localMachines(
   hosts: Pick<LocalHosts, "list" | "boot" | "delete" | "deleteAll">,
   pools: readonly Pool[],
   image: (vm: boolean) => Promise<HostImage | GuestImage>,
+  gateway?: Endpoint,
 ): Machines {
   const routeOut = pools.some(({ local }) => local?.routeOut);
   const wanted = pools.flatMap(({ name: pool, local }) =>
@@ -40,7 +41,7 @@ export function localMachines(
       ];
     },
     start: ({ name, address, pool }) =>
-      hosts.boot(name ?? address, { pool, routeOut, image: () => image(wantsVm(pool)) }),
+      hosts.boot(name ?? address, { pool, routeOut, gateway, image: () => image(wantsVm(pool)) }),
     delete: (name) => hosts.delete(name),
     deleteAll: () => hosts.deleteAll(),
   };

@@ -1,5 +1,6 @@
 import { hasJoined, isReached, type ClusterState } from "../../state/cluster-state.ts";
 import type { Problem } from "../../state/problem.ts";
+import { upkeepReportOf } from "./hosted-report.ts";
 import { isOverdue } from "./schedule.ts";
 import { sendsBackups } from "./settings.ts";
 
@@ -15,7 +16,10 @@ export interface BackupStatus {
 /** `backups` is `null` if the file asks for none in S3. */
 export function backupHealth(state: ClusterState): { backups: BackupStatus | null; problems: Problem[] } {
   if (!sendsBackups(state.cluster)) return { backups: null, problems: [] };
-  const members = state.controlPlanes.filter(isReached).filter(hasJoined);
+  const { hosting } = state;
+  const members = hosting?.store
+    ? [{ name: "the hosted control plane", facts: { ...upkeepReportOf(hosting), time: hosting.time } }]
+    : state.controlPlanes.filter(isReached).filter(hasJoined);
   const senders = members.flatMap(({ name, facts: { sender, time } }) =>
     sender ? [{ name, ...sender.report, waitedMs: time - sender.since, time }] : [],
   );

@@ -1,24 +1,28 @@
+import { isDeepStrictEqual } from "node:util";
 import { writeFiles } from "../../clients/host/files.ts";
 import { attempt, run } from "../../clients/host/run.ts";
 import { onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
+import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import { nodePaths, units } from "../../node/paths.ts";
 import { printFile, type Probe } from "../../node/probes.ts";
-import { recordFile } from "../../node/records.ts";
-import type { KnownNode } from "../../state/cluster-state.ts";
+import { recordFile, type Redirect } from "../../node/records.ts";
+import type { ClusterState, KnownNode } from "../../state/cluster-state.ts";
 import { waitUntilClear } from "../../wait.ts";
-import { backendsIn } from "./balancer.ts";
+import { backendsIn, gatewayIn } from "./balancer.ts";
 
 declare module "../../node/facts.ts" {
   interface Facts {
     /** The API servers that its balancer knows. */
     readonly backends: readonly string[];
+    /** Set if those are a gateway's addresses. */
+    readonly gateway?: Gateway | undefined;
   }
 }
 
 export const balancerProbe: Probe = {
   commands: { balancer: printFile(nodePaths.balancerConfig) },
-  parse: (text) => ({ backends: backendsIn(text("balancer")) }),
+  parse: (text) => ({ backends: backendsIn(text("balancer")), gateway: gatewayIn(text("balancer")) }),
 };
 
 /**
@@ -27,15 +31,19 @@ export const balancerProbe: Probe = {
  */
 export function balancerNeed(
   { facts, membership }: KnownNode,
-  backends: readonly string[],
+  { backends, gateway }: Pick<ClusterState, "backends" | "gateway">,
 ): "seed" | "redirect" | "nothing" {
   const known = facts?.backends ?? [];
-  if (backends.length === 0 || known.some((address) => backends.includes(address))) return "nothing";
+  const isServed =
+    (gateway ?? facts?.gateway)
+      ? isDeepStrictEqual(gateway, facts?.gateway)
+      : known.some((address) => backends.includes(address));
+  if (backends.length === 0 || isServed) return "nothing";
   return membership === "member" && known.length > 0 ? "redirect" : "seed";
 }
 
-const redirectAgent = onHost<readonly string[]>("redirect-agent", async (host, addresses, { timeout }) => {
-  await writeFiles(host, [recordFile("redirect", { addresses })]);
+const redirectAgent = onHost<Redirect>("redirect-agent", async (host, redirect, { timeout }) => {
+  await writeFiles(host, [recordFile("redirect", redirect)]);
   await run(host, ["systemctl", "restart", units.agent]);
   const unread = async (): Promise<string | undefined> =>
     (await attempt(host, ["test", "-e", nodePaths.redirect])).status === 0
@@ -46,14 +54,18 @@ const redirectAgent = onHost<readonly string[]>("redirect-agent", async (host, a
 
 export const balancers: Resource = {
   name: "balancer",
-  diff: ({ listed, backends }) => ({
+  diff: ({ listed, backends, gateway }) => ({
     changes: listed
-      .filter((node) => balancerNeed(node, backends) === "redirect")
+      .filter((node) => balancerNeed(node, { backends, gateway }) === "redirect")
       .map((node) =>
-        redirectAgent(node, backends, {
-          reason: "its balancer knows none of today's control planes",
-          values: [{ path: "backends", from: node.facts?.backends.join(), to: backends.join() }],
-        }),
+        redirectAgent(
+          node,
+          { addresses: backends, gateway },
+          {
+            reason: "its balancer knows none of today's control planes",
+            values: [{ path: "backends", from: node.facts?.backends.join(), to: backends.join() }],
+          },
+        ),
       ),
   }),
 };

@@ -26,7 +26,8 @@ export const answeringApi: Resource = {
   diff(state) {
     const { api, unfounded, etcd = [], apiFailure = "no control plane serves it" } = state;
     if (api) return {};
-    const problems = unfounded || hasQuorum(etcd) ? [] : lostQuorumProblems(state);
+    if (state.hosting && unfounded) return {};
+    const problems = unfounded || state.hosting || hasQuorum(etcd) ? [] : lostQuorumProblems(state);
     if (foundersAmong(state).length > 0) return { problems };
     const wait = awaitApi(undefined, findKeyHolder(state)?.name, {
       reason: `the API does not answer: ${apiFailure}`,

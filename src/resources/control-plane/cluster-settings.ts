@@ -4,6 +4,7 @@ import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { describeDifference, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
 import { safeguardsIn, verifiesKubelets } from "../../kubeadm/safeguards.ts";
 import { findKeyHolder, hasJoined, runningConfigurations, type ClusterState } from "../../state/cluster-state.ts";
+import type { ClusterRecord } from "../../state/inventory.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
 import { isControlPlane, isListed } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
@@ -16,8 +17,22 @@ export function isUpgrading({ api, configuration }: ClusterState): boolean {
   return api?.record !== undefined && versionOf(api.record.configuration) !== versionOf(configuration);
 }
 
-function configurationOf(state: ClusterState): Change[] {
-  const { api, configuration, cluster, uid = "" } = state;
+export function clusterRecordOf({ cluster, configuration, uid = "" }: ClusterState): ClusterRecord {
+  return {
+    uid,
+    name: cluster.name,
+    cni: cluster.network.cni.name,
+    kubeProxyMode: cluster.kubernetes.kubeProxy.mode,
+    kubeProxyConfiguration: cluster.kubeadm.kubeProxyConfiguration,
+    configuration,
+    rbac: rbacDigest,
+    enforcesPolicies: enforcesPolicies(cluster),
+  };
+}
+
+/** As kubeadm on a control plane would make it. */
+export function configurationOf(state: ClusterState): Change[] {
+  const { api, configuration, cluster } = state;
   const { kubeProxy } = cluster.kubernetes;
   const previous = api?.record?.configuration ?? api?.uploaded;
   const changes = differences(previous ?? configuration, configuration);
@@ -48,16 +63,7 @@ function configurationOf(state: ClusterState): Change[] {
     updatesKubeProxy: forProxy.length > 0,
     serverTlsBootstrap:
       verifiedBefore === verifies || verifies !== verifiesKubelets(configuration) ? undefined : verifies,
-    record: {
-      uid,
-      name: cluster.name,
-      cni: cluster.network.cni.name,
-      kubeProxyMode: kubeProxy.mode,
-      kubeProxyConfiguration: cluster.kubeadm.kubeProxyConfiguration,
-      configuration,
-      rbac: rbacDigest,
-      enforcesPolicies: enforcesPolicies(cluster),
-    },
+    record: clusterRecordOf(state),
   };
   const first = cluster.adopted ? "it has no record of keeladm yet" : "it has no add-ons yet";
   const restarts = [
@@ -78,18 +84,20 @@ const isNew = ({ api, cluster }: ClusterState): boolean => !api?.record && !clus
 export const clusterSettings: Resource = {
   name: "control-plane",
   observe: (state, context) => (isNew(state) ? Promise.resolve({}) : observePolicies(state, context)),
-  diff: (state) => ({ changes: isNew(state) ? [] : configurationOf(state) }),
+  diff: (state) => ({ changes: isNew(state) || state.hosting ? [] : configurationOf(state) }),
 };
 
 /** A worker needs none of a new cluster's add-ons to join, so these can go beside the joins. */
 export const firstClusterSettings: Resource = {
   name: "control-plane",
-  diff: (state) => ({ changes: isNew(state) ? configurationOf(state) : [] }),
+  diff: (state) => ({ changes: isNew(state) && !state.hosting ? configurationOf(state) : [] }),
 };
 
-export function fixedSettingProblems({ api, cluster, configuration, nodes }: ClusterState): Problem[] {
+export function fixedSettingProblems({ api, cluster, configuration, nodes, hosting }: ClusterState): Problem[] {
   const running =
-    api?.record?.configuration ?? nodes.find((node) => isControlPlane(node) && hasJoined(node))?.record?.controlPlane;
+    hosting?.store?.record.configuration ??
+    api?.record?.configuration ??
+    nodes.find((node) => isControlPlane(node) && hasJoined(node))?.record?.controlPlane;
   const changes = [
     ...differences(running ?? configuration, configuration).filter(isFixedAtCreation),
     ...(api?.record
@@ -107,13 +115,9 @@ export function fixedSettingProblems({ api, cluster, configuration, nodes }: Clu
 }
 
 /** Settings of the user's own keep a safeguard out of a new cluster. In a running one, they must not end it unasked. */
-export function endedSafeguardProblems({
-  cluster: { kubernetes },
-  safeguards,
-  configuration,
-  controlPlanes,
-}: ClusterState): Problem[] {
-  const running = runningConfigurations(controlPlanes).map(safeguardsIn);
+export function endedSafeguardProblems(state: ClusterState): Problem[] {
+  const [{ safeguards, configuration }, { kubernetes }] = [state, state.cluster];
+  const running = runningConfigurations(state).map(safeguardsIn);
   const causes = {
     audit: "the file's own audit-policy-file",
     verifyKubelets: verifiesKubelets(configuration) ? undefined : "a kubelet's own certificate or CA",

@@ -3,10 +3,10 @@ import { writeFiles } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { run } from "../../clients/host/run.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import { systemPath, type ConfigMap, type Manifest, type Pod } from "../../clients/kube/objects.ts";
+import { systemPath, type ConfigMap, type Pod } from "../../clients/kube/objects.ts";
 import { rollOut } from "../../clients/kube/roll-out.ts";
 import { inCluster } from "../../engine/change.ts";
-import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
+import { networkingOf } from "../../kubeadm/cluster-configuration.ts";
 import { packagedRepository } from "../../kubeadm/images.ts";
 import { containerdSocket } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
@@ -14,9 +14,9 @@ import { kubeadmFile, type KubeadmSettings } from "../../node/kubeadm-files.ts";
 import { runKubeadm } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { saveClusterRecord, type ClusterRecord } from "../../state/inventory.ts";
-import { allFinished, waitUntilClear, type Timeout } from "../../wait.ts";
-import { packagedCorefile } from "./packaged-dns.ts";
-import { clusterRbac } from "./rbac.ts";
+import { waitUntilClear, type Timeout } from "../../wait.ts";
+import { corefileOf } from "./corefile.ts";
+import { grantRbac } from "./rbac.ts";
 
 const configFlag = `--config=${nodePaths.kubeadmConfig}`;
 
@@ -41,13 +41,11 @@ export const configureCluster = inCluster<ClusterSetup>("configure-cluster", asy
   const kubeadm = (...args: string[]): Promise<void> => runKubeadm(host, args, context.kubeadm);
 
   // First, since no node is Ready until its agent can read the Nodes.
-  const isNamespace = ({ kind }: Manifest): boolean => kind === "Namespace";
-  for (const manifests of [clusterRbac.filter(isNamespace), clusterRbac.filter((each) => !isNamespace(each))])
-    await allFinished(manifests.map((manifest) => api.apply(manifest)));
+  await grantRbac(api);
   if (setup.serverTlsBootstrap !== undefined) await setServerTlsBootstrap(api, setup.serverTlsBootstrap);
   if (setup.kubeadm) await writeFiles(host, [kubeadmFile(setup.kubeadm)]);
   if (setup.isNew && configuration.imageRepository === packagedRepository)
-    await api.apply(packagedCorefile(dnsDomainOf(configuration)));
+    await api.apply(corefileOf(networkingOf(configuration).dnsDomain, true));
   // Each founder uploaded the configuration that it started with, and the file may have changed since.
   if (setup.isNew || setup.uploads) await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);
   if (setup.isNew) await kubeadm("init", "phase", "addon", "all", configFlag);
@@ -75,10 +73,6 @@ async function setServerTlsBootstrap(api: KubeClient, isOn: boolean): Promise<vo
   const settings = parseDocument((await api.send<ConfigMap>({ path })).data?.kubelet ?? "");
   settings.set("serverTLSBootstrap", isOn);
   await api.patch(path, { data: { kubelet: settings.toString() } });
-}
-
-function dnsDomainOf(configuration: ClusterConfiguration): string {
-  return (configuration.networking as { dnsDomain?: string }).dnsDomain ?? "cluster.local";
 }
 
 const runtimeEndpointScript = `

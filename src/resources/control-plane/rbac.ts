@@ -1,8 +1,10 @@
 import { digestOf } from "../../clients/host/files.ts";
 import { vettedGroup } from "../../clients/kube/bootstrap-token.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
 import type { Manifest } from "../../clients/kube/objects.ts";
 import { group, rbac } from "../../clients/kube/rbac.ts";
 import { peersNamespace } from "../../policy/peer-sets.ts";
+import { allFinished } from "../../wait.ts";
 
 const [nodes, joiners] = [[group("system:nodes")], [group(vettedGroup)]];
 const follow = ["list", "watch"];
@@ -50,3 +52,9 @@ const forJoiners = [
 
 export const clusterRbac: readonly Manifest[] = [...forAgents, ...forJoiners];
 export const rbacDigest: string = digestOf(clusterRbac).slice(0, 16);
+
+export async function grantRbac(api: KubeClient): Promise<void> {
+  const isNamespace = ({ kind }: Manifest): boolean => kind === "Namespace";
+  for (const manifests of [clusterRbac.filter(isNamespace), clusterRbac.filter((each) => !isNamespace(each))])
+    await allFinished(manifests.map((manifest) => api.apply(manifest)));
+}

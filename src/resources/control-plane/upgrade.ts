@@ -1,17 +1,14 @@
 import { etcdMinorOf, versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { kubeletSkew, minorOf, upgradeObstacle } from "../../kubeadm/versions.ts";
-import { hasJoined, runningConfigurations, type ClusterState, type KnownNode } from "../../state/cluster-state.ts";
+import { runningConfigurations, type ClusterState, type KnownNode } from "../../state/cluster-state.ts";
 import { isControlPlane } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
 import { editedVersionOf } from "./edits.ts";
 
-const controlPlaneVersion = ({ record }: KnownNode): string | undefined =>
-  record?.controlPlane && versionOf(record.controlPlane);
-
 /** `leaving` are the nodes that will have been removed before the upgrade starts. */
 export function upgradeProblems(state: ClusterState, leaving: readonly KnownNode[]): Problem[] {
   const { version } = state.cluster.kubernetes;
-  const running = new Set(state.controlPlanes.filter(hasJoined).flatMap((node) => controlPlaneVersion(node) ?? []));
+  const running = new Set(runningConfigurations(state).map(versionOf));
   // An upgrade is not over until the add-ons and the cluster's record have followed the control planes.
   if (state.api?.record) running.add(versionOf(state.api.record.configuration));
   const obstacles = [...running].flatMap((from) => upgradeObstacle(from, version) ?? []);
@@ -27,10 +24,9 @@ export function upgradeProblems(state: ClusterState, leaving: readonly KnownNode
 }
 
 /** An image tag that was pinned, or stops being, can take etcd further than Kubernetes goes. */
-function etcdObstacles({ controlPlanes, configuration }: ClusterState): string[] {
-  const to = etcdMinorOf(configuration);
-  const running = runningConfigurations(controlPlanes);
-  return [...new Set(running.map(etcdMinorOf))]
+function etcdObstacles(state: ClusterState): string[] {
+  const to = etcdMinorOf(state.configuration);
+  return [...new Set(runningConfigurations(state).map(etcdMinorOf))]
     .filter((from) => to < from || to > from + 1)
     .map((from) => `etcd cannot go from 3.${from} to 3.${to}: it goes up one minor version at a time, and never down`);
 }

@@ -1,5 +1,6 @@
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { keyNamesOf } from "../../kubeadm/encryption.ts";
+import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
 import type { NamedFile } from "../../node/named-files.ts";
 
@@ -18,6 +19,8 @@ export interface BackupManifest {
   readonly dependsOn?: readonly string[];
   /** It was taken while the encryption of Secrets was being turned on. */
   readonly hasPlainSecrets?: boolean;
+  /** Set if the control plane was hosted. It then lists no members, since they had no addresses outside the hosting cluster. */
+  readonly gateway?: Gateway | undefined;
 }
 
 export const backupVersion = 2;

@@ -11,7 +11,7 @@ import { restorerPath } from "./restorer.ts";
 export const restoredSnapshotPath = `${nodePaths.state}/restore.db`;
 
 // Clients remember revisions that the snapshot has not reached. The jump makes their watches fail, so they list anew.
-const revisionJump = 1_000_000_000;
+export const revisionJump = 1_000_000_000;
 
 const restoreScript = shell(restoreText, {
   state_dir: nodePaths.state,

@@ -13,7 +13,6 @@ import { rewriteStaticPod } from "../../node/restart.ts";
 import { formatBytes } from "../../sizes.ts";
 import { isMember, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
-import { memberOf } from "../../state/observed.ts";
 import { allFinished } from "../../wait.ts";
 import { droppedEdits, editsOf } from "../control-plane/edits.ts";
 
@@ -102,10 +101,10 @@ const worthwhileShare = 0.05;
 /** For `etcd defrag`. */
 export const defragmentedMembers: Resource = {
   name: "etcd",
-  diff: ({ controlPlanes, etcd }) => ({
+  diff: ({ controlPlanes, hosting, etcd }) => ({
     problems: etcd ? [] : [{ message: "etcd does not answer", hint: "See `keeladm status`." }],
-    changes: controlPlanes.flatMap((node) => {
-      const member = memberOf(node, etcd);
+    changes: (hosting ? (etcd ?? []) : controlPlanes).flatMap((node) => {
+      const member = etcd?.find(({ address }) => address === node.address);
       const { bytes = 0, usedBytes = 0 } = member?.store ?? {};
       if (!member || bytes - usedBytes <= bytes * worthwhileShare) return [];
       const reason = `${formatBytes(bytes - usedBytes)} of its ${formatBytes(bytes)} are free; it pauses meanwhile`;

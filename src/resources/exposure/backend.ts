@@ -1,7 +1,7 @@
 import { dirname } from "node:path/posix";
 import { hasStatus } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import { pathOf, type Manifest } from "../../clients/kube/objects.ts";
+import { holds, pathOf, type Manifest } from "../../clients/kube/objects.ts";
 import { rbac } from "../../clients/kube/rbac.ts";
 import { RefusedError } from "../../errors.ts";
 import { ports } from "../../kubeadm/paths.ts";
@@ -106,12 +106,4 @@ export async function writeBackend(client: KubeClient, backend: Backend): Promis
   }
   for (const object of written) await client.apply(object);
   for (const object of removed) await client.delete(pathOf(object));
-}
-
-/** The API server adds fields of its own, but no items to a list. */
-function holds(live: unknown, wanted: unknown): boolean {
-  if (typeof wanted !== "object" || wanted === null || typeof live !== "object" || live === null)
-    return live === wanted;
-  if (Array.isArray(wanted) && wanted.length !== (live as unknown[]).length) return false;
-  return Object.entries(wanted).every(([key, value]) => holds((live as Record<string, unknown>)[key], value));
 }

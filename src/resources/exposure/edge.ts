@@ -97,7 +97,7 @@ export const hasMoved = (record: ExposureRecord | undefined, link: EdgeLink): re
 /** With the cluster's own API away, nothing can be decided about it. */
 export async function observeEdge(state: ClusterState, context: ChangeContext): Promise<Partial<ClusterState>> {
   const { expose } = state.cluster.api;
-  if (!expose || !(state.api ?? state.unfounded)) return {};
+  if (!expose || state.hosting || !(state.api ?? state.unfounded)) return {};
   const edge = await withEdge({ place: expose, directory: state.cluster.directory }, context, (client, run, access) =>
     readEdge(state, expose, client, { ...run, report: () => {} }, access),
   ).catch((error: unknown): ObservedEdge => {

@@ -25,7 +25,8 @@ export const exposure = (prune: boolean): Resource => ({
   diff(state) {
     const { edge, cluster } = state;
     const [{ expose }, record] = [cluster.api, state.api?.exposure];
-    if (!expose) {
+    // A hosted control plane has routes of its own, so a record is from its time on hosts.
+    if (!expose || state.hosting) {
       if (!record) return {};
       if (prune) return { changes: [withdrawalOf(record, state)] };
       return {
@@ -110,10 +111,11 @@ export const unneededEdgeLinks = (prune: boolean): Resource => ({
 /** For `destroy`. */
 export const withdrawnExposure: Resource = {
   name: "exposure",
-  diff({ cluster, api, uid }) {
-    const place = api?.exposure ?? cluster.api.expose;
+  diff({ cluster, api, uid, hosting }) {
+    const expose = hosting ? undefined : cluster.api.expose;
+    const place = api?.exposure ?? expose;
     if (!place) return {};
-    const input = { place, directory: cluster.directory, clusterUid: uid, isInFile: cluster.api.expose !== undefined };
+    const input = { place, directory: cluster.directory, clusterUid: uid, isInFile: expose !== undefined };
     const reason = `the cluster is being destroyed, and is exposed as ${place.namespace}/${place.service}`;
     return { changes: [withdrawForGood(undefined, input, { reason, removes: true, once: true })] };
   },

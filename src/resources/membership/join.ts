@@ -16,6 +16,7 @@ import { readManifests } from "../../node/static-pods.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
 import { poolFor } from "../../spec/resolve.ts";
 import {
+  clusterTime,
   findKeyHolder,
   mustJoin,
   type ClusterState,
@@ -100,7 +101,7 @@ function joinOf(node: ListedNode, state: ClusterState, donor: KnownNode | undefi
     record: wantedRecord(state, node),
     endpoint: state.configuration.controlPlaneEndpoint ?? joinHostPort(donor?.address ?? "", ports.api),
     ca: state.authority ?? "",
-    donor: { name: donor?.name ?? "", time: donor?.facts?.time ?? 0 },
+    donor: { name: donor?.name ?? "", time: clusterTime(state) },
   };
   const reason = `it ${node.entry ? "must join again" : "joins"} as a ${node.role.replace("-", " ")}`;
   return joinNode(node, join, { reason, etcd: isControlPlane(node) ? "joins" : undefined });

@@ -4,7 +4,7 @@
 set -euo pipefail
 : "${state_dir:?}" "${pending_record:?}" "${node_record:?}" "${founding_record:?}" "${agent_unit:?}" "${units[@]:?}"
 : "${cri_socket:?}" "${route_protocol:?}" "${bridge_name:?}" "${nat_chain:?}" "${removed_paths[@]:?}"
-: "${policy_table:?}" "${plugin_link:?}" "${metadata_guard:?}"
+: "${policy_table:?}" "${plugin_link:?}" "${metadata_guard:?}" "${local_api_addresses[@]:?}"
 
 (($# == 0)) || copy_keys_aside "$1"
 exec >/dev/null
@@ -22,6 +22,7 @@ fi
 for unit in "${units[@]}"; do systemctl disable --now --no-reload "$unit" 2>/dev/null || true; done
 ip route flush proto "$route_protocol" 2>/dev/null || true
 ip -6 route flush proto "$route_protocol" 2>/dev/null || true
+for address in "${local_api_addresses[@]}"; do ip address flush dev lo to "$address" 2>/dev/null || true; done
 ip link delete "$bridge_name" 2>/dev/null || true
 for words in {iptables,ip6tables}' -t nat '{'-D POSTROUTING -j',-F,-X}; do $words "$nat_chain" 2>/dev/null || true; done
 # The kubelet's own chains, and kube-proxy's in its iptables mode. No other rule is touched.

@@ -4,6 +4,7 @@ import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
+import { localApiAddresses } from "../../kubeadm/hosted/gateway.ts";
 import { containerdSocket } from "../../kubeadm/node-configuration.ts";
 import { apiServerPaths, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { nodePaths, units } from "../../node/paths.ts";
@@ -35,6 +36,7 @@ const leaveScript = shell(
     policy_table: policyTable,
     plugin_link: nodePaths.cniPluginLink,
     metadata_guard: nodePaths.metadataGuard,
+    local_api_addresses: Object.values(localApiAddresses),
     removed_paths: [
       nodePaths.cniConfig,
       nodePaths.settings,

@@ -41,7 +41,7 @@ export const deletedMachines: Resource = {
   name: "machine",
   diff(state) {
     const destroys = madeMachines(state).map(({ name }) => `the machine ${name}`);
-    const hasProvider = state.cluster.pools.some(({ hosts, selfJoin }) => !hosts && !selfJoin);
+    const hasProvider = state.cluster.pools.some(({ local, openstack, provider }) => local ?? openstack ?? provider);
     return hasProvider
       ? {
           changes: [deleteMachines(undefined, undefined, { reason, removes: true, large: true, destroys, once: true })],

@@ -107,7 +107,8 @@ export const dueCertificates: Resource = {
 /** For `certs renew`. */
 export const renewedCertificates: Resource = {
   name: "pki",
-  diff({ controlPlanes, cluster }) {
+  diff({ controlPlanes, cluster, hosting }) {
+    if (hosting) return {};
     const silent = controlPlanes.filter(({ membership }) => membership === "unknown").map(silence);
     const description = { ...renewal, reason: "new certificates were asked for", once: true };
     return {

@@ -93,7 +93,7 @@ const lacksFlag = ({ record }: ListedNode): boolean =>
 const hasOwnKey = (node: ListedNode): boolean =>
   lacksFlag(node) && node.record?.controlPlane !== undefined && hasEncryptionFlag(node.record.controlPlane);
 
-const ownKeyProblem: Problem = {
+export const ownKeyProblem: Problem = {
   message: `the API server has an ${encryptionFlag} of your own, and keeladm's key could not read its Secrets`,
   hint: "Put the flag back, and leave encryptSecrets out.",
   unsafe: true,

@@ -11,9 +11,8 @@ import { isReady } from "../../state/observed.ts";
 import { TimeoutError, waitUntilClear } from "../../wait.ts";
 
 /** Whether the file newly asks for the check, so that the control planes must wait for the kubelets. */
-export function awaitsKubelets({ configuration, controlPlanes }: ClusterState): boolean {
-  const running = runningConfigurations(controlPlanes);
-  return verifiesKubelets(configuration) && !running.every(verifiesKubelets);
+export function awaitsKubelets(state: ClusterState): boolean {
+  return verifiesKubelets(state.configuration) && !runningConfigurations(state).every(verifiesKubelets);
 }
 
 interface Check {

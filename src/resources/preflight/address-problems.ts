@@ -4,7 +4,10 @@ import { contains, familyOf } from "../../spec/cidr.ts";
 import { hasJoined, type ReachedNode, type ClusterState } from "../../state/cluster-state.ts";
 import { isControlPlane } from "../../state/observed.ts";
 
-export function* addressProblems(node: ReachedNode, { cluster, controlPlanes }: ClusterState): Generator<string> {
+export function* addressProblems(
+  node: ReachedNode,
+  { cluster, controlPlanes, workers }: ClusterState,
+): Generator<string> {
   const { address, secondAddress, facts, machine, pool } = node;
   const { podCIDRs, serviceCIDRs, cni } = cluster.network;
   const [family, secondFamily] = podCIDRs.map((cidr) => `IPv${familyOf(cidr)}`);
@@ -29,7 +32,9 @@ export function* addressProblems(node: ReachedNode, { cluster, controlPlanes }: 
     if (!network) continue;
     const range = [...podCIDRs, ...serviceCIDRs].find((cidr) => contains(cidr, network.address));
     if (range) yield `its address ${network.address} lies inside the cluster's own range ${range}; change spec.network`;
-    const first = controlPlanes.find((candidate) => candidate[key] !== undefined);
+    const first = (controlPlanes.length > 0 ? controlPlanes : workers).find(
+      (candidate) => candidate[key] !== undefined,
+    );
     if (cni.name === "bridge" && first && !contains(network.cidr, first[key] ?? ""))
       yield `its network ${network.cidr} does not hold ${first.name} (${first[key]}), and cni: bridge needs all nodes on one segment`;
   }

@@ -29,8 +29,8 @@ declare module "../../state/cluster-state.ts" {
 }
 
 /** A generation is numbered by its time, unless a wrong clock has put it ahead. A kubelet renews its Lease every 10 s. */
-function rebuiltAt({ generation, controlPlanes }: ClusterState): number {
-  const now = Math.max(...controlPlanes.map(({ facts }) => facts?.time ?? 0));
+function rebuiltAt({ generation, controlPlanes, hosting }: ClusterState): number {
+  const now = hosting?.time ?? Math.max(...controlPlanes.map(({ facts }) => facts?.time ?? 0));
   return generation * 1000 <= now ? generation * 1000 : now - 20_000;
 }
 
@@ -55,7 +55,7 @@ async function annotate(api: KubeClient, names: readonly string[], value: string
 
 const holdSeconds = 5;
 
-const callNodes = inCluster<{ from: string; nodes: readonly Callee[]; call: Call; since: number }>(
+const callNodes = inCluster<{ from: string | undefined; nodes: readonly Callee[]; call: Call; since: number }>(
   "call-nodes",
   async ({ from, nodes, call, since }, { controlPlane, hostOf, timeout }) => {
     const api = await controlPlane.api();
@@ -65,7 +65,7 @@ const callNodes = inCluster<{ from: string; nodes: readonly Callee[]; call: Call
       const left = await unheardAmong(nodes, api, since);
       if (left.length === 0) return undefined;
       const addresses = left.map(({ address }) => address);
-      await knock(await hostOf(from), ports.kubelet, addresses, holdSeconds);
+      if (from !== undefined) await knock(await hostOf(from), ports.kubelet, addresses, holdSeconds);
       return "some have not come";
     };
     // Those that do not come are named in a warning, and hold nothing up.
@@ -94,18 +94,21 @@ export function calledNodes(): Resource {
       );
       if (!state.api || state.generation === 0 || nodes.length === 0) return {};
       const unheard = await unheardAmong(nodes, await controlPlane.api(), rebuiltAt(state));
+      // Those of a hosted cluster ask its gateway by themselves.
+      if (state.hosting) return { unheardNodes: unheard.map((node) => ({ ...node, answers: true })) };
       const untried = unheard.map(({ address }) => address).filter((address) => !answers.has(address));
       const found = untried.length > 0 ? await knock(await hostOf(state.api.via), ports.kubelet, untried) : [];
       for (const address of untried) answers.set(address, found.includes(address));
       return { unheardNodes: unheard.map((node) => ({ ...node, answers: answers.get(node.address) === true })) };
     },
     diff(state) {
-      const { api, backends: addresses, generation, unheardNodes = [] } = state;
+      const { api, hosting, generation, unheardNodes = [] } = state;
       if (!api?.notice || api.notice.generation < generation) return {};
       const nodes = unheardNodes.filter((node) => node.answers);
       const listOf = (some: readonly Callee[]): string => shortList(some.map(({ name }) => name));
       const reason = `${listOf(nodes)} must learn where the control planes are since etcd was rebuilt`;
-      const input = { from: api.via, nodes, call: { ...api.notice, addresses }, since: rebuiltAt(state) };
+      const [from, addresses] = hosting ? [undefined, []] : [api.via, state.backends];
+      const input = { from, nodes, call: { ...api.notice, addresses }, since: rebuiltAt(state) };
       const leftOver = api.nodes
         .filter(({ name, annotations }) => callAnnotation in annotations && !nodes.some((node) => node.name === name))
         .map(({ name }) => name);

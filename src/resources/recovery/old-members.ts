@@ -3,6 +3,7 @@ import { dialFrom } from "../../clients/host/tunnel.ts";
 import { HttpClient, using } from "../../clients/http.ts";
 import { apiServerName } from "../../clients/kube/client.ts";
 import type { Resource } from "../../engine/resource.ts";
+import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
@@ -10,9 +11,12 @@ import type { Problem } from "../../state/problem.ts";
 import { knock } from "./knock.ts";
 
 /** A firewall may hide etcd from a host that is not yet one of its nodes, but hardly the API. */
-function servesApi(from: Host, address: string, ca: string): Promise<boolean> {
-  const dial = (): ReturnType<typeof dialFrom> => dialFrom(from, address, ports.api);
-  const client = new HttpClient("the API server", dial, { ca, servername: apiServerName });
+function servesApi(
+  from: Host,
+  { host, port, serverName }: Omit<Gateway, "localAddress">,
+  ca: string,
+): Promise<boolean> {
+  const client = new HttpClient("the API server", () => dialFrom(from, host, port), { ca, servername: serverName });
   return using(client, () => client.text({ path: "/readyz", seconds: 3 })).then(Boolean, () => false);
 }
 
@@ -21,7 +25,9 @@ async function livingMemberProblems(from: Host, members: readonly Member[], ca: 
   const addresses = members.map(({ address }) => address);
   const [knocked, serving] = await Promise.all([
     knock(from, ports.etcdPeer, addresses),
-    Promise.all(addresses.map((address) => servesApi(from, address, ca))),
+    Promise.all(
+      addresses.map((address) => servesApi(from, { host: address, port: ports.api, serverName: apiServerName }, ca)),
+    ),
   ]);
   return members
     .filter(({ address }, index) => knocked.includes(address) || serving[index])
@@ -31,6 +37,13 @@ async function livingMemberProblems(from: Host, members: readonly Member[], ca: 
       hint: "Shut it down first. Two histories of one cluster cannot be merged.",
       unsafe: true,
     }));
+}
+
+async function livingPodProblems(from: Host, { gateway, ca }: OldMembers): Promise<Problem[]> {
+  if (!gateway || !(await servesApi(from, gateway, ca))) return [];
+  const hint =
+    "Stop it first: set `replicas: 0` in its file, and apply that. Two histories of one cluster cannot be merged.";
+  return [{ message: `the hosted control plane still answers as ${gateway.serverName}`, hint, unsafe: true }];
 }
 
 declare module "../../state/cluster-state.ts" {
@@ -45,6 +58,8 @@ export interface OldMembers {
   readonly from: string;
   readonly members: readonly Member[];
   readonly ca: string;
+  /** Set if they were hosted. */
+  readonly gateway?: Gateway | undefined;
 }
 
 /**
@@ -55,7 +70,14 @@ export const stoppedOldMembers = (find: (state: ClusterState) => OldMembers | un
   name: "etcd",
   async observe(state, { hostOf }) {
     const old = find(state);
-    return { livingMembers: old ? await livingMemberProblems(await hostOf(old.from), old.members, old.ca) : [] };
+    if (!old) return { livingMembers: [] };
+    const from = await hostOf(old.from);
+    return {
+      livingMembers: [
+        ...(await livingMemberProblems(from, old.members, old.ca)),
+        ...(await livingPodProblems(from, old)),
+      ],
+    };
   },
   diff: (state) => ({ problems: state.livingMembers ?? [] }),
 });

@@ -59,7 +59,7 @@ export function wrongBackupProblems(cluster: Cluster, backup: BackupManifest): P
 }
 
 /** Where the file is silent, the restored cluster has the safeguards that the backup's had. */
-const asRestored = (state: ClusterState, { configuration }: BackupManifest): ClusterState => ({
+export const asRestored = (state: ClusterState, { configuration }: BackupManifest): ClusterState => ({
   ...state,
   ...wantedControlPlane(state.cluster, state.packagedImages, [safeguardsIn(configuration)], state.included),
 });

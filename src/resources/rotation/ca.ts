@@ -13,6 +13,7 @@ import { addedFlagsPatch } from "../../kubeadm/node-configuration.ts";
 import { componentsButEtcd, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { rewriteStaticPod } from "../../node/restart.ts";
+import { clusterTime } from "../../state/cluster-state.ts";
 import {
   describeKubeconfig,
   hasExpired,
@@ -133,8 +134,8 @@ export const caRotation: Rotation = {
     ),
   ],
 
-  async observe({ controlPlanes }, { controlPlane }) {
-    const now = Math.max(...controlPlanes.map(({ facts }) => facts?.time ?? 0));
+  async observe(state, { controlPlane }) {
+    const now = clusterTime(state);
     return { kubeconfigs: (await readKubeconfigs(await controlPlane.api())).filter((each) => !hasExpired(each, now)) };
   },
 

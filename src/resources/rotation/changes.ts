@@ -4,12 +4,21 @@ import { script } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
-import { inCluster, onHost, type ChangeKind, type Named } from "../../engine/change.ts";
+import {
+  inCluster,
+  inHosting,
+  onHost,
+  type Change,
+  type ChangeKind,
+  type Description,
+  type Named,
+} from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import { withKeyModes } from "../../node/kubeadm-files.ts";
 import { restartStaticPods } from "../../node/restart.ts";
 import { setAsideFunctions } from "../../node/set-aside.ts";
+import { recordStep, stageKeys } from "./hosted-keys.ts";
 import installText from "./install-keys.sh";
 import { folderOf, progressFile, type Progress, type Step } from "./progress.ts";
 import { hostSteps, type ClusterWork, type HostStep, type Rotation } from "./rotation.ts";
@@ -37,6 +46,7 @@ export const makeKeys = inCluster<Omit<Stage, "id"> & { readonly now: number }>(
       Object.fromEntries(old.map(({ path, content }) => [posix.relative(kubeadmPaths.pki, path), content])),
       now,
     );
+    if (controlPlane.hosting) return stageKeys(await controlPlane.hosting(), key, { id, files }, now);
     const staged = hostSteps.flatMap((step) =>
       Object.entries(files[step]).map(([name, content]) => ({ path: `${folderOf(key)}/${step}/${name}`, content })),
     );
@@ -62,13 +72,24 @@ const stepKind = (kind: string, step: HostStep): ChangeKind<Stage, Named> =>
     await writeFiles(host, [progressFile(key, { id, step })]);
   });
 
-export const hostStepKinds: Readonly<Record<HostStep, ChangeKind<Stage, Named>>> = {
-  trusted: stepKind("trust-new-key", "trusted"),
-  switched: stepKind("use-new-key", "switched"),
-  dropped: stepKind("drop-old-key", "dropped"),
-};
+const kinds = { trusted: "trust-new-key", switched: "use-new-key", dropped: "drop-old-key" } as const;
 
-async function markAll({ rotation, names }: Stage, progress: Progress, { hostOf }: ChangeContext): Promise<void> {
+/** On one control plane, or with no node on a hosted one. */
+export const takeStep = (step: HostStep, node: Named | undefined, stage: Stage, description: Description): Change =>
+  node
+    ? stepKind(kinds[step], step)(node, stage, description)
+    : inHosting(kinds[step], (hosting) => recordStep(hosting, stage.rotation.key, step))(
+        undefined,
+        undefined,
+        description,
+      );
+
+async function markAll(
+  { rotation, names }: Stage,
+  progress: Progress,
+  { hostOf, controlPlane }: ChangeContext,
+): Promise<void> {
+  if (controlPlane.hosting) await recordStep(await controlPlane.hosting(), rotation.key, progress.step);
   for (const name of names) await writeFiles(await hostOf(name), [progressFile(rotation.key, progress)]);
 }
 
@@ -80,5 +101,6 @@ export const clusterStepKind = (work: ClusterWork, step: Step): ChangeKind<Stage
 
 export const finishRotation = inCluster<Stage>("finish-rotation", async ({ rotation, names, id }, context) => {
   await rotation.finish?.(context, id);
+  if (context.controlPlane.hosting) await recordStep(await context.controlPlane.hosting(), rotation.key, undefined);
   for (const name of names) await run(await context.hostOf(name), exclusively(["rm", "-rf", folderOf(rotation.key)]));
 });

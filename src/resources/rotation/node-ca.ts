@@ -1,4 +1,4 @@
-import { caCertHash } from "../../clients/kube/certificates.ts";
+import { caCertHash, expiryOf } from "../../clients/kube/certificates.ts";
 import { onHost, type Change } from "../../engine/change.ts";
 import { mergeDiffs, type Diff, type Resource } from "../../engine/resource.ts";
 import { firstExpiry } from "../../node/certificate-files.ts";
@@ -7,6 +7,7 @@ import { isControlPlane } from "../../state/observed.ts";
 import { issueKubeletCertificate } from "../pki/certificates.ts";
 import { changeCa } from "./change-ca.ts";
 import { describeMove, selfJoinedMoves } from "./node-moves.ts";
+import { progressOf } from "./standing.ts";
 
 /** As long as one that the kubelet asks for. */
 const certificateSeconds = 365 * 86_400;
@@ -47,10 +48,10 @@ const warningDays = 365;
 export const nodeAuthorities: Resource = {
   name: "pki",
   diff(state) {
-    const { authority, controlPlanes } = state;
-    if (authority === undefined || controlPlanes.some(({ facts }) => facts?.rotations?.ca)) return {};
-    const { certificates = [], time = 0 } = controlPlanes.find(isMember)?.facts ?? {};
-    const expiry = firstExpiry(certificates, "authority");
+    const { authority, controlPlanes, hosting } = state;
+    if (authority === undefined || progressOf("ca", state).some(Boolean)) return {};
+    const { certificates = [], time = hosting?.time ?? 0 } = controlPlanes.find(isMember)?.facts ?? {};
+    const expiry = Math.min(firstExpiry(certificates, "authority"), expiryOf(authority));
     return {
       changes: movesTo(state, (ca) => ca === authority, "it trusts another CA than the control planes have"),
       warnings:

@@ -11,6 +11,7 @@ import { taskProblems } from "../self-join/ask-agent.ts";
 
 export function unsettledProblems(state: ClusterState): Problem[] {
   const { controlPlanes, cluster } = state;
+  if (state.hosting) return [];
   if (!controlPlanes.some(hasJoined)) return [notCreated(cluster)];
   return controlPlanes
     .filter(({ membership }) => membership !== "unknown")
@@ -50,11 +51,11 @@ export function nodeProblems(state: ClusterState): Problem[] {
 
 /** With keys of the user's own in the place of kubeadm's, rotating kubeadm's would break the cluster or change nothing. */
 export function ownFlagProblems(
-  { controlPlanes }: ClusterState,
+  state: ClusterState,
   names: RegExp,
   isHarmless: (name: string, value: string) => boolean,
 ): Problem[] {
-  return runningConfigurations(controlPlanes)
+  return runningConfigurations(state)
     .flatMap((configuration) => configuredFlags(configuration))
     .filter(([name, value]) => names.test(name) && !isHarmless(name, value))
     .map(([name]) => ({

@@ -1,32 +1,11 @@
 import type { Change } from "../../engine/change.ts";
 import { mergeDiffs, type Diff, type Resource } from "../../engine/resource.ts";
-import { isMember, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
-import { clusterStepKind, finishRotation, hostStepKinds, makeKeys, type Stage } from "./changes.ts";
+import { clusterTime, type ClusterState } from "../../state/cluster-state.ts";
+import { clusterStepKind, finishRotation, makeKeys, takeStep, type Stage } from "./changes.ts";
 import { leftOutControlPlanes, leftOutWorkers, lostProgress } from "./left-out.ts";
-import { steps, type Step } from "./progress.ts";
+import type { Step } from "./progress.ts";
 import type { ClusterWork, HostStep, Rotation } from "./rotation.ts";
-
-/** How far a rotation has come. */
-interface Standing {
-  readonly members: readonly ListedNode[];
-  /** Missing until every control plane has the same new keys. */
-  readonly id: string | undefined;
-  /** The control planes that have yet to take a step. */
-  readonly before: (step: Step) => ListedNode[];
-}
-
-export const isUnderWay = ({ key }: Rotation, { controlPlanes }: ClusterState): boolean =>
-  controlPlanes.some((node) => isMember(node) && node.facts?.rotations?.[key]);
-
-function standingOf({ key }: Rotation, { controlPlanes }: ClusterState): Standing {
-  const members = controlPlanes.filter(isMember);
-  const all = members.map(({ facts }) => facts?.rotations?.[key]);
-  const furthest = all.find((progress) => progress && progress.step !== "prepared");
-  const id = furthest?.id ?? (all.every((progress) => progress?.id === all[0]?.id) ? all[0]?.id : undefined);
-  // Once any has gone further, one with no record has had it removed at the end.
-  const rankOf = (index: number): number => (id === undefined ? -1 : steps.indexOf(all[index]?.step ?? "dropped"));
-  return { members, id, before: (step) => members.filter((_, index) => rankOf(index) < steps.indexOf(step)) };
-}
+import { isUnderWay, standingOf, type Standing } from "./standing.ts";
 
 const reasons: Readonly<Record<HostStep, (noun: string) => string>> = {
   trusted: (noun) => `it accepts the new ${noun} beside the old`,
@@ -61,11 +40,11 @@ export function rotationSteps(rotation: Rotation, { isAsked, prunes = false }: O
   const onHosts = (step: HostStep): Resource =>
     resource(({ before }, stage) => ({
       changes: before(step).map((node) =>
-        hostStepKinds[step](node, stage, {
+        takeStep(step, node, stage, {
           subject,
           reason: reasons[step](noun),
           restarts: restarts[step],
-          disrupts: restarts[step].includes("etcd") ? ["api", "etcd"] : ["api"],
+          disrupts: node && (restarts[step].includes("etcd") ? ["api", "etcd"] : ["api"]),
         }),
       ),
     }));
@@ -77,12 +56,13 @@ export function rotationSteps(rotation: Rotation, { isAsked, prunes = false }: O
     }));
   };
 
-  const prepared = resource(({ id, members }, stage, state): Diff => {
-    const now = members[0]?.facts?.time ?? 0;
+  const prepared = resource(({ id }, stage, state): Diff => {
+    const now = clusterTime(state);
     const changes: Change[] =
       id === undefined
         ? [makeKeys(undefined, { ...stage, now }, { subject, reason: `each control plane gets the new ${noun}` })]
         : [];
+    if (state.hosting) return { changes };
     return { changes, problems: [...leftOutControlPlanes(state, prunes), ...lostProgress(subject, state)] };
   });
 

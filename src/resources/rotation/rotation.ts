@@ -4,6 +4,7 @@ import type { ChangeContext } from "../../engine/context.ts";
 import type { Diff, Resource } from "../../engine/resource.ts";
 import type { ComponentName } from "../../kubeadm/paths.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
+import type { KeyFiles } from "../../state/hosted/store.ts";
 import type { Problem } from "../../state/problem.ts";
 import type { Timeout } from "../../wait.ts";
 import type { RotatedKey } from "./progress.ts";
@@ -18,8 +19,7 @@ export type HostStep = (typeof hostSteps)[number];
  */
 export const apiServerRestart: readonly ComponentName[] = ["kube-apiserver", "kube-controller-manager"];
 
-/** By their paths below the `pki` folder. */
-export type KeyFiles = Readonly<Record<string, string>>;
+export type { KeyFiles };
 
 export interface NewKeys {
   readonly id: string;

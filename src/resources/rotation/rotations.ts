@@ -3,10 +3,11 @@ import { caRotation } from "./ca.ts";
 import { nodeAuthorities } from "./node-ca.ts";
 import { unsettledProblems } from "./obstacles.ts";
 import type { RotatedKey } from "./progress.ts";
-import { isUnderWay, rotationSteps } from "./resource.ts";
+import { rotationSteps } from "./resource.ts";
 import type { Rotation } from "./rotation.ts";
 import { secretsKeyRotation } from "./secrets-key.ts";
 import { serviceAccountRotation } from "./service-account-key.ts";
+import { isUnderWay } from "./standing.ts";
 
 const rotations: Readonly<Record<RotatedKey, Rotation>> = {
   ca: caRotation,

@@ -25,10 +25,11 @@ export const secretsKeyRotation: Rotation = {
   reads: { needed: [encryptionConfigName] },
   make: newSecretsKey,
   restarts: { trusted: apiServerRestart, switched: apiServerRestart, dropped: apiServerRestart },
-  problems({ controlPlanes }) {
+  problems(state) {
     const isOn =
-      runningConfigurations(controlPlanes).every(encryptsSecrets) &&
-      !controlPlanes.some(({ facts }) => facts?.encryptionStep);
+      runningConfigurations(state).every(encryptsSecrets) &&
+      !state.hosting?.store?.record.encryptionStep &&
+      !state.controlPlanes.some(({ facts }) => facts?.encryptionStep);
     const hint = "Set kubernetes.encryptSecrets: true, and run `keeladm apply`.";
     return isOn ? [] : [{ message: "the cluster's Secrets are not all under a key of keeladm's", hint, unsafe: true }];
   },

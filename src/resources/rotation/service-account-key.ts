@@ -8,11 +8,12 @@ import { rollOut } from "../../clients/kube/roll-out.ts";
 import { onHost } from "../../engine/change.ts";
 import { mergeDiffs, type Resource } from "../../engine/resource.ts";
 import { isMember, reachedNodes } from "../../state/cluster-state.ts";
-import { keyIdOf, keyLike, privatePem, publicPem } from "./key-pairs.ts";
+import { keyIdOf, keyLike, privatePem, publicPem } from "../../clients/kube/key-pairs.ts";
 import { describeMove, selfJoinedMoves } from "./node-moves.ts";
 import { nodeProblems, ownFlagProblems } from "./obstacles.ts";
 import { renewTokens } from "./renew-tokens.ts";
 import { apiServerRestart, type KeyFiles, type NewKeys, type Rotation } from "./rotation.ts";
+import { progressOf } from "./standing.ts";
 
 declare module "../../state/cluster-state.ts" {
   interface ClusterState {
@@ -52,9 +53,10 @@ const renewNodeTokens = onHost<string>("renew-tokens", async (host, keyId, { tim
 export const podTokens: Resource = {
   name: "pki",
   diff(state) {
-    const members = state.controlPlanes.filter(isMember);
-    const [key] = publicKeysIn(members[0]?.facts?.tokenKeys ?? "");
-    if (!key || members.some(({ facts }) => facts?.rotations?.["service-account-key"])) return {};
+    const [key] = publicKeysIn(
+      state.hosting?.store?.keys["sa.pub"] ?? state.controlPlanes.find(isMember)?.facts?.tokenKeys ?? "",
+    );
+    if (!key || progressOf("service-account-key", state).some(Boolean)) return {};
     const id = keyIdOf(key);
     const description = describeMove("its pods have tokens of another key than the control planes have");
     return {

@@ -1,5 +1,6 @@
 import { sha256 } from "../../clients/host/files.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
+import { gatewayOf } from "../../kubeadm/hosted/gateway.ts";
 import { packagedRepository } from "../../kubeadm/images.ts";
 import type { Pool } from "../../spec/cluster.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
@@ -16,7 +17,7 @@ export interface DesiredPools {
 const base64Of = (content: string | Uint8Array): string => Buffer.from(content).toString("base64");
 
 export function describePool(
-  { cluster, configuration, uid = "", controlPlanes }: ClusterState,
+  { cluster, configuration, uid = "", controlPlanes, hosting, packagedImages }: ClusterState,
   { name, labels, taints, nodeInterface, kubelet, runtime }: Pool,
   { contents, poolAgent }: DesiredPools,
 ): PoolDescription {
@@ -39,9 +40,12 @@ export function describePool(
     } as ClusterConfiguration,
     packagedImages:
       imageRepository === packagedRepository
-        ? controlPlanes.find(({ facts }) => facts?.images)?.facts?.images
+        ? hosting
+          ? packagedImages
+          : controlPlanes.find(({ facts }) => facts?.images)?.facts?.images
         : undefined,
     ...(cluster.network.loadBalancer && { metallb: true }),
+    ...(cluster.api.expose && { exposure: gatewayOf(cluster) }),
     enforcePolicies: cluster.network.enforcePolicies,
     blockMetadata: cluster.network.blockMetadata,
     os: cluster.os,

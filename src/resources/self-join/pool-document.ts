@@ -2,6 +2,7 @@ import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import type { Proxy } from "../../artifacts/proxy.ts";
 import type { RegistryAccess } from "../../artifacts/registry-access.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
+import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import type { PackagedImages } from "../../kubeadm/images.ts";
 import type { Cluster, Network, Pool } from "../../spec/cluster.ts";
 import { decodeRecord, encodeRecord } from "../../stored.ts";
@@ -19,6 +20,8 @@ export interface PoolDescription
   readonly network: NodeSettings["network"];
   /** Set with `network.loadBalancer`, for the firewall. */
   readonly metallb?: true;
+  /** Set if the cluster is exposed. */
+  readonly exposure?: Gateway | undefined;
   /** The part of it that names the images. */
   readonly configuration: ClusterConfiguration;
   readonly packagedImages: PackagedImages | undefined;

@@ -13,7 +13,7 @@ if [[ ! -e $node_record ]]; then
   for server in $KEELADM_SERVERS; do
     status=$(printf 'Authorization: Bearer %s' "$(<"$token_path")" |
       curl -sSg --noproxy '*' --connect-timeout 5 --max-time 120 --cacert "$pinned_ca" --header @- \
-        --output "$draft.json" --write-out '%{http_code}' "$server$KEELADM_AGENT_PATH") && break
+        --connect-to "${KEELADM_CONNECT_TO:-:::}" --output "$draft.json" --write-out '%{http_code}' "$server$KEELADM_AGENT_PATH") && break
   done
   if [[ $status == 401 ]]; then
     echo "cannot join: the API server refuses the bootstrap token, which was valid until $KEELADM_EXPIRES. Make new user data."

@@ -1,10 +1,12 @@
 import type { Architecture } from "../../artifacts/source.ts";
 import type { HostFile } from "../../clients/host/files.ts";
 import { shell } from "../../clients/host/shell.ts";
+import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import { toYaml } from "../../kubeadm/node-configuration.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { nodePaths, poolUnit, unitPath } from "../../node/paths.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
+import { encodeRecordOnOneLine } from "../../stored.ts";
 import { agentObjectName, poolPath } from "./pool-document.ts";
 import startText from "./start-pool-agent.sh";
 
@@ -14,6 +16,7 @@ export interface SelfJoinSettings {
   readonly expires: string;
   readonly ca: string;
   readonly controlPlanes: readonly string[];
+  readonly gateway?: Gateway | undefined;
   readonly agentSha256: string;
   readonly runtimes: readonly { readonly architecture: Architecture; readonly url: string; readonly sha256: string }[];
   readonly proxy: Readonly<Record<string, string>>;
@@ -54,13 +57,21 @@ WantedBy=multi-user.target
 
 const kernelNames: Record<Architecture, string> = { amd64: "x86_64", arm64: "aarch64" };
 
-function settingsOf({ pool, expires, controlPlanes, agentSha256, runtimes, proxy }: SelfJoinSettings): string {
-  const servers = controlPlanes.map((address) => `https://${joinHostPort(address, ports.api)}`);
+function settingsOf({ pool, expires, controlPlanes, gateway, agentSha256, runtimes, proxy }: SelfJoinSettings): string {
+  const servers = gateway
+    ? [`https://${joinHostPort(gateway.serverName, gateway.port)}`]
+    : controlPlanes.map((address) => `https://${joinHostPort(address, ports.api)}`);
   const settings = [
     ["FORMAT_VERSION", "1"],
     ["POOL_NAME", pool],
     ["EXPIRES", expires],
     ["SERVERS", servers.join(" ")],
+    ...(gateway
+      ? [
+          ["GATEWAY", encodeRecordOnOneLine(gateway)],
+          ["CONNECT_TO", `::${joinHostPort(gateway.host, gateway.port)}`],
+        ]
+      : []),
     ["AGENT_PATH", poolPath(`configmaps/${agentObjectName(agentSha256)}`)],
     ["AGENT_SHA256", agentSha256],
     ...runtimes.flatMap(({ architecture, url, sha256 }) => [

@@ -5,8 +5,9 @@ import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import { KeeladmError } from "../../errors.ts";
+import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import { nodePaths, units } from "../../node/paths.ts";
-import { balancerFile } from "../balancer/balancer.ts";
+import { balancerFile, gatewayBalancerFile } from "../balancer/balancer.ts";
 import { runHooks } from "../files/hooks.ts";
 import type { Hook } from "../files/pool-contents.ts";
 import { setKernel, type KernelSettings } from "../os/kernel.ts";
@@ -16,7 +17,8 @@ import type { ManagedChanges } from "./managed-files.ts";
 
 export interface Preparation extends ManagedChanges {
   /** The balancer's first settings. */
-  readonly seed: { readonly ca: string; readonly backends: readonly string[] } | undefined;
+  readonly seed:
+    { readonly ca: string; readonly backends: readonly string[]; readonly gateway?: Gateway | undefined } | undefined;
   readonly kernel: KernelSettings;
   readonly localHost: boolean;
   readonly activeUnits: readonly string[];
@@ -52,7 +54,12 @@ export async function prepareHost(
   { supply, signal }: ChangeContext,
 ): Promise<void> {
   const { stale, unwanted, seed, beforeJoin, replacesAgent } = preparation;
-  const seeded = seed ? [{ path: nodePaths.ca, content: seed.ca, mode: 0o644 }, balancerFile(seed.backends)] : [];
+  const seeded = seed
+    ? [
+        { path: nodePaths.ca, content: seed.ca, mode: 0o644 },
+        seed.gateway ? gatewayBalancerFile(seed.gateway) : balancerFile(seed.backends),
+      ]
+    : [];
   if (replacesAgent) for (const paths of agentCopies) await run(host, exclusively(["cp", "--", ...paths]));
 
   // Stopped before their files change, so that a run which is killed in between leaves something for the next to see.

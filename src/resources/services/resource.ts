@@ -2,9 +2,12 @@ import { usualCniFolder } from "../../artifacts/runtime-files.ts";
 import { sha256 } from "../../clients/host/files.ts";
 import { onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
+import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import { memoized } from "../../memoized.ts";
 import { nodePaths, units } from "../../node/paths.ts";
 import { pairsIn, type Probe } from "../../node/probes.ts";
+import type { AgentConfig } from "../../node/records.ts";
+import type { Cluster } from "../../spec/cluster.ts";
 import { hasJoined, isReached, isUnseen, type ClusterState, type ReachedNode } from "../../state/cluster-state.ts";
 import { isControlPlane } from "../../state/observed.ts";
 import { balancerNeed } from "../balancer/resource.ts";
@@ -19,6 +22,13 @@ declare module "../../node/facts.ts" {
   interface Facts {
     /** Of those of `managedPaths` that exist. */
     readonly fileHashes: Readonly<Record<string, string>>;
+  }
+}
+
+declare module "../../state/cluster-state.ts" {
+  interface ClusterState {
+    /** Set on a node that has joined by itself, if its cluster is exposed. */
+    readonly exposure?: Gateway | undefined;
   }
 }
 
@@ -39,11 +49,21 @@ export interface DesiredServices extends Programs {
 
 export const prepareNode = onHost<Preparation>("prepare-node", prepareHost);
 
-function traitsOf(node: ReachedNode, { cluster, safeguards }: ClusterState): NodeTraits {
-  const [{ role, pool, facts }, { network, kubernetes }] = [node, cluster];
-  const { cni, podCIDRs, serviceCIDRs } = network;
-  const enforces = cni.name === "bridge" && network.enforcePolicies;
-  const hasCloudProvider = kubernetes.cloudProvider !== undefined;
+export const bridgeEnforcesPolicies = ({ network }: Cluster): boolean =>
+  network.cni.name === "bridge" && network.enforcePolicies;
+
+export const approvalsOf = ({
+  cluster: { kubernetes, network },
+  safeguards,
+}: ClusterState): AgentConfig["approves"] => ({
+  serving: safeguards.verifyKubelets,
+  hasCloudProvider: kubernetes.cloudProvider !== undefined,
+  serviceCIDRs: network.serviceCIDRs,
+});
+
+function traitsOf(node: ReachedNode, state: ClusterState): NodeTraits {
+  const [{ role, pool, facts }, { network }] = [node, state.cluster];
+  const { cni, podCIDRs } = network;
   return {
     role,
     networks: isControlPlane(node) ? facts.networks : [],
@@ -53,10 +73,11 @@ function traitsOf(node: ReachedNode, { cluster, safeguards }: ClusterState): Nod
     agent: {
       cni: cni.name,
       podCIDRs,
-      policyPluginFolder: enforces ? (facts.containerd?.cniFolder ?? usualCniFolder) : undefined,
-      approves: isControlPlane(node)
-        ? { serving: safeguards.verifyKubelets, hasCloudProvider, serviceCIDRs }
+      policyPluginFolder: bridgeEnforcesPolicies(state.cluster)
+        ? (facts.containerd?.cniFolder ?? usualCniFolder)
         : undefined,
+      gateway: state.exposure,
+      approves: isControlPlane(node) ? approvalsOf(state) : undefined,
     },
   };
 }
@@ -66,7 +87,7 @@ export function preparationsIn(
   state: ClusterState,
   { contents, ...programs }: DesiredServices,
 ): (node: ReachedNode) => Preparation {
-  const { cluster, backends, authority = "" } = state;
+  const { cluster, backends, gateway, authority = "" } = state;
   const hashOf = memoized<string, string>(sha256);
   const filesOf = memoized((traits: string) => managedFiles(cluster, JSON.parse(traits) as NodeTraits, programs));
   return (node) => {
@@ -78,7 +99,7 @@ export function preparationsIn(
     return {
       stale,
       unwanted,
-      seed: balancerNeed(node, backends) === "seed" ? { ca: authority, backends } : undefined,
+      seed: balancerNeed(node, state) === "seed" ? { ca: authority, backends, gateway } : undefined,
       kernel: kernelSettings(cluster.network.podCIDRs, facts.advertisedLink),
       localHost: facts.localHost,
       activeUnits: facts.activeUnits,

@@ -4,8 +4,8 @@ import { readTextFile } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { lines, run } from "../../clients/host/run.ts";
 import { dialFrom } from "../../clients/host/tunnel.ts";
-import { using } from "../../clients/http.ts";
-import { apiConnection } from "../../clients/kube/client.ts";
+import { using, type Dial } from "../../clients/http.ts";
+import { apiConnection, type Credentials } from "../../clients/kube/client.ts";
 import { credentialsIn } from "../../clients/kube/kubeconfig.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { configuredFlags } from "../../kubeadm/control-plane-files.ts";
@@ -44,7 +44,11 @@ export async function readMetrics(host: Host): Promise<DeprecatedRequest[]> {
     await readTextFile(host, kubeadmPaths.adminConfig),
     `${kubeadmPaths.adminConfig} on ${host.label}`,
   );
-  const connection = apiConnection(() => dialFrom(host, "127.0.0.1", ports.api), credentials);
+  return metricsThrough(() => dialFrom(host, "127.0.0.1", ports.api), credentials);
+}
+
+export async function metricsThrough(dial: Dial, credentials: Credentials): Promise<DeprecatedRequest[]> {
+  const connection = apiConnection(dial, credentials);
   return requestsInMetrics(await using(connection, (http) => http.text({ path: "/metrics", seconds: 60 })));
 }
 

@@ -80,6 +80,7 @@ const kindsOfAStep: readonly string[] = [
   "load-images",
   "stage-artifacts",
   "take-snapshot",
+  "write-objects",
   "update-control-plane",
   "configure-cluster",
   "drain-node",

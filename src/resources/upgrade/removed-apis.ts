@@ -1,10 +1,20 @@
+import { asObstacle } from "../../clients/http.ts";
+import { hostingOf } from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { KeeladmError } from "../../errors.ts";
 import { groupBy } from "../../group-by.ts";
+import { ports } from "../../kubeadm/paths.ts";
 import { minorOf } from "../../kubeadm/versions.ts";
 import { hasJoined, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
-import { auditLogOf, readAuditLog, readMetrics, type DeprecatedRequest } from "./deprecated-requests.ts";
+import type { Hosting } from "../../state/hosted/hosting.ts";
+import {
+  auditLogOf,
+  metricsThrough,
+  readAuditLog,
+  readMetrics,
+  type DeprecatedRequest,
+} from "./deprecated-requests.ts";
 import { runningVersions } from "./route.ts";
 
 export interface ApiUse {
@@ -35,9 +45,7 @@ async function readUse(nodes: readonly ListedNode[], { hostOf }: ChangeContext):
       (what: string) =>
       (error: unknown): DeprecatedRequest[] => {
         if (!(error instanceof KeeladmError)) throw error;
-        unread.push(
-          `the ${what} of ${node.name} cannot be read, and may show the use of a removed API: ${error.message}`,
-        );
+        unread.push(unreadWarning(what, node.name, error.message));
         return [];
       };
     const [host, log] = [await hostOf(node.name), logOf(node)];
@@ -47,6 +55,26 @@ async function readUse(nodes: readonly ListedNode[], { hostOf }: ChangeContext):
   const requests = (await Promise.all(nodes.map(read))).flat();
   return { requests, unread: unread.sort(), hasAuditLog: nodes.some(logOf) };
 }
+
+/** A hosted API server's audit log is the hosting cluster's to keep. */
+async function readHostedUse({ pods }: Hosting, context: ChangeContext): Promise<ApiUse> {
+  const hosting = await hostingOf(context);
+  const credentials = await context.controlPlane.issueCertificate({
+    user: "keeladm",
+    groups: ["system:monitoring"],
+    seconds: 600,
+  });
+  const [requests, unread]: [DeprecatedRequest[], string[]] = [[], []];
+  for (const { name } of pods.filter(({ part, notReady }) => part === "api" && !notReady))
+    await metricsThrough(() => hosting.dial(name, ports.api), credentials).then(
+      (found) => requests.push(...found),
+      (error: unknown) => unread.push(unreadWarning("metrics", name, asObstacle(error))),
+    );
+  return { requests, unread, hasAuditLog: false };
+}
+
+const unreadWarning = (what: string, where: string, cause: string): string =>
+  `the ${what} of ${where} cannot be read, and may show the use of a removed API: ${cause}`;
 
 const mostClients = 20;
 
@@ -85,7 +113,10 @@ export function removedApis(): Resource {
     name: "upgrade",
     async observe(state, context) {
       if (!state.api || !isUpgrade(state)) return {};
-      return { apiUse: (apiUse ??= await readUse(state.controlPlanes.filter(hasJoined), context)) };
+      apiUse ??= await (state.hosting
+        ? readHostedUse(state.hosting, context)
+        : readUse(state.controlPlanes.filter(hasJoined), context));
+      return { apiUse };
     },
     diff: (state) => ({ warnings: state.apiUse ? removalWarnings(state.apiUse, isAhead(state)) : [] }),
   };

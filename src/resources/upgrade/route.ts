@@ -15,8 +15,9 @@ import { usesPackages } from "../software/supply.ts";
 import { kubeletVersionOf } from "../software/versions.ts";
 
 /** Oldest first. An upgrade is not over until kube-proxy, CoreDNS and the cluster's record have followed the control planes. */
-export function runningVersions({ controlPlanes, api }: ClusterState): string[] {
-  const configurations = [...runningConfigurations(controlPlanes), ...(api?.record ? [api.record.configuration] : [])];
+export function runningVersions(state: ClusterState): string[] {
+  const { api } = state;
+  const configurations = [...runningConfigurations(state), ...(api?.record ? [api.record.configuration] : [])];
   return configurations.map(versionOf).sort(compareVersions);
 }
 

@@ -6,7 +6,7 @@ import {
   localHostProxy,
   toYaml,
 } from "../../../src/kubeadm/node-configuration.ts";
-import { packagedCorefile } from "../../../src/resources/control-plane/packaged-dns.ts";
+import { corefileOf } from "../../../src/resources/control-plane/corefile.ts";
 import { setUpBridge, syncRoutes } from "../../../src/resources/network/pod-network.ts";
 
 const ignored = `--ignore-preflight-errors=${localHostPreflight.join(",")}`;
@@ -56,7 +56,7 @@ export async function createWithPlainKubeadm(lab, { controlPlanes, workers, vers
     `cat >/root/kubeadm.yaml && kubeadm init --config /root/kubeadm.yaml --upload-certs ${ignored}`,
     config,
   );
-  await lab.sh(first, `${kubectl} replace -f -`, JSON.stringify(packagedCorefile("cluster.local")));
+  await lab.sh(first, `${kubectl} replace -f -`, JSON.stringify(corefileOf("cluster.local", true)));
   const [asControlPlane, asWorker] = output.replaceAll("\\\n", "").match(/kubeadm join .*/g);
   for (const name of others) await lab.sh(name, `${asControlPlane} ${ignored}`);
   for (const name of workers) await lab.sh(name, `${asWorker} ${ignored}`);

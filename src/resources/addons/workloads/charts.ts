@@ -16,7 +16,7 @@ export interface OwnObjects {
 }
 
 /** CoreDNS's, so that these run wherever it does: in a cluster whose workers are all tainted, or have yet to join. */
-const besideDns = [
+export const besideDns = [
   { key: "CriticalAddonsOnly", operator: "Exists" },
   { key: controlPlaneRole, operator: "Exists", effect: "NoSchedule" },
 ];

@@ -1,27 +1,32 @@
 import { existsSync, mkdirSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { guestImage } from "../artifacts/guest-image.ts";
-import { ownArchitecture } from "../artifacts/source.ts";
-import { reachesUpstream } from "../artifacts/upstream.ts";
-import { thisMachine } from "../clients/host/this-machine.ts";
-import { lockLocalCluster } from "../engine/hosts/locks.ts";
-import { UsageError } from "../errors.ts";
-import { keeladmHome } from "../home.ts";
-import { toYaml } from "../kubeadm/node-configuration.ts";
-import { findAccelerator } from "../providers/local/guest.ts";
-import { LocalHosts } from "../providers/local/local-hosts.ts";
-import { requireLocalHostTools, requireRootOnLinux } from "../providers/local/requirements.ts";
-import { clusterFolder, localClusterNames } from "../providers/local/state.ts";
-import type { Artifacts, Cluster } from "../spec/cluster.ts";
-import { ClusterFileError, withoutPositions } from "../spec/file-error.ts";
-import { loadCluster, parseCluster } from "../spec/load.ts";
-import { defaultKubernetesVersion } from "../spec/values.ts";
+import { guestImage } from "../../artifacts/guest-image.ts";
+import { ownArchitecture } from "../../artifacts/source.ts";
+import { reachesUpstream } from "../../artifacts/upstream.ts";
+import { thisMachine } from "../../clients/host/this-machine.ts";
+import { lockLocalCluster } from "../../engine/hosts/locks.ts";
+import { UsageError } from "../../errors.ts";
+import { keeladmHome } from "../../home.ts";
+import { toYaml } from "../../kubeadm/node-configuration.ts";
+import { findAccelerator } from "../../providers/local/guest.ts";
+import { LocalHosts } from "../../providers/local/local-hosts.ts";
+import { requireLocalHostTools, requireRootOnLinux } from "../../providers/local/requirements.ts";
+import { clusterFolder, localClusterNames } from "../../providers/local/state.ts";
+import { localGateway } from "../../resources/hosted/local/gateway.ts";
+import { localStorageClass } from "../../resources/hosted/local/volumes.ts";
+import type { Artifacts, Cluster } from "../../spec/cluster.ts";
+import { ClusterFileError, withoutPositions } from "../../spec/file-error.ts";
+import { loadCluster, parseCluster } from "../../spec/load.ts";
+import { hostedOf } from "../../spec/resolve.ts";
+import { defaultKubernetesVersion } from "../../spec/values.ts";
 
 /** What `keeladm up` takes. What is left out stays as it is in a cluster that exists. */
 export interface LocalClusterRequest {
   readonly name: string;
   readonly controlPlanes?: number | undefined;
+  /** The name of the local cluster in which its control plane runs as pods. */
+  readonly hostedOn?: string | undefined;
   readonly workers?: number | undefined;
   readonly kubernetesVersion?: string | undefined;
   readonly vm?: boolean | undefined;
@@ -38,13 +43,13 @@ export interface LocalCluster {
   readonly running: number;
 }
 
-const fileOf = (name: string): string => join(clusterFolder(keeladmHome(), name), "cluster.yaml");
+export const localFileOf = (name: string): string => join(clusterFolder(keeladmHome(), name), "cluster.yaml");
 export const localKubeconfigPath = (name: string): string => join(clusterFolder(keeladmHome(), name), "kubeconfig");
 
 /** The cluster that `up` made under this name. */
 export async function loadLocalCluster(name: string): Promise<Cluster> {
   requireRootOnLinux();
-  if (existsSync(fileOf(name))) return loadCluster(fileOf(name));
+  if (existsSync(localFileOf(name))) return loadCluster(localFileOf(name));
   throw new UsageError(`\`keeladm up\` has made no cluster named ${name}`, {
     hint: "`keeladm list` shows the clusters on this machine.",
   });
@@ -55,7 +60,7 @@ export async function draftLocalCluster(
   request: LocalClusterRequest,
   report: (text: string) => void,
 ): Promise<{ cluster: Cluster; save: () => void }> {
-  const path = fileOf(request.name);
+  const path = localFileOf(request.name);
   const existing = existsSync(path) ? await loadCluster(path) : undefined;
   if (!existing && (await new LocalHosts(keeladmHome(), request.name, request.signal).list()).length > 0) {
     throw new UsageError(`the local cluster ${request.name} was made from a file of its own`, {
@@ -63,9 +68,10 @@ export async function draftLocalCluster(
     });
   }
   const [control, worker] = existing?.pools.map(({ local }) => local) ?? [];
-  const routeOut = request.routeOut ?? control?.routeOut ?? false;
-  const vm = request.vm ?? control?.vm ?? false;
-  if (existing && vm !== control?.vm) {
+  const routeOut = request.routeOut ?? worker?.routeOut ?? false;
+  const vm = request.vm ?? worker?.vm ?? false;
+  const hosting = await hostingFor(request, existing, routeOut);
+  if (existing && vm !== worker?.vm) {
     throw new UsageError(
       `the hosts of ${request.name} are ${vm ? "containers" : "virtual machines"}, and that cannot change`,
       {
@@ -77,12 +83,16 @@ export async function draftLocalCluster(
     {
       name: "control",
       role: "control-plane",
-      local: { count: request.controlPlanes ?? control?.count ?? 1, routeOut, vm },
+      ...(hosting
+        ? {
+            hosted: { ...hosting.hosted, replicas: request.controlPlanes ?? existing?.pools[0]?.hosted?.replicas ?? 1 },
+          }
+        : { local: { count: request.controlPlanes ?? control?.count ?? 1, routeOut, vm } }),
     },
     { name: "worker", role: "worker", local: { count: request.workers ?? worker?.count ?? 1, routeOut, vm } },
   ];
   const version = request.kubernetesVersion ?? existing?.kubernetes.version ?? defaultKubernetesVersion;
-  const artifacts = await artifactsFor(request, version, existing?.artifacts);
+  const artifacts = await artifactsFor(request, version, (existing ?? hosting?.cluster)?.artifacts);
   // Once set, they stay: a probe that a busy machine fails must not restart the control plane at every other run.
   const isSlow = existing ? "leader-elect-lease-duration" in existing.kubernetes.scheduler.extraArgs : undefined;
   const slow = vm && (isSlow ?? (await emulatesGuests(request.signal, report))) ? emulatedSettings : undefined;
@@ -90,7 +100,13 @@ export async function draftLocalCluster(
     apiVersion: "keeladm/v1",
     kind: "Cluster",
     metadata: { name: request.name },
-    spec: { kubernetes: { version, ...slow?.kubernetes }, pools, artifacts, timeouts: slow?.timeouts },
+    spec: {
+      kubernetes: { version, ...slow?.kubernetes },
+      pools,
+      api: hosting?.api,
+      artifacts,
+      timeouts: slow?.timeouts,
+    },
   });
   let saved = false;
   const save = (): void => {
@@ -104,6 +120,48 @@ export async function draftLocalCluster(
   } catch (error) {
     throw error instanceof ClusterFileError ? withoutPositions(error) : error;
   }
+}
+
+/** The name of the local cluster that hosts this one, if one does. */
+export function hostingNameOf(cluster: Cluster): string | undefined {
+  const kubeconfig = hostedOf(cluster)?.kubeconfig;
+  return kubeconfig && basename(dirname(kubeconfig));
+}
+
+/** What the file of a hosted cluster says of the one that hosts it. */
+async function hostingFor(
+  { name, hostedOn, signal }: LocalClusterRequest,
+  existing: Cluster | undefined,
+  routeOut: boolean,
+): Promise<{ cluster: Cluster; hosted: object; api: object } | undefined> {
+  const before = existing && hostingNameOf(existing);
+  const on = hostedOn ?? before;
+  if (existing && on !== before)
+    throw new UsageError(
+      `the control plane of ${name} runs ${before ? `in ${before}` : "on hosts of its own"}, and \`up\` cannot move it`,
+      {
+        hint: "Choose another --name.",
+      },
+    );
+  if (on === undefined) return undefined;
+  const cluster = await loadLocalCluster(on);
+  if (hostedOf(cluster))
+    throw new UsageError(`${on} is hosted itself, and so has no control plane that could serve as a gateway`);
+  if (routeOut && !cluster.pools.some(({ local }) => local?.routeOut))
+    throw new UsageError(
+      `with --route-out, the hosts reach ${on} through this machine, so ${on} needs --route-out too`,
+    );
+  const gateway = (await new LocalHosts(keeladmHome(), on, signal).list()).find((host) => host.name === "control-1");
+  if (!gateway?.running)
+    throw new UsageError(`${on} does not run`, { hint: `Start it with \`keeladm up --name ${on}\`.` });
+  return {
+    cluster,
+    hosted: { kubeconfig: `../${on}/kubeconfig`, storageClass: localStorageClass },
+    api: {
+      endpoint: `${gateway.address}:${localGateway.port}`,
+      expose: { via: "gateway-api", gateway: localGateway.reference, hosts: [`${name}.${on}.internal`] },
+    },
+  };
 }
 
 // With the usual ten seconds to renew a lease, these two lose it whenever the API server is busy. Starting again then

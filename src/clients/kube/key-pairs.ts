@@ -9,6 +9,14 @@ export function keyLike({ asymmetricKeyType: type, asymmetricKeyDetails: details
   throw new RefusedError(`the key is of the kind ${type}, and kubeadm can use only RSA and ECDSA`);
 }
 
+/** `algorithm` is kubeadm's `encryptionAlgorithm`, as `ECDSA-P256` or `RSA-2048`. */
+export function newKey(algorithm: string): KeyObject {
+  const size = algorithm.replace(/\D/g, "");
+  return algorithm.startsWith("RSA")
+    ? generateKeyPairSync("rsa", { modulusLength: Number(size) }).privateKey
+    : generateKeyPairSync("ec", { namedCurve: `P-${size}` }).privateKey;
+}
+
 export const privatePem = (key: KeyObject): string => key.export({ type: "pkcs8", format: "pem" }).toString();
 export const publicPem = (key: KeyObject): string =>
   createPublicKey(key).export({ type: "spki", format: "pem" }).toString();

@@ -1,0 +1,96 @@
+// The objects of a hosted control plane, as far as writing them restarts nothing.
+import { shortList } from "../../clients/kube/drain.ts";
+import { pathOf, type Manifest } from "../../clients/kube/objects.ts";
+import { inHosting } from "../../engine/change.ts";
+import type { HostingCluster } from "../../engine/control-plane.ts";
+import type { Resource } from "../../engine/resource.ts";
+import { storeName } from "../../state/hosted/store.ts";
+import { allFinished } from "../../wait.ts";
+import { isOwnedBy, readBackend } from "../exposure/backend.ts";
+import { withdrawRoutes } from "./routes.ts";
+import { hostedResource, type HostedState } from "./hosted-state.ts";
+import { describe, isInPlace, liveOf, wantedObjects, type DesiredHosting } from "./objects/wanted.ts";
+import { pkiName } from "./pki/derive.ts";
+
+/** On a namespace that keeladm has made, and so may delete. */
+export const madeAnnotation = "keeladm/made";
+
+const createNamespace = inHosting("create-namespace", ({ api, place }) =>
+  api.apply({
+    apiVersion: "v1",
+    kind: "Namespace",
+    metadata: {
+      name: place.namespace,
+      labels: { "pod-security.kubernetes.io/enforce": "restricted" },
+      annotations: { [madeAnnotation]: "true" },
+    },
+  }),
+);
+
+export const hostedNamespace: Resource = hostedResource("hosting", ({ hosting, place }) => ({
+  changes: hosting.hasNamespace
+    ? []
+    : [createNamespace(undefined, undefined, { reason: `the hosting cluster has no namespace ${place.namespace}` })],
+}));
+
+const isWorkload = ({ kind }: Manifest): boolean => ["StatefulSet", "Deployment", "CronJob"].includes(kind);
+
+/** A pod that starts before what it mounts waits longer than writing that first takes. */
+export async function applyAll({ api }: HostingCluster, objects: readonly Manifest[]): Promise<void> {
+  await allFinished(objects.filter((object) => !isWorkload(object)).map((object) => api.apply(object)));
+  for (const object of objects.filter(isWorkload)) await api.apply(object);
+}
+
+const writeObjects = inHosting<{ objects: readonly Manifest[]; uid: string; service: string | undefined }>(
+  "write-objects",
+  async (hosting, { objects, uid, service }) => {
+    // While the cluster was on hosts, it may have been exposed under the same name.
+    const former = service ? await readBackend(hosting.api, { namespace: hosting.place.namespace, service }) : [];
+    for (const object of former.toReversed()) if (isOwnedBy(uid, object)) await hosting.api.delete(pathOf(object));
+    await applyAll(hosting, objects);
+  },
+);
+
+export const runsPods = (state: HostedState, object: Manifest): boolean =>
+  Boolean((liveOf(state, object)?.spec as { replicas?: number } | undefined)?.replicas);
+
+/** A Deployment that runs is left to its rollout, and a claim as it is, since someone may have made it larger. */
+export const hostedObjects = (desired: DesiredHosting): Resource =>
+  hostedResource("hosting", (state) => {
+    const isDue = (object: Manifest): boolean =>
+      object.kind === "PersistentVolumeClaim"
+        ? !liveOf(state, object)
+        : !isInPlace(state, object) && !(object.kind === "Deployment" && runsPods(state, object));
+    const objects = wantedObjects(state, desired).filter(isDue);
+    if (objects.length === 0) return {};
+    const { service } = state.expose;
+    const isNew = !state.hosting.objects.some(({ kind, metadata }) => kind === "Service" && metadata.name === service);
+    const reason = isNew
+      ? `its control plane runs in ${state.place.namespace}, with ${state.hosted.replicas} of each pod`
+      : `in the hosting cluster, it writes ${shortList(objects.map(describe))}`;
+    const input = { objects, uid: state.record.uid, service: isNew ? service : undefined };
+    return { changes: [writeObjects(undefined, input, { reason })] };
+  });
+
+const deleteObjects = inHosting<readonly Manifest[]>("delete-objects", async (hosting, objects, context) => {
+  for (const object of objects) {
+    if (object.kind === "Service") await withdrawRoutes(hosting, object.metadata.name, context);
+    await hosting.api.delete(pathOf(object));
+  }
+});
+
+/** It follows the rollouts, so that no pod needs these any more. Keys that were set aside stay. */
+export const leftOverObjects = (desired: DesiredHosting): Resource =>
+  hostedResource("hosting", (state) => {
+    const { hosting, place } = state;
+    const wanted = new Set(wantedObjects(state, desired).map(describe));
+    const isKeys = ({ metadata: { name } }: Manifest): boolean =>
+      name.startsWith(storeName(place)) || name === pkiName(place);
+    const objects = hosting.objects.filter(
+      (object) =>
+        ["Secret", "ConfigMap", "Service"].includes(object.kind) && !wanted.has(describe(object)) && !isKeys(object),
+    );
+    const reason = `nothing uses ${shortList(objects.map(describe))} any more`;
+    // It only follows from what has been agreed to, and so needs no place in a saved plan.
+    return objects.length > 0 ? { changes: [deleteObjects(undefined, objects, { reason, waits: true })] } : {};
+  });

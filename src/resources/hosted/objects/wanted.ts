@@ -1,0 +1,81 @@
+import { digestOf } from "../../../clients/host/files.ts";
+import { holds, type Manifest } from "../../../clients/kube/objects.ts";
+import { findObject } from "../../../state/hosted/hosting.ts";
+import { revisionAnnotation } from "../../../state/hosted/pods.ts";
+import { encodeRecord } from "../../../stored.ts";
+import type { DesiredBackups } from "../../backups/resource.ts";
+import { accessFrom, type SenderSettings } from "../../backups/settings.ts";
+import type { ContentsByPool } from "../../files/resource.ts";
+import type { HostedState } from "../hosted-state.ts";
+import type { HostedPrograms } from "../programs.ts";
+import { apiPods, controllerPods, deploymentOf } from "./components.ts";
+import { etcdObjects, etcdPods } from "./etcd.ts";
+import { networkObjects } from "./network.ts";
+import { budgetOf, type Pods, type SettingsFile } from "./pod.ts";
+import { upkeepObjects } from "./upkeep.ts";
+
+/** What a hosted control plane is made from, beyond the file's own text. */
+export interface DesiredHosting {
+  readonly hostedPrograms?: HostedPrograms | undefined;
+  readonly contents: ContentsByPool;
+  readonly backups?: DesiredBackups;
+}
+
+/** The pool's own. The others are for a node's containerd. */
+function filesOf({ cluster }: HostedState, { contents }: DesiredHosting): SettingsFile[] {
+  const pool = cluster.pools.find(({ hosted }) => hosted);
+  return (contents.get(pool?.name ?? "")?.files ?? []).filter(({ path }) =>
+    pool?.files.some((file) => file.path === path),
+  );
+}
+
+export function senderSettingsOf({ cluster }: HostedState, { backups: store }: DesiredHosting): string | undefined {
+  if (!store || "unreadable" in store) return undefined;
+  const { recipients = [] } = cluster.backups;
+  const settings: SenderSettings = { access: accessFrom(store, {}, []), prefix: store.prefix, recipients };
+  return encodeRecord(settings);
+}
+
+export function wantedPods(state: HostedState, desired: DesiredHosting): Record<"etcd" | "api" | "controllers", Pods> {
+  const files = filesOf(state, desired);
+  return {
+    etcd: etcdPods(state, files),
+    api: apiPods(state, files, desired.hostedPrograms?.sidecar ?? ""),
+    controllers: controllerPods(state, files),
+  };
+}
+
+/** With its digest, by which a field that is no longer wanted shows. One that cannot change is named by its content. */
+export function stamped(object: Manifest): Manifest {
+  if (object.immutable) return object;
+  const annotations = { [revisionAnnotation]: digestOf(object).slice(0, 16) };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+export const wantedEtcdObjects = (state: HostedState, desired: DesiredHosting): Manifest[] =>
+  etcdObjects(state, filesOf(state, desired)).map(stamped);
+
+/** All but the two Secrets of keys. What a pod needs comes before its workload. */
+export function wantedObjects(state: HostedState, desired: DesiredHosting): Manifest[] {
+  const pods = wantedPods(state, desired);
+  const all = [
+    ...networkObjects(state),
+    ...etcdObjects(state, filesOf(state, desired)),
+    ...(["api", "controllers"] as const).flatMap((part) => [
+      ...pods[part].mounted,
+      deploymentOf(state, part, pods[part]),
+      budgetOf(state.place, part),
+    ]),
+    ...upkeepObjects(state, desired.hostedPrograms?.upkeep ?? "", senderSettingsOf(state, desired)),
+  ];
+  return [...new Map(all.map((object) => [describe(object), stamped(object)])).values()];
+}
+
+export const describe = ({ kind, metadata }: Manifest): string => `${kind} ${metadata.name}`;
+
+export const liveOf = ({ hosting }: HostedState, { kind, metadata }: Manifest): Manifest | undefined =>
+  findObject(hosting, kind, metadata.name);
+
+export const isInPlace = (state: HostedState, object: Manifest): boolean => holds(liveOf(state, object), object);
+
+export const revisionOf = ({ template }: Pods): string => template.metadata.annotations[revisionAnnotation] ?? "";

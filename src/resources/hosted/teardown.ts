@@ -1,0 +1,67 @@
+import { hasStatus } from "../../clients/http.ts";
+import { pathOf, type KubeObject } from "../../clients/kube/objects.ts";
+import { inHosting } from "../../engine/change.ts";
+import type { HostingCluster } from "../../engine/control-plane.ts";
+import type { Resource } from "../../engine/resource.ts";
+import { listHosted } from "../../state/hosted/hosting.ts";
+import { hostedKinds, hostedLabel, nameIn, type HostedKind } from "../../state/hosted/place.ts";
+import { waitUntilClear } from "../../wait.ts";
+import { contentsOfNamespace } from "../addons/contents.ts";
+import { madeAnnotation } from "./deploy.ts";
+import { hostedResource } from "./hosted-state.ts";
+import { describe } from "./objects/wanted.ts";
+import { withdrawRoutes } from "./routes.ts";
+
+const deleteControlPlane = inHosting("delete-control-plane", async (hosting, _, context) => {
+  const { api, place } = hosting;
+  // The Services say whose the routes are, so these go first.
+  for (const { metadata } of await listHosted(api, place, "Service"))
+    await withdrawRoutes(hosting, metadata.name, context);
+  for (const kind of Object.keys(hostedKinds) as HostedKind[]) {
+    const left = async (): Promise<string | undefined> => {
+      const objects = await listHosted(api, place, kind);
+      // Nothing is served any more, so no pod needs time to finish.
+      for (const object of objects)
+        await api.delete(`${pathOf(object)}?propagationPolicy=Background&gracePeriodSeconds=1`);
+      return objects[0] && `${describe(objects[0])} is still there`;
+    };
+    await waitUntilClear(left, { ...context.timeout, what: "the control plane's objects to go" });
+  }
+});
+
+export const deletedControlPlane: Resource = hostedResource("control-plane", ({ hosting }) => {
+  const destroys = hosting.objects
+    .filter(({ kind }) => kind === "PersistentVolumeClaim")
+    .map(({ metadata }) => `the claim ${metadata.name}`);
+  const description = { reason: "the cluster is being destroyed", removes: true, large: true, destroys, once: true };
+  return {
+    changes:
+      hosting.objects.length + hosting.pods.length > 0 ? [deleteControlPlane(undefined, undefined, description)] : [],
+  };
+});
+
+/** Only one that keeladm has made, and only if all that is left in it is this run's lock, or is about to be collected. */
+async function isSpare({ api, place }: HostingCluster): Promise<boolean> {
+  const namespace = await api.get<KubeObject>(`/api/v1/namespaces/${place.namespace}`).catch((error: unknown) => {
+    if (!hasStatus(error, 403)) throw error;
+  });
+  if (!namespace?.metadata.annotations?.[madeAnnotation]) return false;
+  const { objects, unread } = await contentsOfNamespace(api, place.namespace);
+  const isKept = ({ kind, name, metadata }: (typeof objects)[number]): boolean =>
+    !metadata.ownerReferences?.length &&
+    metadata.labels?.[hostedLabel] !== place.cluster &&
+    !(kind === "Lease" && name === nameIn(place, "lock"));
+  return unread.length === 0 && !objects.some(isKept);
+}
+
+const deleteNamespace = inHosting("delete-namespace", async (hosting) => {
+  if (await isSpare(hosting)) await hosting.api.delete(`/api/v1/namespaces/${hosting.place.namespace}`);
+});
+
+/** It comes last, since the lock goes with it. */
+export const deletedNamespace: Resource = hostedResource("hosting", ({ hosting, place }) => {
+  const reason = `${place.namespace} goes too, if keeladm has made it and nothing else is in it`;
+  return {
+    changes: hosting.hasNamespace ? [deleteNamespace(undefined, undefined, { reason, removes: true, once: true })] : [],
+  };
+});

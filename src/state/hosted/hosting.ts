@@ -1,0 +1,51 @@
+import { hasStatus } from "../../clients/http.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import type { KubeObject, Manifest } from "../../clients/kube/objects.ts";
+import type { PackagedImages } from "../../kubeadm/images.ts";
+import { allFinished } from "../../wait.ts";
+import { hostedKinds, hostedLabel, pathIn, type HostedKind, type Place } from "./place.ts";
+import { listHostedPods, type HostedPod } from "./pods.ts";
+import { storeIn, storeName, type Store } from "./store.ts";
+
+/** What the hosting cluster has of a control plane. */
+export interface Hosting {
+  readonly place: Place;
+  readonly hasNamespace: boolean;
+  /** `undefined` if the cluster does not exist. */
+  readonly store: Store | undefined;
+  /** All with the cluster's label, but for its pods. */
+  readonly objects: readonly Manifest[];
+  readonly pods: readonly HostedPod[];
+  /** When it was read, in milliseconds since 1970. */
+  readonly time: number;
+  /** Those that a new cluster would get, where it is built from packages. */
+  readonly packagedImages?: PackagedImages | undefined;
+}
+
+export async function listHosted(hosting: KubeClient, place: Place, kind: HostedKind): Promise<Manifest[]> {
+  const typed = (object: KubeObject): Manifest => ({ apiVersion: hostedKinds[kind], kind, ...object });
+  return (await hosting.list(pathIn(place, kind), typed, { labelSelector: `${hostedLabel}=${place.cluster}` })).items;
+}
+
+/** One who may work in a namespace need not have the right to read it. */
+const hasNamespace = (hosting: KubeClient, { namespace }: Place): Promise<boolean> =>
+  hosting.get(`/api/v1/namespaces/${namespace}`).then(Boolean, (error: unknown) => {
+    if (hasStatus(error, 403)) return true;
+    throw error;
+  });
+
+export async function readHosting(hosting: KubeClient, place: Place): Promise<Hosting> {
+  const nothing = { place, hasNamespace: false, store: undefined, objects: [], pods: [], time: Date.now() };
+  if (!(await hasNamespace(hosting, place))) return nothing;
+  const kinds = (Object.keys(hostedKinds) as HostedKind[]).filter((kind) => kind !== "Pod");
+  const [lists, pods] = await Promise.all([
+    allFinished(kinds.map((kind) => listHosted(hosting, place, kind))),
+    listHostedPods(hosting, place),
+  ]);
+  const objects = lists.flat();
+  const secret = findObject({ objects }, "Secret", storeName(place));
+  return { ...nothing, hasNamespace: true, store: secret && storeIn(secret), objects, pods };
+}
+
+export const findObject = ({ objects }: Pick<Hosting, "objects">, kind: string, name: string): Manifest | undefined =>
+  objects.find((object) => object.kind === kind && object.metadata.name === name);
