@@ -44,6 +44,9 @@ export class Lab {
     await this.#reconnect();
   }
 
+  /** Lets the hosts reach a hosted control plane's gateway, in another local cluster. */
+  openWayTo = (gateway) => this.#hosts.openWayTo(gateway);
+
   async powerOff(...names) {
     await this.#reconnect();
     for (const name of names) await this.#hosts.powerOff(name);
@@ -154,9 +157,17 @@ export class Lab {
   lastWords = (name) => consoleTail(join(this.#hosts.folder, "hosts", name), 80);
 
   /** `controlPlanes` and `workers` are the hosts' names. `spec`, `control` and `worker` add to the file and its two pools. */
-  write({ name = "lab", controlPlanes, workers = [], spec = {}, control = {}, worker = {}, morePools = [] }) {
+  write({
+    name = "lab",
+    controlPlanes = undefined,
+    workers = [],
+    spec = {},
+    control = {},
+    worker = {},
+    morePools = [],
+  }) {
     const pools = [
-      { name: "control", role: "control-plane", hosts: controlPlanes.map(this.address), ...control },
+      { name: "control", role: "control-plane", hosts: controlPlanes?.map(this.address), ...control },
       ...(workers.length > 0 ? [{ name: "worker", role: "worker", hosts: workers.map(this.address), ...worker }] : []),
       ...morePools,
     ];

@@ -3,20 +3,27 @@ import { expect, vi } from "vitest";
 import { rbac } from "../../../src/clients/kube/rbac.ts";
 import { pod } from "./workloads.ts";
 
-/** A pod that writes and reads through the API with its service account. It runs the node's own Node and kubectl, and no drain moves it. */
-export async function startPodLoad(lab, kubectl, node) {
-  await lab.sh(
-    node,
-    "mkdir -p /var/load; cat >/var/load/load.mjs",
-    readFileSync(new URL("pod-load.mjs", import.meta.url), "utf8"),
-  );
-  const mounts = Object.entries({ "/usr": "/usr", "/lib": "/usr/lib", "/lib64": "/usr/lib64", "/load": "/var/load" });
+/** A pod that runs `source` with its node's own Node, and has that node's kubectl too. Its files are in the node's /var/NAME. */
+export async function nodePod(lab, node, name, source) {
+  await lab.sh(node, `mkdir -p /var/${name}; cat >/var/${name}/main.mjs`, source);
+  const mounts = Object.entries({
+    "/usr": "/usr",
+    "/lib": "/usr/lib",
+    "/lib64": "/usr/lib64",
+    [`/${name}`]: `/var/${name}`,
+  });
   const volumes = mounts.map(([, path], index) => ({ name: `v${index}`, hostPath: { path } }));
-  const template = pod("load", { nodeSelector: { "kubernetes.io/hostname": node }, volumes }, [
+  const made = pod(name, { nodeSelector: { "kubernetes.io/hostname": node }, volumes }, [
     "/usr/bin/node",
-    "/load/load.mjs",
+    `/${name}/main.mjs`,
   ]);
-  template.spec.containers[0].volumeMounts = mounts.map(([mountPath], index) => ({ name: `v${index}`, mountPath }));
+  made.spec.containers[0].volumeMounts = mounts.map(([mountPath], index) => ({ name: `v${index}`, mountPath }));
+  return made;
+}
+
+/** A pod that writes and reads through the API with its service account. No drain moves it. */
+export async function startPodLoad(lab, kubectl, node) {
+  const template = await nodePod(lab, node, "load", readFileSync(new URL("pod-load.mjs", import.meta.url), "utf8"));
   const metadata = { name: "load", namespace: "load" };
   await kubectl.apply(
     { apiVersion: "v1", kind: "Namespace", metadata: { name: "load" } },
@@ -63,4 +70,11 @@ export async function refusalsSince(time, { lab, load, controlPlanes, nodes }) {
     ...(await linesOn(nodes, journal)),
     ...audited.filter(({ stageTimestamp }) => Date.parse(stageTimestamp) >= time),
   ];
+}
+
+/** The writes that the API acknowledged to the pod, and does not have. */
+export async function lostWrites(load, kubectl) {
+  const acknowledged = (await load.since()).flatMap(({ written }) => written ?? []);
+  const stored = await kubectl.ok("get", "configmaps", "--namespace=load", "-o", "name");
+  return acknowledged.filter((name) => !stored.includes(name));
 }

@@ -25,7 +25,11 @@ export function apiPods(state: HostedState, files: readonly SettingsFile[], side
   const { configuration, place, hosted, gateway, cluster } = state;
   const members = memberNames(place, hosted.replicas).map((member) => addressOf(place, member));
   const readAtStart = [
-    ...["ca.crt", "etcd/ca.crt", "front-proxy-ca.crt", "sa.key", "sa.pub"],
+    "ca.crt",
+    "etcd/ca.crt",
+    "front-proxy-ca.crt",
+    "sa.key",
+    "sa.pub",
     ...(encryptsSecrets(configuration) ? [encryptionConfigName] : []),
   ];
   const settings: SidecarSettings = {

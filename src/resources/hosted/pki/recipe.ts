@@ -10,12 +10,12 @@ import type { Recipe } from "./derive.ts";
 const administrators = ["kubeadm:cluster-admins"];
 
 const algorithmOf = ({ configuration }: HostedState): string =>
-  String(configuration.encryptionAlgorithm ?? kubeadmDefaults.encryptionAlgorithm);
+  (configuration.encryptionAlgorithm ?? kubeadmDefaults.encryptionAlgorithm) as string;
 
 export const secondsOf = (
   { configuration }: HostedState,
   key: "certificateValidityPeriod" | "caCertificateValidityPeriod",
-): number => goSeconds(String(configuration[key] ?? kubeadmDefaults[key]));
+): number => goSeconds((configuration[key] ?? kubeadmDefaults[key]) as string);
 
 /** The certificates that kubeadm makes on a host, under the same names. */
 export function recipeOf(state: HostedState): Recipe {
