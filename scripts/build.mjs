@@ -43,7 +43,8 @@ const results = await Promise.all([
   build({ ...options, entryPoints: ["src/cli/agent-main.ts"], outfile: "dist/agent.mjs" }),
   build({ ...options, entryPoints: ["src/cli/backups-main.ts"], outfile: "dist/backups.mjs" }),
   build({ ...options, entryPoints: ["src/cli/sidecar-main.ts"], outfile: "dist/sidecar.mjs" }),
-  build({ ...options, entryPoints: ["src/cli/upkeep-main.ts"], outfile: "dist/upkeep.mjs" }),
+  // It must fit in a ConfigMap.
+  build({ ...options, minifyIdentifiers: true, entryPoints: ["src/cli/upkeep-main.ts"], outfile: "dist/upkeep.mjs" }),
   build({ ...options, entryPoints: ["src/cli/webhook-main.ts"], outfile: "dist/faketime/webhook.mjs" }),
 ]);
 const define = { NODE_AGENT_SOURCE: JSON.stringify(readFileSync("dist/agent.mjs", "utf8")) };

@@ -58,14 +58,11 @@ test("a pod is served by name, and one signs in at kubernetes.default", async ()
 });
 
 describe("with no route from the hosting cluster to the workers", () => {
-  beforeAll(async () => {
+  test("the hosting cluster cannot dial a kubelet, and yet logs and exec work, with megabytes both ways", async () => {
     const kubelet = `https://${b.lab.address("worker-1")}:10250/healthz`;
     expect(await statusOf(b.lab, "worker-1", kubelet)).toBe("401");
     for (const node of ["control-1", "worker-1"]) expect(await statusOf(dev.lab, node, kubelet)).toBe("000");
     await startPods(b.kubectl, pod("web", {}, ["sh", "-c", `echo started; ${serve[2]}`]), service("web"));
-  });
-
-  test("logs and exec work, and carry megabytes both ways", async () => {
     expect(await b.kubectl.ok("logs", "web")).toBe("started");
     const text = "0123456789abcdef".repeat(500_000);
     const { stdout } = await b.kubectl.pipe(text, "exec", "-i", "web", "--", "head", "-c", `${text.length}`);

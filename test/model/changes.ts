@@ -200,8 +200,8 @@ export const effects = {
     // A kubelet registers as it starts, if it can.
     if (registers || subject.world.reachesApi(subject.host)) register(subject);
   },
-  "redirect-agent"({ host }, backends) {
-    host.backends = backends;
+  "redirect-agent"({ host }, { addresses }) {
+    host.backends = addresses;
   },
   "start-etcd"(subject) {
     startFounder(subject);

@@ -47,6 +47,7 @@ export class PodControlPlane implements ControlPlane {
   readonly #open: { close(): void }[] = [];
   /** As they were last read. */
   #keys: KeyFiles | undefined;
+  #dialled = 0;
 
   /** `packagedImages` gives those of a new cluster. */
   constructor(session: HostAccess, hosted: Hosted, packagedImages: () => Promise<PackagedImages | undefined>) {
@@ -138,8 +139,6 @@ export class PodControlPlane implements ControlPlane {
     if (!pod) throw new HttpError("none of its pods runs");
     return (await this.#hosting()).dial(pod.name, port);
   }
-
-  #dialled = 0;
 
   async #issue(authority: string, { user, groups, seconds }: CertificateRequest): Promise<Credentials> {
     const { [`${authority}.crt`]: ca, [`${authority}.key`]: key = "" } = this.#keys ?? {};

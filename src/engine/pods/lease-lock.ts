@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasStatus, HttpError } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
@@ -28,7 +29,8 @@ export class LeaseLock implements ClusterLock {
   readonly #timing: LeaseTiming;
   readonly #name: string;
   readonly #leases: string;
-  readonly #holder = describeHolder();
+  /** A program may start two runs in one millisecond. */
+  readonly #holder = `${describeHolder()} in run ${randomBytes(4).toString("hex")}`;
   readonly #released = new AbortController();
   #renewing: Promise<Lease | undefined> | undefined;
   #failure = "its namespace does not exist";

@@ -2,13 +2,13 @@
 import { sections, writtenFlags } from "../../spec/checks/written-flags.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { findingAt, type Finding } from "../../spec/file-error.ts";
+import { hostedOf } from "../../spec/resolve.ts";
 import { clusterConfiguration, type ClusterConfiguration } from "../cluster-configuration.ts";
 import { dialectOf } from "../dialect.ts";
 import { componentsButEtcd } from "../paths.ts";
 import { unsupportedFindings } from "../unsupported.ts";
 import { installObstacle } from "../versions.ts";
 import { checkConflicts } from "./conflicts.ts";
-import { hostedOf } from "../../spec/resolve.ts";
 import { checkHostedSettings } from "./hosted.ts";
 import { checkMounts } from "./mounts.ts";
 import { kubeletSettingsOf } from "./places.ts";

@@ -71,6 +71,14 @@ export async function readBackend(client: KubeClient, exposed: ExposedService): 
   return (await allFinished(all.map((object) => client.get<Manifest>(pathOf(object))))).flatMap((found) => found ?? []);
 }
 
+/** One that has none needs no right to the other kinds. */
+export async function deleteOwnBackend(client: KubeClient, exposed: ExposedService, clusterUid: string): Promise<void> {
+  const service = await client.get<Manifest>(`/api/v1/namespaces/${exposed.namespace}/services/${exposed.service}`);
+  if (!service || !isOwnedBy(clusterUid, service)) return;
+  for (const object of (await readBackend(client, exposed)).toReversed())
+    if (isOwnedBy(clusterUid, object)) await client.delete(pathOf(object));
+}
+
 export const isOwnedBy = (clusterUid: string | undefined, { metadata }: Manifest): boolean =>
   clusterUid !== undefined && metadata.annotations?.[clusterAnnotation] === clusterUid;
 

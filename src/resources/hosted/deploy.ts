@@ -6,7 +6,7 @@ import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { storeName } from "../../state/hosted/store.ts";
 import { allFinished } from "../../wait.ts";
-import { isOwnedBy, readBackend } from "../exposure/backend.ts";
+import { deleteOwnBackend } from "../exposure/backend.ts";
 import { withdrawRoutes } from "./routes.ts";
 import { hostedResource, type HostedState } from "./hosted-state.ts";
 import { describe, isInPlace, liveOf, wantedObjects, type DesiredHosting } from "./objects/wanted.ts";
@@ -45,8 +45,7 @@ const writeObjects = inHosting<{ objects: readonly Manifest[]; uid: string; serv
   "write-objects",
   async (hosting, { objects, uid, service }) => {
     // While the cluster was on hosts, it may have been exposed under the same name.
-    const former = service ? await readBackend(hosting.api, { namespace: hosting.place.namespace, service }) : [];
-    for (const object of former.toReversed()) if (isOwnedBy(uid, object)) await hosting.api.delete(pathOf(object));
+    if (service) await deleteOwnBackend(hosting.api, { namespace: hosting.place.namespace, service }, uid);
     await applyAll(hosting, objects);
   },
 );

@@ -15,11 +15,13 @@ interface Permission {
 const allOf = (group: string, resource: string, verbs = "get list create patch delete"): Permission[] =>
   verbs.split(" ").map((verb) => ({ verb, group, resource }));
 
-const routeKinds = {
-  "gateway-api": allOf("gateway.networking.k8s.io", "tlsroutes"),
-  istio: ["gateways", "virtualservices", "destinationrules"].flatMap((resource) =>
-    allOf("networking.istio.io", resource),
-  ),
+const routing = {
+  "gateway-api": { group: "gateway.networking.k8s.io", written: ["tlsroutes"], read: ["gateways"] },
+  istio: {
+    group: "networking.istio.io",
+    written: ["gateways", "virtualservices", "destinationrules"],
+    read: ["envoyfilters"],
+  },
 };
 
 /** In the cluster's namespace. */
@@ -31,8 +33,12 @@ const neededFor = (via: OwnExposure["via"]): Permission[] => [
   ...allOf("coordination.k8s.io", "leases", "get create update delete"),
   ...["get", "create"].map((verb) => ({ verb, group: "", resource: "pods", subresource: "portforward" })),
   { verb: "get", group: "", resource: "pods", subresource: "log" },
-  ...routeKinds[via],
+  ...routing[via].written.flatMap((resource) => allOf(routing[via].group, resource, "get create update delete")),
 ];
+
+/** A name can be held by a route in any namespace. */
+const neededEverywhereFor = (via: OwnExposure["via"]): Permission[] =>
+  [...routing[via].written, ...routing[via].read].flatMap((resource) => allOf(routing[via].group, resource, "list"));
 
 async function may(hosting: KubeClient, resourceAttributes: Permission & { namespace?: string }): Promise<boolean> {
   const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
@@ -47,25 +53,24 @@ export async function permissionProblems(
   via: OwnExposure["via"],
   makesNamespace: boolean,
 ): Promise<Problem[]> {
-  const problem = (what: string): Problem => ({
+  const lacking = async (needed: readonly Permission[], within?: string): Promise<string[]> => {
+    const where = within === undefined ? {} : { namespace: within };
+    if (await may(hosting, { ...where, verb: "*", group: "*", resource: "*" })) return [];
+    const answers = await Promise.all(needed.map((permission) => may(hosting, { ...where, ...permission })));
+    const byResource = groupBy(
+      needed.filter((_, index) => !answers[index]),
+      ({ resource, subresource }) => (subresource ? `${resource}/${subresource}` : resource),
+    );
+    return [...byResource].map(
+      ([resource, own]) => `${own.map(({ verb }) => verb).join(", ")} ${resource} in ${within ?? "the whole cluster"}`,
+    );
+  };
+  const found = await Promise.all([
+    lacking([...(makesNamespace ? allOf("", "namespaces", "create patch") : []), ...neededEverywhereFor(via)]),
+    lacking(neededFor(via), namespace),
+  ]);
+  return found.flat().map((what) => ({
     message: `the hosting cluster does not let you ${what}`,
     hint: "docs/hosted.md lists the permissions that keeladm needs.",
-  });
-  const forNamespace =
-    makesNamespace && !(await may(hosting, { verb: "create", group: "", resource: "namespaces" }))
-      ? [problem(`create the namespace ${namespace}`)]
-      : [];
-  if (await may(hosting, { namespace, verb: "*", group: "*", resource: "*" })) return forNamespace;
-  const needed = neededFor(via);
-  const answers = await Promise.all(needed.map((permission) => may(hosting, { namespace, ...permission })));
-  const lacking = groupBy(
-    needed.filter((_, index) => !answers[index]),
-    ({ resource, subresource }) => (subresource ? `${resource}/${subresource}` : resource),
-  );
-  return [
-    ...forNamespace,
-    ...[...lacking].map(([resource, own]) =>
-      problem(`${own.map(({ verb }) => verb).join(", ")} ${resource} in ${namespace}`),
-    ),
-  ];
+  }));
 }
