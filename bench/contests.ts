@@ -6,8 +6,9 @@ import { renderTemplate } from "../src/spec/template.ts";
 import { keeladmWith, kubectlFor, start, succeeding } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
 import { previousVersion, scratchFolder, version } from "../test/e2e/support/machine.ts";
-import { createWithPlainKubeadm, preparePodNetwork } from "../test/e2e/support/plain-kubeadm.ts";
+import { createWithPlainKubeadm, initWithPlainKubeadm, preparePodNetwork } from "../test/e2e/support/plain-kubeadm.ts";
 import { slowLink } from "../test/e2e/support/slow-link.ts";
+import { createHosted } from "./hosted.ts";
 import { median, seconds } from "./measure.ts";
 import { upgradeWithPlainKubeadm } from "./plain-upgrade.ts";
 
@@ -16,7 +17,9 @@ const one = { controlPlanes: ["cp1"], workers: [] };
 const namesOf = ({ controlPlanes, workers }) => [...controlPlanes, ...workers];
 
 /** What is seen along the way. */
-export const seen = { agentKiB: 0, traceFolder: undefined, traces: 0 };
+export const seen = { agentKiB: 0, hosted: [], traceFolder: undefined, traces: 0 };
+
+const traceFlags = () => (seen.traceFolder ? ["--trace", join(seen.traceFolder, `${++seen.traces}.json`)] : []);
 
 async function onNewHosts(shape, from, work) {
   const lab = new Lab("bench", from);
@@ -36,8 +39,7 @@ async function plainCreate(lab, shape, at = version) {
 
 async function apply(lab, shape, spec = {}, release) {
   lab.write({ ...shape, spec });
-  const trace = seen.traceFolder ? ["--trace", join(seen.traceFolder, `${++seen.traces}.json`)] : [];
-  const time = await seconds(() => lab.keeladmAt(release).ok("apply", "--yes", ...trace));
+  const time = await seconds(() => lab.keeladmAt(release).ok("apply", "--yes", ...traceFlags()));
   const kubectl = await kubectlFor(lab.keeladm, "--server", `${lab.address("cp1")}:6443`);
   await kubectl.ok("wait", "--for=condition=Ready", "--timeout=0", "node", ...namesOf(shape));
   if (release) return time;
@@ -89,6 +91,20 @@ const toEnd = (program, ...args) => succeeding(start(program, args).done);
 export const contests = {
   create: creation(five),
   single: creation(one),
+  /** The last release could not host, so its baseline is always plain kubeadm. */
+  hosted: (_release, round) =>
+    pair(
+      round,
+      () =>
+        onNewHosts(one, version, async (lab) => {
+          await preparePodNetwork(lab, ["cp1"]);
+          return seconds(() => initWithPlainKubeadm(lab, "cp1", version));
+        }),
+      async () => {
+        seen.hosted.push(await createHosted(traceFlags()));
+        return seen.hosted.at(-1).ready;
+      },
+    ),
   upgrade: (release, round) => pair(round, () => (release ? upgrade(release) : plainUpgrade()), upgrade),
   idle: (release) =>
     onNewHosts(five, version, async (lab) => {

@@ -131,7 +131,7 @@ test("a cluster with no workers is made, by a second run if the first is killed,
 test("it has the safe defaults of a cluster on hosts", async () => {
   const stored = await dev.lab.sh(
     "worker-1",
-    "cat /var/lib/keeladm-volumes/*/etcd-*/member/wal/*.wal | tr -cd '[:print:]' | grep -o 'secrets/default/vault.\\{0,40\\}'",
+    "cat /var/lib/keeladm-volumes/*/etcd-*/member/wal/*.wal | tr -cd '[:print:]' | grep -o 'secrets/default/vault.\\{0,200\\}'",
   );
   expect(stored).toContain("k8s:enc:secretbox");
   expect(await inHosting("logs", "deployment/lab-api", "--container=kube-apiserver")).toMatch(

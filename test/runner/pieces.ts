@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 
 /** What `npm test` runs. With the build, these must fit in ten minutes on two cores. */
-export const quickPieces = ["unit", "essentials", "addon-safety", "render", "upstream-fields"];
+export const quickPieces = ["unit", "essentials", "addon-safety", "render", "upstream-fields", "hosted-parts"];
 
 /** The unit tests are one piece, and so is each file of test/e2e, by its name. */
 export function allPieces(folder = "test/e2e") {

@@ -27,9 +27,8 @@ export async function preparePodNetwork(lab, names) {
   );
 }
 
-/** kubeadm as its manual has it: init, and then each join in turn. The first control plane stands in for a load balancer. */
-export async function createWithPlainKubeadm(lab, { controlPlanes, workers, version, extra = {} }) {
-  const [first, ...others] = controlPlanes;
+/** Returns what kubeadm prints. The host stands in for a load balancer. */
+export async function initWithPlainKubeadm(lab, first, version, extra = {}) {
   const images = JSON.parse(await lab.sh(first, `cat ${packagedImagesPath}`));
   const config = toYaml(
     {
@@ -51,11 +50,17 @@ export async function createWithPlainKubeadm(lab, { controlPlanes, workers, vers
       ...localHostProxy,
     },
   );
-  const output = await lab.sh(
+  return lab.sh(
     first,
     `cat >/root/kubeadm.yaml && kubeadm init --config /root/kubeadm.yaml --upload-certs ${ignored}`,
     config,
   );
+}
+
+/** kubeadm as its manual has it: init, and then each join in turn. */
+export async function createWithPlainKubeadm(lab, { controlPlanes, workers, version, extra = {} }) {
+  const [first, ...others] = controlPlanes;
+  const output = await initWithPlainKubeadm(lab, first, version, extra);
   await lab.sh(first, `${kubectl} replace -f -`, JSON.stringify(corefileOf("cluster.local", true)));
   const [asControlPlane, asWorker] = output.replaceAll("\\\n", "").match(/kubeadm join .*/g);
   for (const name of others) await lab.sh(name, `${asControlPlane} ${ignored}`);
