@@ -30,6 +30,7 @@ export interface Request {
   readonly path: string;
   readonly body?: unknown;
   readonly contentType?: string;
+  readonly accept?: string | undefined;
   /** For the whole exchange. */
   readonly seconds?: number;
 }
@@ -109,6 +110,7 @@ export class HttpClient {
     path,
     body,
     contentType = "application/json",
+    accept,
     seconds = method === "GET" ? 10 : 20,
   }: Request): Promise<IncomingMessage> {
     // Before the clock starts, since a credential plugin may wait for a person.
@@ -117,6 +119,7 @@ export class HttpClient {
     const payload = body === undefined ? "" : JSON.stringify(body);
     const headers = {
       ...common,
+      ...(accept && { accept }),
       "content-type": contentType,
       "content-length": Buffer.byteLength(payload),
     };

@@ -33,6 +33,8 @@ export interface HostingCluster {
   readonly api: KubeClient;
   readonly place: Place;
   dial(pod: string, port: number): Promise<Duplex>;
+  /** For a run's last change, if that deletes the namespace with the lock in it. */
+  releaseLock(): Promise<void>;
   /** A container's last lines. */
   log(pod: string, container: string, options: { lines: number; previous?: boolean }): Promise<string>;
 }

@@ -134,8 +134,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     [founders, brokenControlPlanes],
     ...hostedControlPlane(desired),
     answeringApi,
-    hostedClusterSettings,
-    ...hostedControllers(desired),
+    ...hostedControllers(desired, hostedClusterSettings),
 
     revocations,
     generationNotices,

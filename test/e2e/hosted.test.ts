@@ -218,8 +218,8 @@ describe("tenants stay apart", () => {
 });
 
 /** As when it runs out of memory: with no chance to finish anything. */
-async function kill({ status: { containerStatuses } }) {
-  for (const { containerID } of containerStatuses)
+async function kill({ status: { containerStatuses, initContainerStatuses = [] } }) {
+  for (const { containerID } of [...containerStatuses, ...initContainerStatuses])
     await dev.lab.sh("worker-1", `ctr --namespace k8s.io tasks kill --signal KILL ${containerID.replace(/.*\//, "")}`);
 }
 

@@ -108,8 +108,10 @@ export async function destroy(flags: ClusterInvocation & ConsentFlags): Promise<
     destroyCluster(cluster, { ...options, confirmName: flags.confirm, dryRun: flags.dryRun }),
   );
   printChanges(flags, result, () =>
-    result.nodes.length === 0
-      ? `No host holds ${cluster.name}.`
-      : `Destroyed ${cluster.name} on ${result.nodes.join(", ")}.`,
+    result.nodes.length > 0
+      ? `Destroyed ${cluster.name} on ${result.nodes.join(", ")}.`
+      : result.actions.some(({ kind }) => kind === "delete-control-plane")
+        ? `Destroyed ${cluster.name}.`
+        : `No host holds ${cluster.name}.`,
   );
 }

@@ -17,8 +17,12 @@ export interface WatchEvent<T> {
 
 interface Page<T> {
   readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
-  readonly items: T[];
+  /** An empty list of metadata has `null`. */
+  readonly items: T[] | null;
 }
+
+/** For a list's `accept`. */
+export const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 /** In every API server's certificate, whatever address it is reached at. */
 export const apiServerName = "kubernetes";
@@ -49,13 +53,15 @@ export class KubeClient {
     path: string,
     pick: (item: T) => Picked,
     query: Record<string, string> = {},
+    accept?: string,
   ): Promise<{ items: Picked[]; resourceVersion: string }> {
     const items: Picked[] = [];
     for (let next = ""; ;) {
       const page = await this.send<Page<T>>({
         path: `${path}?${new URLSearchParams({ ...query, limit: "200", continue: next }).toString()}`,
+        accept,
       });
-      items.push(...page.items.map(pick));
+      items.push(...(page.items ?? []).map(pick));
       if (!page.metadata.continue) return { items, resourceVersion: page.metadata.resourceVersion };
       next = page.metadata.continue;
     }

@@ -118,6 +118,7 @@ export class PodControlPlane implements ControlPlane {
       place,
       api: new KubeClient(http, { seconds: 10, signal: this.#session.signal }),
       dial: (pod, port) => dialPod(http, pathIn(place, "Pod", pod), port),
+      releaseLock: () => this.lock.release(),
       log: (pod, container, { lines, previous = false }) =>
         http.text({
           path: `${pathIn(place, "Pod", pod)}/log?container=${container}&tailLines=${lines}&previous=${previous}`,

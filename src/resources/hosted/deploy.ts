@@ -4,13 +4,14 @@ import { pathOf, type Manifest } from "../../clients/kube/objects.ts";
 import { inHosting } from "../../engine/change.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
+import { nameIn } from "../../state/hosted/place.ts";
 import { storeName } from "../../state/hosted/store.ts";
 import { allFinished } from "../../wait.ts";
 import { deleteOwnBackend } from "../exposure/backend.ts";
-import { withdrawRoutes } from "./routes.ts";
 import { hostedResource, type HostedState } from "./hosted-state.ts";
-import { describe, isInPlace, liveOf, wantedObjects, type DesiredHosting } from "./objects/wanted.ts";
+import { describe, isInPlace, liveOf, wantedObjects, type DesiredHosting, type LastingPart } from "./objects/wanted.ts";
 import { pkiName } from "./pki/derive.ts";
+import { withdrawRoutes } from "./routes.ts";
 
 /** On a namespace that keeladm has made, and so may delete. */
 export const madeAnnotation = "keeladm/made";
@@ -41,11 +42,13 @@ export async function applyAll({ api }: HostingCluster, objects: readonly Manife
   for (const object of objects.filter(isWorkload)) await api.apply(object);
 }
 
-const writeObjects = inHosting<{ objects: readonly Manifest[]; uid: string; service: string | undefined }>(
+const writeObjects = inHosting<{ objects: readonly Manifest[]; uid: string }>(
   "write-objects",
-  async (hosting, { objects, uid, service }) => {
+  async (hosting, { objects, uid }) => {
+    const { api, place } = hosting;
     // While the cluster was on hosts, it may have been exposed under the same name.
-    if (service) await deleteOwnBackend(hosting.api, { namespace: hosting.place.namespace, service }, uid);
+    for (const { metadata } of objects.filter(({ kind }) => kind === "Service"))
+      await deleteOwnBackend(api, { namespace: place.namespace, service: metadata.name }, uid);
     await applyAll(hosting, objects);
   },
 );
@@ -54,21 +57,17 @@ export const runsPods = (state: HostedState, object: Manifest): boolean =>
   Boolean((liveOf(state, object)?.spec as { replicas?: number } | undefined)?.replicas);
 
 /** A Deployment that runs is left to its rollout, and a claim as it is, since someone may have made it larger. */
-export const hostedObjects = (desired: DesiredHosting): Resource =>
+export const hostedObjects = (desired: DesiredHosting, part: LastingPart): Resource =>
   hostedResource("hosting", (state) => {
     const isDue = (object: Manifest): boolean =>
       object.kind === "PersistentVolumeClaim"
         ? !liveOf(state, object)
         : !isInPlace(state, object) && !(object.kind === "Deployment" && runsPods(state, object));
-    const objects = wantedObjects(state, desired).filter(isDue);
+    const objects = wantedObjects(state, desired, [part]).filter(isDue);
     if (objects.length === 0) return {};
-    const { service } = state.expose;
-    const isNew = !state.hosting.objects.some(({ kind, metadata }) => kind === "Service" && metadata.name === service);
-    const reason = isNew
-      ? `its control plane runs in ${state.place.namespace}, with ${state.hosted.replicas} of each pod`
-      : `in the hosting cluster, it writes ${shortList(objects.map(describe))}`;
-    const input = { objects, uid: state.record.uid, service: isNew ? service : undefined };
-    return { changes: [writeObjects(undefined, input, { reason })] };
+    const subject = nameIn(state.place, part);
+    const reason = `in ${state.place.namespace}, it writes ${shortList(objects.toReversed().map(describe))}`;
+    return { changes: [writeObjects(undefined, { objects, uid: state.record.uid }, { subject, reason })] };
   });
 
 const deleteObjects = inHosting<readonly Manifest[]>("delete-objects", async (hosting, objects, context) => {

@@ -14,7 +14,7 @@ export interface HostedStatus {
     readonly ready: boolean;
     /** Of the hosting cluster. `null` until it has been scheduled. */
     readonly node: string | null;
-    /** The tag of its first image. */
+    /** The tag of its component's image. */
     readonly version: string;
   }[];
   /** Until the first of its certificates expires. */

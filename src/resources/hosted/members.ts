@@ -16,7 +16,7 @@ import { awaitPods, deletePod, describeUnready } from "./await-pods.ts";
 import { applyAll } from "./deploy.ts";
 import { hasFormed, hostedResource, type HostedState } from "./hosted-state.ts";
 import { peerUrlOf } from "./objects/etcd.ts";
-import { wantedEtcdObjects, type DesiredHosting } from "./objects/wanted.ts";
+import { wantedObjects, type DesiredHosting } from "./objects/wanted.ts";
 
 export const memberNamed = (members: readonly EtcdMember[] = [], name: string): EtcdMember | undefined =>
   members.find(({ address }) => podAt(address) === name);
@@ -142,7 +142,7 @@ const removeMember = inHosting<Membership>("remove-etcd-member", async (hosting,
 
 function membership(state: HostedState, desired: DesiredHosting, names: readonly string[], size: number): Membership {
   const record: HostedRecord = { ...state.record, size, volumes: { ...state.record.volumes, [names[0] ?? ""]: "" } };
-  return { names, size, objects: wantedEtcdObjects({ ...state, record }, desired) };
+  return { names, size, objects: wantedObjects({ ...state, record }, desired, ["etcd"]) };
 }
 
 function removalOf(state: HostedState, input: Membership, reason: string): Change {

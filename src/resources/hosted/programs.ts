@@ -35,3 +35,6 @@ export const volumePort = 8133;
 
 /** Each history of the cluster has a folder of its own, so a restore writes over nothing. */
 export const dataFolderOf = (generation: number): string => `${programPaths.volume}/etcd-${generation}`;
+
+/** How long a new API server is held back for etcd. After that, it says best itself what is wrong. */
+export const etcdPatienceSeconds = 120;

@@ -13,7 +13,7 @@ import { componentImage } from "../../kubeadm/hosted/images.ts";
 import { etcdVersionIn } from "../../kubeadm/images.ts";
 import { generationAfter, type NewHistory } from "../../state/generations.ts";
 import { findObject } from "../../state/hosted/hosting.ts";
-import { claimOf, labelsOf, memberNames, objectIn, pathIn } from "../../state/hosted/place.ts";
+import { claimOf, memberNames, objectIn, pathIn } from "../../state/hosted/place.ts";
 import { changeStore, storeIn, storeName, storeObject, type HostedRecord } from "../../state/hosted/store.ts";
 import { readableBundles } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
@@ -126,10 +126,8 @@ function restoreOf(state: HostedState, desired: DesiredHosting, backup: OpenBack
     encryptionStep: manifest.hasPlainSecrets && encryptsSecrets(manifest.configuration) ? "reads" : undefined,
   };
   const names = memberNames(place, hosted.replicas);
-  const claim = (name: string): Manifest => {
-    const object = objectIn(place, "PersistentVolumeClaim", name, { spec: claimSpecOf(state) });
-    return { ...object, metadata: { ...object.metadata, labels: labelsOf(place, "etcd") } };
-  };
+  const claim = (name: string): Manifest =>
+    objectIn(place, "PersistentVolumeClaim", name, { spec: claimSpecOf(state) }, "etcd");
   const { version } = cluster.kubernetes;
   return {
     backup,

@@ -54,8 +54,14 @@ async function isSpare({ api, place }: HostingCluster): Promise<boolean> {
   return unread.length === 0 && !objects.some(isKept);
 }
 
-const deleteNamespace = inHosting("delete-namespace", async (hosting) => {
-  if (await isSpare(hosting)) await hosting.api.delete(`/api/v1/namespaces/${hosting.place.namespace}`);
+/** It waits, since a cluster of the same name could not be made until the namespace has gone. */
+const deleteNamespace = inHosting("delete-namespace", async (hosting, _, { timeout }) => {
+  if (!(await isSpare(hosting))) return;
+  const [{ api, place }, path] = [hosting, `/api/v1/namespaces/${hosting.place.namespace}`];
+  await hosting.releaseLock();
+  await api.delete(path);
+  const left = async (): Promise<string | undefined> => ((await api.get(path)) ? "it is terminating" : undefined);
+  await waitUntilClear(left, { ...timeout, what: `the namespace ${place.namespace} to go` });
 });
 
 /** It comes last, since the lock goes with it. */

@@ -5,11 +5,12 @@ import { inHosting } from "../../engine/change.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { KeeladmError } from "../../errors.ts";
+import type { ClusterState } from "../../state/cluster-state.ts";
 import { pathIn } from "../../state/hosted/place.ts";
 import type { Timeout } from "../../wait.ts";
 import { upkeepReportOf } from "../backups/hosted-report.ts";
 import { awaitPods, describeUnready, lastWords } from "./await-pods.ts";
-import { hasFormed, hostedResource } from "./hosted-state.ts";
+import { hostedResource } from "./hosted-state.ts";
 import { upkeepName } from "./objects/upkeep.ts";
 import { senderSettingsOf, type DesiredHosting } from "./objects/wanted.ts";
 import type { UpkeepTask } from "./programs.ts";
@@ -54,11 +55,13 @@ export const takeSnapshot = inHosting<UpkeepTask>("take-snapshot", (hosting, tas
   runUpkeep(hosting, task, timeout),
 );
 
+export const isUpgrading = ({ api, hosting, configuration }: ClusterState): boolean =>
+  api !== undefined && hosting?.store?.record.configuration.kubernetesVersion !== configuration.kubernetesVersion;
+
 /** Nothing restarts for a new version until there is a way back. */
 export const hostedUpgradeSnapshot: Resource = hostedResource("etcd", (state) => {
-  const { record, configuration, hosting, api } = state;
-  if (!api || !hasFormed(state) || record.configuration.kubernetesVersion === configuration.kubernetesVersion)
-    return {};
+  const { configuration, hosting } = state;
+  if (!isUpgrading(state)) return {};
   const hasBegun = hosting.pods.some(({ image }) => image.endsWith(`:${configuration.kubernetesVersion}`));
   const change = takeSnapshot(undefined, "before-upgrade", {
     subject: configuration.kubernetesVersion,

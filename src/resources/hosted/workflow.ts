@@ -11,16 +11,21 @@ import { hostedCertificates, hostedKeys } from "./pki/resource.ts";
 import { hostedEtcdRestarts, hostedRollouts } from "./rollouts.ts";
 import { hostedRoutes } from "./routes.ts";
 import { stoppedControlPlane } from "./stop.ts";
-import { hostedUpgradeSnapshot } from "./upkeep.ts";
+import { hostedUpgradeSnapshot, isUpgrading } from "./upkeep.ts";
 
 /** A new control plane starts while the workers are prepared, and a full etcd may need more room before anything else can be done. */
 const comesEarly = ({ hosting, etcd = [] }: ClusterState): boolean =>
   !hosting?.pods.some(({ part }) => part === "etcd") || etcd.some(({ fault }) => fault === "NOSPACE");
 
-const only = (isNow: (state: ClusterState) => boolean, resources: readonly Resource[]): Resource[] =>
-  resources.map(({ name, diff }) => ({ name, diff: (state, hasRun) => (isNow(state) ? diff(state, hasRun) : {}) }));
+const only = (isNow: (state: ClusterState) => boolean, { name, diff }: Resource): Resource => ({
+  name,
+  diff: (state, hasRun) => (isNow(state) ? diff(state, hasRun) : {}),
+});
 
-const templates = (desired: DesiredHosting): Resource[] => [hostedObjects(desired), hostedEtcdRestarts(desired)];
+const templates = (desired: DesiredHosting, isNow: (state: ClusterState) => boolean = () => true): Resources => [
+  [only(isNow, hostedObjects(desired, "etcd")), only(isNow, hostedObjects(desired, "api"))],
+  only(isNow, hostedEtcdRestarts(desired)),
+];
 
 /** Before any host is changed. */
 export const hostedFoundation = (desired: DesiredHosting, newUid: string): Resources => [
@@ -29,21 +34,27 @@ export const hostedFoundation = (desired: DesiredHosting, newUid: string): Resou
   hostedKeys(newUid),
   hostedSecretsKey,
   hostedCertificates,
-  ...only(comesEarly, templates(desired)),
+  ...templates(desired, comesEarly),
 ];
 
 /** Once every host has a new version's programs. */
 export const hostedControlPlane = (desired: DesiredHosting): Resources => [
+  only(isUpgrading, hostedObjects(desired, "upkeep")),
   hostedUpgradeSnapshot,
-  ...only((state) => !comesEarly(state), templates(desired)),
+  ...templates(desired, (state) => !comesEarly(state)),
   hostedRoutes,
   hostedMembers(desired),
   hostedRollouts(desired, "api"),
   surplusMembers(desired),
 ];
 
-/** Once the API answers. */
-export const hostedControllers = (desired: DesiredHosting): Resources => [
+/** Once the API answers. Controllers that start sooner take its CPU, and then wait seconds to ask for their leases again. */
+export const hostedControllers = (desired: DesiredHosting, ...beside: Resource[]): Resources => [
+  [
+    ...beside,
+    hostedObjects(desired, "controllers"),
+    only((state) => !isUpgrading(state), hostedObjects(desired, "upkeep")),
+  ],
   hostedRollouts(desired, "controllers"),
   leftOverObjects(desired),
 ];

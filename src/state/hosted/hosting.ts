@@ -1,9 +1,9 @@
 import { hasStatus } from "../../clients/http.ts";
-import type { KubeClient } from "../../clients/kube/client.ts";
+import { metadataOnly, type KubeClient } from "../../clients/kube/client.ts";
 import type { KubeObject, Manifest } from "../../clients/kube/objects.ts";
 import type { PackagedImages } from "../../kubeadm/images.ts";
 import { allFinished } from "../../wait.ts";
-import { hostedKinds, hostedLabel, pathIn, type HostedKind, type Place } from "./place.ts";
+import { hostedKinds, hostedLabel, partLabel, pathIn, type HostedKind, type Place } from "./place.ts";
 import { listHostedPods, type HostedPod } from "./pods.ts";
 import { storeIn, storeName, type Store } from "./store.ts";
 
@@ -22,9 +22,21 @@ export interface Hosting {
   readonly packagedImages?: PackagedImages | undefined;
 }
 
+/** A program comes without its text, which is most of all that there is. Its name says what it holds. */
 export async function listHosted(hosting: KubeClient, place: Place, kind: HostedKind): Promise<Manifest[]> {
-  const typed = (object: KubeObject): Manifest => ({ apiVersion: hostedKinds[kind], kind, ...object });
-  return (await hosting.list(pathIn(place, kind), typed, { labelSelector: `${hostedLabel}=${place.cluster}` })).items;
+  const typed = (object: KubeObject): Manifest => ({ ...object, apiVersion: hostedKinds[kind], kind });
+  const list = async (part: string, accept?: string): Promise<Manifest[]> =>
+    (
+      await hosting.list(
+        pathIn(place, kind),
+        typed,
+        { labelSelector: `${hostedLabel}=${place.cluster},${partLabel}${part}` },
+        accept,
+      )
+    ).items;
+  return (
+    await allFinished([list("!=program"), ...(kind === "ConfigMap" ? [list("=program", metadataOnly)] : [])])
+  ).flat();
 }
 
 /** One who may work in a namespace need not have the right to read it. */

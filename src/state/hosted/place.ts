@@ -18,8 +18,8 @@ export const placeOf = (cluster: Cluster): Place => ({
 export const hostedLabel = "keeladm/hosted";
 export const partLabel = "app.kubernetes.io/component";
 
-/** Those that have pods. */
-export type Part = "etcd" | "api" | "controllers" | "upkeep" | "volume";
+/** Those that have pods, and the ConfigMaps of keeladm's own programs. */
+export type Part = "etcd" | "api" | "controllers" | "upkeep" | "volume" | "program";
 
 export const labelsOf = ({ cluster }: Place, part?: Part): Record<string, string> => ({
   [hostedLabel]: cluster,
@@ -49,10 +49,10 @@ export type HostedKind = keyof typeof hostedKinds;
 export const nameIn = ({ cluster }: Pick<Place, "cluster">, suffix: string): string => `${cluster}-${suffix}`;
 
 /** `name` is the whole name. */
-export const objectIn = (place: Place, kind: HostedKind, name: string, fields: object = {}): Manifest => ({
+export const objectIn = (place: Place, kind: HostedKind, name: string, fields: object = {}, part?: Part): Manifest => ({
   apiVersion: hostedKinds[kind],
   kind,
-  metadata: { name, namespace: place.namespace, labels: labelsOf(place) },
+  metadata: { name, namespace: place.namespace, labels: labelsOf(place, part) },
   ...fields,
 });
 

@@ -11,16 +11,21 @@ interface ContainerState {
   readonly terminated?: { readonly exitCode: number };
 }
 
+interface ContainerStatus {
+  readonly name: string;
+  readonly restartCount: number;
+  readonly state: ContainerState;
+}
+
+type Containers = readonly { readonly name: string; readonly image: string }[];
+
 interface ApiPod extends KubeObject {
-  readonly spec: { readonly nodeName?: string; readonly containers: readonly { name: string; image: string }[] };
+  readonly spec: { readonly nodeName?: string; readonly containers: Containers; readonly initContainers?: Containers };
   readonly status: {
     readonly phase?: string;
     readonly conditions?: readonly { readonly type: string; readonly status: string; readonly message?: string }[];
-    readonly containerStatuses?: readonly {
-      readonly name: string;
-      readonly restartCount: number;
-      readonly state: ContainerState;
-    }[];
+    readonly containerStatuses?: readonly ContainerStatus[];
+    readonly initContainerStatuses?: readonly ContainerStatus[];
   };
 }
 
@@ -45,7 +50,8 @@ export interface HostedPod {
 
 export function summariseHostedPod(pod: ApiPod): HostedPod {
   const { metadata, spec, status } = pod;
-  const { conditions = [], containerStatuses = [] } = status;
+  const { conditions = [] } = status;
+  const containerStatuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   const unmet = (type: string): string | undefined => {
     const condition = conditions.find((each) => each.type === type);
     return condition?.status === "True" ? undefined : (condition?.message ?? "it has not started yet");
@@ -61,7 +67,7 @@ export function summariseHostedPod(pod: ApiPod): HostedPod {
     node: spec.nodeName,
     revision: metadata.annotations?.[revisionAnnotation],
     image: spec.containers[0]?.image ?? "",
-    containers: spec.containers.map(({ name }) => name),
+    containers: [...spec.containers, ...(spec.initContainers ?? [])].map(({ name }) => name),
     phase: status.phase,
     runs: containerStatuses.some(({ name, state }) => name === spec.containers[0]?.name && state.running),
     isLeaving: isBeingDeleted(pod),

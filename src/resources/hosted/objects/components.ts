@@ -18,7 +18,7 @@ import { healthChecks } from "../../../node/components.ts";
 import { addressOf, memberNames, nameIn, objectIn, type Part } from "../../../state/hosted/place.ts";
 import { approvalsOf, bridgeEnforcesPolicies } from "../../services/resource.ts";
 import type { HostedState } from "../hosted-state.ts";
-import type { SidecarSettings } from "../programs.ts";
+import { etcdPatienceSeconds, programPaths, type SidecarSettings } from "../programs.ts";
 import { extraEnvOf, nodeContainer, podsOf, probes, selectorOf, withKey, type Pods, type SettingsFile } from "./pod.ts";
 
 export function apiPods(state: HostedState, files: readonly SettingsFile[], sidecar: string): Pods {
@@ -44,6 +44,25 @@ export function apiPods(state: HostedState, files: readonly SettingsFile[], side
     volumes: [{ name: "egress", emptyDir: { medium: "Memory" } }],
     containers: [
       {
+        name: "tunnel",
+        isSidecar: true,
+        ...nodeContainer(state, sidecar, settings),
+        keys: ["ca.crt", "admin.conf", ...withKey("apiserver")],
+        mounts,
+        fields: {
+          livenessProbe: { tcpSocket: { port: tunnelPort }, initialDelaySeconds: 60 },
+          // An API server that finds no etcd tries again ever more slowly, and ends after 20 s. A cloud may take longer to
+          // attach a volume.
+          startupProbe: {
+            exec: { command: ["node", programPaths.program, "await-etcd", ...members] },
+            periodSeconds: 1,
+            timeoutSeconds: 2 * etcdPatienceSeconds,
+          },
+          // A sidecar is told last that its pod is stopping, and the agents must look for another replica before that.
+          lifecycle: { preStop: { exec: { command: ["node", "--eval", "process.kill(1)"] } } },
+        },
+      },
+      {
         name: "kube-apiserver",
         image: componentImage("kube-apiserver", configuration),
         command: apiServerCommand(configuration, gateway.localAddress, members),
@@ -58,13 +77,6 @@ export function apiPods(state: HostedState, files: readonly SettingsFile[], side
         capabilities: ["NET_BIND_SERVICE"],
         env: extraEnvOf(configuration.apiServer),
         fields: probes(ports.api, "HTTPS", "/livez?exclude=etcd", "/readyz"),
-      },
-      {
-        name: "tunnel",
-        ...nodeContainer(state, sidecar, settings),
-        keys: ["ca.crt", "admin.conf", ...withKey("apiserver")],
-        mounts,
-        fields: { livenessProbe: { tcpSocket: { port: tunnelPort }, initialDelaySeconds: 60 } },
       },
     ],
   });

@@ -19,6 +19,8 @@ export interface SettingsFile {
 
 export interface Container {
   readonly name: string;
+  /** The others start once it has. */
+  readonly isSidecar?: boolean;
   readonly image: string;
   readonly command: readonly string[];
   readonly requests: { readonly cpu: string; readonly memory: string };
@@ -126,7 +128,9 @@ function volumesOf(
     mounts: volumes.flatMap(({ name: volume, at }) => at.map((mount) => ({ name: volume, readOnly: true, ...mount }))),
     mounted: [
       ...(files.length > 0 ? [objectIn(place, "Secret", settings, { immutable: true, data })] : []),
-      ...(program ? [objectIn(place, "ConfigMap", code, { immutable: true, data: { "program.mjs": program } })] : []),
+      ...(program
+        ? [objectIn(place, "ConfigMap", code, { immutable: true, data: { "program.mjs": program } }, "program")]
+        : []),
     ],
   };
 }
@@ -153,6 +157,25 @@ export function podsOf(state: HostedState, part: Part, pod: PodSettings): Pods {
     nodeTaintsPolicy: "Honor",
     labelSelector: selectorOf(state.place, part),
   });
+  const all = containers.map(({ name, image, command, requests, mounts = {}, capabilities, env, fields }, index) => ({
+    name,
+    image,
+    imagePullPolicy: "IfNotPresent",
+    command,
+    ...(env?.length && { env }),
+    resources: { requests },
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ["ALL"], ...(capabilities && { add: capabilities }) },
+    },
+    volumeMounts: [
+      ...(own[index]?.mounts ?? []),
+      ...Object.entries(mounts).map(([volume, mountPath]) => ({ name: volume, mountPath })),
+    ],
+    ...fields,
+  }));
+  const sidecars = all.filter((_, index) => containers[index]?.isSidecar);
   const spec = {
     automountServiceAccountToken: false,
     enableServiceLinks: false,
@@ -166,31 +189,20 @@ export function podsOf(state: HostedState, part: Part, pod: PodSettings): Pods {
       seccompProfile: { type: "RuntimeDefault" },
     },
     topologySpreadConstraints: [spread("kubernetes.io/hostname", mustSpread), spread("topology.kubernetes.io/zone")],
-    containers: containers.map(({ name, image, command, requests, mounts = {}, capabilities, env, fields }, index) => ({
-      name,
-      image,
-      imagePullPolicy: "IfNotPresent",
-      command,
-      ...(env?.length && { env }),
-      resources: { requests },
-      securityContext: {
-        allowPrivilegeEscalation: false,
-        readOnlyRootFilesystem: true,
-        capabilities: { drop: ["ALL"], ...(capabilities && { add: capabilities }) },
-      },
-      volumeMounts: [
-        ...(own[index]?.mounts ?? []),
-        ...Object.entries(mounts).map(([volume, mountPath]) => ({ name: volume, mountPath })),
-      ],
-      ...fields,
-    })),
+    ...(sidecars.length > 0 && {
+      initContainers: sidecars.map((sidecar) => ({ ...sidecar, restartPolicy: "Always" })),
+    }),
+    containers: all.filter((each) => !sidecars.includes(each)),
     volumes: [...own.flatMap((each) => each.volumes), ...volumes],
     ...pod.fields,
   };
   const revision = digestOf([spec, restartsFor.map((name) => state.keys[name])]).slice(0, 16);
   return {
     template: {
-      metadata: { labels: labelsOf(state.place, part), annotations: { [revisionAnnotation]: revision } },
+      metadata: {
+        labels: labelsOf(state.place, part),
+        annotations: { [revisionAnnotation]: revision },
+      },
       spec,
     },
     mounted: own.flatMap(({ mounted }) => mounted),

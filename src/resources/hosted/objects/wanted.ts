@@ -52,22 +52,28 @@ export function stamped(object: Manifest): Manifest {
   return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
-export const wantedEtcdObjects = (state: HostedState, desired: DesiredHosting): Manifest[] =>
-  etcdObjects(state, filesOf(state, desired)).map(stamped);
+function componentObjects(state: HostedState, desired: DesiredHosting, part: "api" | "controllers"): Manifest[] {
+  const pods = wantedPods(state, desired)[part];
+  return [...pods.mounted, deploymentOf(state, part, pods), budgetOf(state.place, part)];
+}
 
-/** All but the two Secrets of keys. What a pod needs comes before its workload. */
-export function wantedObjects(state: HostedState, desired: DesiredHosting): Manifest[] {
-  const pods = wantedPods(state, desired);
-  const all = [
-    ...networkObjects(state),
-    ...etcdObjects(state, filesOf(state, desired)),
-    ...(["api", "controllers"] as const).flatMap((part) => [
-      ...pods[part].mounted,
-      deploymentOf(state, part, pods[part]),
-      budgetOf(state.place, part),
-    ]),
-    ...upkeepObjects(state, desired.hostedPrograms?.upkeep ?? "", senderSettingsOf(state, desired)),
-  ];
+const objectsOfPart = {
+  etcd: (state, desired) => etcdObjects(state, filesOf(state, desired)),
+  api: (state, desired) => [...networkObjects(state), ...componentObjects(state, desired, "api")],
+  controllers: (state, desired) => componentObjects(state, desired, "controllers"),
+  upkeep: (state, desired) =>
+    upkeepObjects(state, desired.hostedPrograms?.upkeep ?? "", senderSettingsOf(state, desired)),
+} satisfies Record<string, (state: HostedState, desired: DesiredHosting) => Manifest[]>;
+
+export type LastingPart = keyof typeof objectsOfPart;
+
+/** By default of all parts, which is all but the two Secrets of keys. */
+export function wantedObjects(
+  state: HostedState,
+  desired: DesiredHosting,
+  parts = Object.keys(objectsOfPart) as LastingPart[],
+): Manifest[] {
+  const all = parts.flatMap((part) => objectsOfPart[part](state, desired));
   return [...new Map(all.map((object) => [describe(object), stamped(object)])).values()];
 }
 
@@ -76,6 +82,7 @@ export const describe = ({ kind, metadata }: Manifest): string => `${kind} ${met
 export const liveOf = ({ hosting }: HostedState, { kind, metadata }: Manifest): Manifest | undefined =>
   findObject(hosting, kind, metadata.name);
 
-export const isInPlace = (state: HostedState, object: Manifest): boolean => holds(liveOf(state, object), object);
+export const isInPlace = (state: HostedState, object: Manifest): boolean =>
+  object.immutable ? liveOf(state, object) !== undefined : holds(liveOf(state, object), object);
 
 export const revisionOf = ({ template }: Pods): string => template.metadata.annotations[revisionAnnotation] ?? "";
