@@ -119,7 +119,7 @@ test("a cluster with no workers is made, by a second run if the first is killed,
     stderr: expect.stringContaining("the Lease lab-lock"),
   });
   first.child.kill("SIGKILL");
-  await first.done;
+  expect(await first.done).toMatchObject({ status: null });
   await keeladm.ok("apply", "--yes");
   kubectl = await kubectlFor(keeladm);
   await setWord("first");

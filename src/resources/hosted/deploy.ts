@@ -4,7 +4,7 @@ import { pathOf, type Manifest } from "../../clients/kube/objects.ts";
 import { inHosting } from "../../engine/change.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
-import { nameIn } from "../../state/hosted/place.ts";
+import { madeAnnotation, nameIn } from "../../state/hosted/place.ts";
 import { storeName } from "../../state/hosted/store.ts";
 import { allFinished } from "../../wait.ts";
 import { deleteOwnBackend } from "../exposure/backend.ts";
@@ -12,9 +12,6 @@ import { hostedResource, type HostedState } from "./hosted-state.ts";
 import { describe, isInPlace, liveOf, wantedObjects, type DesiredHosting, type LastingPart } from "./objects/wanted.ts";
 import { pkiName } from "./pki/derive.ts";
 import { withdrawRoutes } from "./routes.ts";
-
-/** On a namespace that keeladm has made, and so may delete. */
-export const madeAnnotation = "keeladm/made";
 
 const createNamespace = inHosting("create-namespace", ({ api, place }) =>
   api.apply({
@@ -34,12 +31,13 @@ export const hostedNamespace: Resource = hostedResource("hosting", ({ hosting, p
     : [createNamespace(undefined, undefined, { reason: `the hosting cluster has no namespace ${place.namespace}` })],
 }));
 
-const isWorkload = ({ kind }: Manifest): boolean => ["StatefulSet", "Deployment", "CronJob"].includes(kind);
+/** A pod that starts before what it mounts waits longer than writing that takes, and few may bind a Role that is not there. */
+const needsOthers = ({ kind }: Manifest): boolean =>
+  ["StatefulSet", "Deployment", "CronJob", "RoleBinding"].includes(kind);
 
-/** A pod that starts before what it mounts waits longer than writing that first takes. */
 export async function applyAll({ api }: HostingCluster, objects: readonly Manifest[]): Promise<void> {
-  await allFinished(objects.filter((object) => !isWorkload(object)).map((object) => api.apply(object)));
-  for (const object of objects.filter(isWorkload)) await api.apply(object);
+  await allFinished(objects.filter((object) => !needsOthers(object)).map((object) => api.apply(object)));
+  for (const object of objects.filter(needsOthers)) await api.apply(object);
 }
 
 const writeObjects = inHosting<{ objects: readonly Manifest[]; uid: string }>(

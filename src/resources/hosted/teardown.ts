@@ -1,5 +1,4 @@
-import { hasStatus } from "../../clients/http.ts";
-import { pathOf, type KubeObject } from "../../clients/kube/objects.ts";
+import { pathOf } from "../../clients/kube/objects.ts";
 import { inHosting } from "../../engine/change.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
@@ -7,7 +6,6 @@ import { listHosted } from "../../state/hosted/hosting.ts";
 import { hostedKinds, hostedLabel, nameIn, type HostedKind } from "../../state/hosted/place.ts";
 import { waitUntilClear } from "../../wait.ts";
 import { contentsOfNamespace } from "../addons/contents.ts";
-import { madeAnnotation } from "./deploy.ts";
 import { hostedResource } from "./hosted-state.ts";
 import { describe } from "./objects/wanted.ts";
 import { withdrawRoutes } from "./routes.ts";
@@ -40,12 +38,8 @@ export const deletedControlPlane: Resource = hostedResource("control-plane", ({ 
   };
 });
 
-/** Only one that keeladm has made, and only if all that is left in it is this run's lock, or is about to be collected. */
+/** Whether all that is left in it is this run's lock, or is about to be collected. */
 async function isSpare({ api, place }: HostingCluster): Promise<boolean> {
-  const namespace = await api.get<KubeObject>(`/api/v1/namespaces/${place.namespace}`).catch((error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
-  });
-  if (!namespace?.metadata.annotations?.[madeAnnotation]) return false;
   const { objects, unread } = await contentsOfNamespace(api, place.namespace);
   const isKept = ({ kind, name, metadata }: (typeof objects)[number]): boolean =>
     !metadata.ownerReferences?.length &&
@@ -66,8 +60,10 @@ const deleteNamespace = inHosting("delete-namespace", async (hosting, _, { timeo
 
 /** It comes last, since the lock goes with it. */
 export const deletedNamespace: Resource = hostedResource("hosting", ({ hosting, place }) => {
-  const reason = `${place.namespace} goes too, if keeladm has made it and nothing else is in it`;
+  const reason = `${place.namespace} goes too, unless something else is in it`;
   return {
-    changes: hosting.hasNamespace ? [deleteNamespace(undefined, undefined, { reason, removes: true, once: true })] : [],
+    changes: hosting.hasMadeNamespace
+      ? [deleteNamespace(undefined, undefined, { reason, removes: true, once: true })]
+      : [],
   };
 });

@@ -3,7 +3,7 @@ import { metadataOnly, type KubeClient } from "../../clients/kube/client.ts";
 import type { KubeObject, Manifest } from "../../clients/kube/objects.ts";
 import type { PackagedImages } from "../../kubeadm/images.ts";
 import { allFinished } from "../../wait.ts";
-import { hostedKinds, hostedLabel, partLabel, pathIn, type HostedKind, type Place } from "./place.ts";
+import { hostedKinds, hostedLabel, madeAnnotation, partLabel, pathIn, type HostedKind, type Place } from "./place.ts";
 import { listHostedPods, type HostedPod } from "./pods.ts";
 import { storeIn, storeName, type Store } from "./store.ts";
 
@@ -11,6 +11,8 @@ import { storeIn, storeName, type Store } from "./store.ts";
 export interface Hosting {
   readonly place: Place;
   readonly hasNamespace: boolean;
+  /** keeladm has made it. */
+  readonly hasMadeNamespace: boolean;
   /** `undefined` if the cluster does not exist. */
   readonly store: Store | undefined;
   /** All with the cluster's label, but for its pods. */
@@ -40,15 +42,21 @@ export async function listHosted(hosting: KubeClient, place: Place, kind: Hosted
 }
 
 /** One who may work in a namespace need not have the right to read it. */
-const hasNamespace = (hosting: KubeClient, { namespace }: Place): Promise<boolean> =>
-  hosting.get(`/api/v1/namespaces/${namespace}`).then(Boolean, (error: unknown) => {
-    if (hasStatus(error, 403)) return true;
+const readNamespace = (hosting: KubeClient, { namespace }: Place): Promise<KubeObject | undefined> =>
+  hosting.get<KubeObject>(`/api/v1/namespaces/${namespace}`).catch((error: unknown) => {
+    if (hasStatus(error, 403)) return { metadata: { name: namespace } };
     throw error;
   });
 
 export async function readHosting(hosting: KubeClient, place: Place): Promise<Hosting> {
-  const nothing = { place, hasNamespace: false, store: undefined, objects: [], pods: [], time: Date.now() };
-  if (!(await hasNamespace(hosting, place))) return nothing;
+  const namespace = await readNamespace(hosting, place);
+  const known = {
+    place,
+    hasNamespace: namespace !== undefined,
+    hasMadeNamespace: namespace?.metadata.annotations?.[madeAnnotation] !== undefined,
+    time: Date.now(),
+  };
+  if (!namespace) return { ...known, store: undefined, objects: [], pods: [] };
   const kinds = (Object.keys(hostedKinds) as HostedKind[]).filter((kind) => kind !== "Pod");
   const [lists, pods] = await Promise.all([
     allFinished(kinds.map((kind) => listHosted(hosting, place, kind))),
@@ -56,7 +64,7 @@ export async function readHosting(hosting: KubeClient, place: Place): Promise<Ho
   ]);
   const objects = lists.flat();
   const secret = findObject({ objects }, "Secret", storeName(place));
-  return { ...nothing, hasNamespace: true, store: secret && storeIn(secret), objects, pods };
+  return { ...known, store: secret && storeIn(secret), objects, pods };
 }
 
 export const findObject = ({ objects }: Pick<Hosting, "objects">, kind: string, name: string): Manifest | undefined =>

@@ -18,6 +18,9 @@ export const placeOf = (cluster: Cluster): Place => ({
 export const hostedLabel = "keeladm/hosted";
 export const partLabel = "app.kubernetes.io/component";
 
+/** On a namespace that keeladm has made, and so may delete. */
+export const madeAnnotation = "keeladm/made";
+
 /** Those that have pods, and the ConfigMaps of keeladm's own programs. */
 export type Part = "etcd" | "api" | "controllers" | "upkeep" | "volume" | "program";
 
