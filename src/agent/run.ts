@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { readFile, rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Host } from "../clients/host/host.ts";
@@ -26,6 +27,8 @@ import { keepTunnels } from "./tunnel/agent-side.ts";
 
 /** The node agent. It runs until `signal` ends it. */
 export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
+  // Each of its loops listens.
+  setMaxListeners(0, signal);
   const text = await unlessMissing(readFile(nodePaths.agentConfig, "utf8"));
   if (text === undefined) {
     throw new KeeladmError(`${nodePaths.agentConfig} does not exist`, {

@@ -13,12 +13,14 @@ let dev, selfJoining, kubectl, containers;
 
 function write({ controlPlanes = undefined, replicas = 1, workers = ["w1"] }) {
   const edge = controlPlanes && { kubeconfig: dev.kubeconfig, namespace: "edge" };
+  // Without one, the control planes would need a way to the hosting cluster's API.
+  const loadBalancer = controlPlanes && { keepalived: { addresses: [lab.onSegment(200)] } };
   lab.write({
     controlPlanes,
     control: controlPlanes ? {} : dev.hosted({ replicas, namespace: "edge" }),
     workers,
     morePools: workers.length > 0 ? [selfJoining.pool] : [],
-    spec: { artifacts: selfJoining.artifacts, api: dev.api("lab", edge) },
+    spec: { artifacts: selfJoining.artifacts, api: { ...dev.api("lab", edge), loadBalancer } },
   });
 }
 

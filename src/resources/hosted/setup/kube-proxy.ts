@@ -7,15 +7,16 @@ import { kubeProxySettings, toYaml } from "../../../kubeadm/node-configuration.t
 import { familyOf } from "../../../spec/cidr.ts";
 import { revisionAnnotation } from "../../../state/hosted/pods.ts";
 import type { HostedState } from "../hosted-state.ts";
-import { configMap, inSystem, joiners, mayRead } from "./kubeadm-objects.ts";
+import { configMap, hasLocalHosts, inSystem, joiners, mayRead } from "./kubeadm-objects.ts";
 
 const name = "kube-proxy";
 const [folder, account] = [`/var/lib/${name}`, "/var/run/secrets/kubernetes.io/serviceaccount"];
 
 /** With kubeadm's names and selector, so that either can take over from the other when the cluster moves. */
-export function kubeProxyObjects({ cluster, configuration }: HostedState): Manifest[] {
+export function kubeProxyObjects(state: HostedState): Manifest[] {
+  const { cluster, configuration } = state;
   const { podSubnet } = networkingOf(configuration);
-  const own = kubeProxySettings(cluster, false) as { clientConnection?: object };
+  const own = kubeProxySettings(cluster, hasLocalHosts(state)) as { clientConnection?: object };
   const settings = {
     bindAddress: familyOf(podSubnet.split(",")[0] ?? "") === 4 ? "0.0.0.0" : "::",
     clusterCIDR: podSubnet,

@@ -44,7 +44,12 @@ const kubeadmRbac: readonly Manifest[] = [
   ]),
 ];
 
-function kubeletConfiguration({ cluster, configuration, safeguards }: HostedState): object {
+/** On hosts, the first control plane says this for all. */
+export const hasLocalHosts = ({ cluster, listed }: HostedState): boolean =>
+  cluster.pools.some(({ local }) => local) || listed.some(({ facts }) => facts?.localHost);
+
+function kubeletConfiguration(state: HostedState): object {
+  const { cluster, configuration, safeguards } = state;
   const kubelet = safeguardedKubelet({ extraArgs: {}, configuration: {} }, safeguards);
   return {
     authentication: {
@@ -60,7 +65,7 @@ function kubeletConfiguration({ cluster, configuration, safeguards }: HostedStat
     healthzPort: healthChecks.kubelet.port,
     rotateCertificates: true,
     staticPodPath: kubeadmPaths.manifests,
-    ...sharedKubeletSettings(cluster, configuration, { kubelet, localHost: cluster.pools.some(({ local }) => local) }),
+    ...sharedKubeletSettings(cluster, configuration, { kubelet, localHost: hasLocalHosts(state) }),
   };
 }
 
