@@ -21,7 +21,14 @@ export * from "./operations/upkeep/index.ts";
 export { loadImage, type LoadImageOptions, type LoadImageResult } from "./operations/image/load.ts";
 export { plan, type PlanOptions } from "./operations/plan.ts";
 export { ProblemsError, type Problem } from "./state/problem.ts";
-export { status, type AgentStatus, type EtcdStatus, type NodeStatus, type Status } from "./operations/status.ts";
+export {
+  status,
+  type AgentStatus,
+  type EtcdStatus,
+  type HostedStatus,
+  type NodeStatus,
+  type Status,
+} from "./operations/status.ts";
 export { adopt, type AdoptOptions } from "./operations/adopt.ts";
 export type { Adoption } from "./operations/describe-cluster.ts";
 export { diagnose, type Diagnosis } from "./operations/diagnose.ts";

@@ -49,17 +49,20 @@ beforeAll(async () => {
   write({ controlPlanes: ["cp"] });
   await keeladm.ok("apply");
   kubectl = await kubectlAt("cp");
-  await selfJoining.boot("s1");
-  await expect.poll(() => readyNodes(kubectl)).toEqual(["cp", "s1", "w1"]);
-  await kubectl.ok("create", "secret", "generic", "vault", "--from-literal=word=open-sesame");
-  await startPods(kubectl, pod("on-w1", { nodeName: "w1" }), pod("on-s1", { nodeName: "s1" }));
-  containers = await containersOf();
 });
 
 afterAll(async () => {
   await selfJoining?.stop();
   await lab.close();
   await keeladmWith(["--name", "dev"]).ok("down");
+});
+
+test("on hosts, it has a listed worker and one that joined by itself, each with a pod", async () => {
+  await selfJoining.boot("s1");
+  await expect.poll(() => readyNodes(kubectl)).toEqual(["cp", "s1", "w1"]);
+  await kubectl.ok("create", "secret", "generic", "vault", "--from-literal=word=open-sesame");
+  await startPods(kubectl, pod("on-w1", { nodeName: "w1" }), pod("on-s1", { nodeName: "s1" }));
+  containers = await containersOf();
 });
 
 test("a backup of a cluster on hosts restores as a hosted one, once the old control plane is off", async () => {
