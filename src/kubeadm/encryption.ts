@@ -31,8 +31,11 @@ export const keyNamesOf = (configuration: ClusterConfiguration): readonly string
 
 export const encryptionFlag = "encryption-provider-config";
 
+export const encryptionPathOf = (configuration: ClusterConfiguration): string | undefined =>
+  configuredFlags(configuration).findLast(([name]) => name === encryptionFlag)?.[1];
+
 export const hasEncryptionFlag = (configuration: ClusterConfiguration): boolean =>
-  configuredFlags(configuration).some(([name]) => name === encryptionFlag);
+  encryptionPathOf(configuration) !== undefined;
 
 export interface SecretboxKey {
   readonly name: string;

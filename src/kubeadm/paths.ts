@@ -25,6 +25,8 @@ export const sharedKeyNames: readonly string[] = [
   "sa.pub",
 ];
 
+export const caChainName = "ca-chain.pem";
+
 /** Among the keys, because the API server's pod already mounts that folder. */
 export const encryptionConfigName = "keeladm-encryption.yaml";
 export const encryptionConfigPath = `${kubeadmPaths.pki}/${encryptionConfigName}`;

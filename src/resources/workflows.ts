@@ -7,8 +7,9 @@ import { includedProblems } from "../state/included-files.ts";
 import { isControlPlane } from "../state/observed.ts";
 import { generationNotices } from "./etcd/generations.ts";
 import { withdrawnExposure } from "./exposure/resource.ts";
-import { hostingChecks, movedWorkers } from "./hosted/checks.ts";
+import { hostingChecks } from "./hosted/checks.ts";
 import { hostedNamespace } from "./hosted/deploy.ts";
+import { movedWorkers, perhapsMovedMachines } from "./hosted/moved.ts";
 import type { DesiredHosting } from "./hosted/objects/wanted.ts";
 import { renewedHostedCertificates } from "./hosted/pki/resource.ts";
 import { restoredHosting } from "./hosted/restore.ts";
@@ -106,6 +107,7 @@ export const destroyWorkflow: Workflow = {
       isLocal(state.cluster) ? [] : [...identityProblems(state), ...strandedProblems(state.cluster, state.departed)],
     ),
     movedWorkers,
+    perhapsMovedMachines,
     // First, since afterwards nothing could tell the edge's objects from those of another cluster with this name.
     withdrawnExposure,
     // The control planes go last, so that a run which is cut short can still read the inventory.

@@ -8,7 +8,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { caCertHash, certificatesIn } from "../../src/clients/kube/certificates.ts";
 import { encryptionConfiguration, secretboxKeysIn } from "../../src/kubeadm/encryption.ts";
 import { encryptionConfigName } from "../../src/kubeadm/paths.ts";
-import { restoredKey } from "../../src/resources/recovery/restore.ts";
+import { restoredKey } from "../../src/resources/recovery/backup-keys.ts";
 import { newAuthorities } from "../../src/resources/rotation/ca.ts";
 import { keyIdOf, privatePem, publicPem } from "../../src/clients/kube/key-pairs.ts";
 import { rotatedKeys } from "../../src/resources/rotation/progress.ts";

@@ -1,12 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { newAgeKey } from "./support/age.ts";
+import { useHelm } from "./support/charts.ts";
 import { keeladmWith, kubectlFor } from "./support/cli.ts";
 import { startHosting } from "./support/hosting.ts";
 import { Lab } from "./support/lab.ts";
@@ -20,8 +21,8 @@ const { keeladm } = lab;
 const limited = join(lab.folder, "limited.kubeconfig");
 let dev, kubectl, load, store;
 
-function write({ hosted = {}, expose = {}, workers = ["w1"], spec = {} } = {}) {
-  const control = dev.hosted({ kubeconfig: limited, ...hosted });
+function write({ hosted = {}, expose = {}, workers = ["w1"], files = [], spec = {} } = {}) {
+  const control = { ...dev.hosted({ kubeconfig: limited, ...hosted }), files };
   lab.write({ control, workers, spec: { artifacts: { from: "packages" }, api: dev.api("lab", expose), ...spec } });
 }
 
@@ -54,6 +55,7 @@ const documentedRoles = () =>
 let before;
 
 beforeAll(async () => {
+  await useHelm();
   dev = await startHosting();
   await lab.boot("w1");
   await lab.openWayTo(dev.gateway);
@@ -169,6 +171,45 @@ test("a new flag restarts only the API server, and a bad one leaves the old pod 
   await expectSettled();
 });
 
+test("a file that a flag names reaches the API server, and is in a backup", async () => {
+  const [path, content, backup] = ["/etc/people/tokens.csv", "open-sesame,ada,1\n", join(lab.folder, "with-file.tar")];
+  write({
+    files: [{ path, content }],
+    spec: { kubernetes: { apiServer: { extraArgs: { "token-auth-file": path } } } },
+  });
+  await keeladm.ok("apply", "--yes");
+  const asAda = `curl -sk -H 'Authorization: Bearer open-sesame' https://127.0.0.1:7445/api/v1/nodes`;
+  expect(await lab.sh("w1", asAda)).toContain("ada");
+  await expectSettled();
+  await keeladm.ok("backup", "--out", backup);
+  expect(execFileSync("tar", ["-xOf", backup, "files/0"], { encoding: "utf8" })).toBe(content);
+  write();
+  await keeladm.ok("apply", "--yes");
+});
+
+test("a chart is installed, a node drained and etcd looked after, as in any cluster", async () => {
+  const chart = join(lab.folder, "site");
+  mkdirSync(join(chart, "templates"), { recursive: true });
+  writeFileSync(join(chart, "Chart.yaml"), "{apiVersion: v2, name: site, version: 1.0.0}");
+  writeFileSync(
+    join(chart, "templates/page.yaml"),
+    stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "page" } }),
+  );
+  write({ spec: { addons: [{ name: "site", helm: { chart, namespace: "default" } }] } });
+  const saved = join(lab.folder, "plan.json");
+  await keeladm.ok("plan", "--out", saved);
+  await keeladm.ok("apply", "--plan", saved, "--yes");
+  expect(await kubectl.ok("get", "configmaps")).toContain("page");
+  write();
+  await keeladm.ok("apply", "--prune", "--yes", "--confirm", "lab");
+  await keeladm.ok("drain", "w1", "--yes");
+  expect(await kubectl.ok("get", "nodes")).toContain("SchedulingDisabled");
+  await keeladm.ok("uncordon", "w1");
+  await keeladm.ok("etcd", "defrag", "--yes");
+  expect((await keeladm.ok("etcd", "status")).stdout).toContain("lab-etcd-0");
+  await expectSettled();
+});
+
 test("certs renew has the API server serve a new certificate, and restarts nothing", async () => {
   const [{ serialNumber }, uids] = [await servedCertificate(), await podUids()];
   expect((await keeladm.ok("certs", "check")).stdout).toMatch(/apiserver-etcd-client .* 364/);
@@ -178,19 +219,14 @@ test("certs renew has the API server serve a new certificate, and restarts nothi
 });
 
 test("the upkeep renews certificates that are near their end, with no operator", async () => {
-  const { data } = await dev.kubectl.json("get", "secret", "lab-pki", "--namespace=lab");
   const dying = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout /dev/null -days 2 -subj /CN=old";
   const patch = {
     data: { "scheduler.crt": execFileSync("openssl", dying.split(" "), { stdio: "pipe" }).toString("base64") },
   };
   await inHosting("patch", "secret", "lab-pki", "--patch", JSON.stringify(patch));
+  expect(JSON.parse((await keeladm.attempt("status", "-o", "json")).stdout).hosted.certificateDaysLeft).toBe(1);
   await inHosting("create", "job", "by-hand", "--from=cronjob/lab-upkeep");
-  await inHosting("wait", "job/by-hand", "--for=condition=Complete", "--timeout=120s");
-  await inHosting("delete", "job", "by-hand");
-  expect((await dev.kubectl.json("get", "secret", "lab-pki", "--namespace=lab")).data["admin.crt"]).not.toBe(
-    data["admin.crt"],
-  );
-  expect((await keeladm.json("status")).hosted.certificateDaysLeft).toBe(364);
+  await expect.poll(async () => (await keeladm.json("status")).hosted.certificateDaysLeft).toBe(364);
 });
 
 test.for(["secrets-key", "service-account-key", "ca"])(
@@ -216,9 +252,21 @@ test.for(["secrets-key", "service-account-key", "ca"])(
   },
 );
 
-test("a member that has lost its volume joins anew, and the cluster shrinks to one with every write", async () => {
-  write({ hosted: { replicas: 3 } });
+test("a stopped cluster starts with three replicas, though the run is killed as the first member joins", async () => {
+  write({ hosted: { replicas: 0 } });
   await keeladm.ok("apply", "--yes");
+  expect(await dev.pods("lab")).toEqual([]);
+  write({ hosted: { replicas: 3 } });
+  const killed = keeladm.launch(["apply", "--yes"]);
+  await killed.printed(/add-etcd-member \(/);
+  await expect.poll(() => inHosting("logs", "lab-etcd-0"), { interval: 20 }).toContain("lab-etcd-1");
+  killed.child.kill("SIGKILL");
+  await inHosting("delete", "lease", "lab-lock");
+  await keeladm.ok("apply", "--yes");
+  expect((await keeladm.json("status")).etcd.failuresTolerated).toBe(1);
+});
+
+test("a member that has lost its volume joins anew, and the cluster shrinks to one with every write", async () => {
   await inHosting("delete", "pvc/data-lab-etcd-0", "pod/lab-etcd-0");
   await expect.poll(async () => (await keeladm.ok("plan")).stdout).toContain("has lost its volume");
   await keeladm.ok("apply", "--yes");
@@ -261,7 +309,10 @@ test("an only member that has lost its volume starts no empty cluster, and a bac
   expect(await keeladm.json("status")).toMatchObject({ healthy: true });
 
   await inHosting("delete", "pvc/data-lab-etcd-0", "pod/lab-etcd-0");
-  await expect.poll(async () => (await keeladm.attempt("plan")).stderr).toContain("etcd has lost its quorum");
+  expect(await keeladm.attempt("apply", "--yes")).toMatchObject({
+    status: 4,
+    stderr: expect.stringContaining("etcd has lost its quorum"),
+  });
   await keeladm.ok("restore", object, "--in-place", "--identity", key.identityFile, "--yes");
   expect(await word()).toBe("second");
   await expectSettled();

@@ -9,14 +9,14 @@ import { desired, hostedState } from "./states.ts";
 
 const resources = [
   hostingChecks(desired),
-  hostedKeys("uid"),
+  hostedKeys(desired, "uid"),
   hostedEtcdRestarts(desired),
   hostedMembers(desired),
   surplusMembers(desired),
 ];
 const claim = (name, uid) => ({ kind: "PersistentVolumeClaim", metadata: { name: `data-${name}`, uid } });
 
-/** Each letter is a member: up, down, or with a lost volume. */
+/** Each letter is a member: up, down, with a lost volume, or on a new claim and serving (r) or starting (s). */
 function running(members, hosted = {}, file = {}) {
   const names = [...members.matchAll(/./g)].map((_, ordinal) => `team-etcd-${ordinal}`);
   const fresh = hostedState({ hosted: { replicas: names.length } });
@@ -24,11 +24,13 @@ function running(members, hosted = {}, file = {}) {
   const revision = revisionOf(wantedPods(fresh, desired).etcd);
   const hosting = {
     store: { record, keys: {} },
-    objects: names.map((name, at) => claim(name, members[at] === "l" ? "second" : "first")),
+    objects: names.map((name, at) => claim(name, "lrs".includes(members[at]) ? "second" : "first")),
     pods: names.map((name, at) => ({
       name,
       part: "etcd",
       revision,
+      image: "etcd:3.6.5-0",
+      hasFailed: "dl".includes(members[at]),
       notReady: members[at] === "u" ? undefined : "it is down",
     })),
   };
@@ -36,8 +38,8 @@ function running(members, hosted = {}, file = {}) {
     id: name,
     name,
     address: `${name}.team.svc`,
-    healthy: members[at] === "u",
-    leader: at === members.indexOf("u"),
+    healthy: "ur".includes(members[at]),
+    leader: at === members.search(/[ur]/),
     learner: false,
   }));
   return hostedState({ hosted: { replicas: names.length, ...hosted }, ...file }, hosting, etcd);
@@ -92,4 +94,50 @@ test.each([{ storageClass: "slow" }, { volumeSizeGiB: 20 }])("%j cannot be chang
   expect(planOf(running("u", hosted))).toContain(
     `cannot be changed in a running cluster: hosted.${Object.keys(hosted)[0]}`,
   );
+});
+
+const inputsOf = (state, resource) => resource.diff(state).changes.map(({ input }) => input);
+const altered = (state, { record = {}, hosting = {}, ...rest }) => ({
+  ...state,
+  ...rest,
+  hosting: { ...state.hosting, ...hosting, store: { keys: {}, record: { ...state.record, ...record } } },
+});
+const stopped = (state) => altered(state, { hosting: { pods: [] }, etcd: undefined });
+
+test("a run that was killed once etcd knew of a new member is finished by the next", () => {
+  const state = running("u", { replicas: 3 });
+  const learner = { id: "new", name: "", address: "team-etcd-1.team.svc", healthy: false, learner: true };
+  expect(planOf({ ...state, etcd: [...state.etcd, learner] })).toEqual([
+    "add-etcd-member team-etcd-1",
+    "add-etcd-member team-etcd-2",
+  ]);
+});
+
+test("a stopped cluster starts before any member joins, or is taken for lost", () => {
+  expect(planOf(stopped(running("u", { replicas: 2 })))).toEqual(["start-etcd", "add-etcd-member team-etcd-1"]);
+  expect(planOf(stopped(running("lll")))).toEqual(["start-etcd"]);
+});
+
+test("a claim that is bound anew with its data is not taken for lost, and is recorded once it serves", () => {
+  expect(planOf(running("usu"))).toEqual([]);
+  expect(planOf(running("uru"))).toEqual(["record-volumes"]);
+});
+
+test("of two members that join anew, the first is told only of those that etcd has", () => {
+  const state = running("uuudd");
+  const volumes = Object.fromEntries(Object.entries(state.record.volumes).slice(0, 3));
+  const { objects } = inputsOf(
+    altered(state, { record: { volumes }, etcd: state.etcd.slice(0, 3) }),
+    hostedMembers(desired),
+  )[0];
+  const { data } = objects.find(({ kind }) => kind === "ConfigMap");
+  expect(data.ETCD_INITIAL_CLUSTER.match(/\d(?==)/g)).toEqual(["0", "1", "2", "3"]);
+});
+
+test("no version changes with no snapshot before it, or goes back over data that a newer one has written", () => {
+  const patched = running("u", {}, { spec: { kubernetes: { version: "1.34.4" } } });
+  expect(planOf(stopped(patched))).toContain("no snapshot could be taken");
+  const state = running("u");
+  const pods = [{ ...state.hosting.pods[0], runs: true, image: "etcd:3.7.0-0" }];
+  expect(planOf(altered(state, { hosting: { pods } }))).toContain("already runs etcd:3.7.0-0");
 });

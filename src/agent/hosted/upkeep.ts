@@ -1,9 +1,7 @@
 // One run of a hosted control plane's CronJob. It does what a control plane's agent and timer do on a host.
-import { createReadStream, createWriteStream } from "node:fs";
-import { readdir, readFile, rename, rm, stat } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
 import { connect } from "node:net";
-import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
 import retry from "p-retry";
 import { EtcdClient } from "../../clients/etcd/client.ts";
 import { sha256 } from "../../clients/host/files.ts";
@@ -14,9 +12,8 @@ import { redact } from "../../redact.ts";
 import { reportIn, reportKey, snapshotsName, type UpkeepReport } from "../../resources/backups/hosted-report.ts";
 import { seriesOf } from "../../resources/backups/names.ts";
 import type { Sender } from "../../resources/backups/report.ts";
-import { isSnapshotDue, newestOf, surplusOf } from "../../resources/backups/schedule.ts";
+import { isSnapshotDue, newestOf } from "../../resources/backups/schedule.ts";
 import type { SenderSettings } from "../../resources/backups/settings.ts";
-import { timeInName, timeOfName } from "../../resources/etcd/snapshot-manifest.ts";
 import { takeHostedBackup } from "../../resources/hosted/backup.ts";
 import { pkiName, recipeIn, reissue, staleness } from "../../resources/hosted/pki/derive.ts";
 import { programPaths, type UpkeepSettings, type UpkeepTask } from "../../resources/hosted/programs.ts";
@@ -25,6 +22,7 @@ import { filesIn, readStore, type HostedRecord } from "../../state/hosted/store.
 import { decodeRecord, encodeRecord } from "../../stored.ts";
 import { checkStore, ownBackups, prune, sendBackup, tidyUploads } from "../backups/send.ts";
 import type { Log } from "../log.ts";
+import { SnapshotFolder, type Saved } from "./snapshot-folder.ts";
 
 export interface Upkeep extends UpkeepSettings {
   readonly hosting: KubeClient;
@@ -32,22 +30,12 @@ export interface Upkeep extends UpkeepSettings {
   readonly log: Log;
 }
 
-interface Saved {
-  readonly name: string;
-  readonly time: number;
-}
-
-const pathOf = ({ name }: Pick<Saved, "name">): string => join(programPaths.volume, `${name}.tar`);
-
-async function listSaved(kind = ""): Promise<Saved[]> {
-  const names = (await readdir(programPaths.volume)).flatMap((file) => /^(.*Z)\.tar$/.exec(file)?.[1] ?? []);
-  return names.filter((name) => name.startsWith(kind)).map((name) => ({ name, time: timeOfName(name) }));
-}
+const snapshots = new SnapshotFolder(programPaths.volume);
 
 /** Those from before a restore are of another history. A generation is numbered by its time, unless a clock was wrong. */
 async function scheduledSince({ generation }: HostedRecord): Promise<Saved[]> {
   const since = generation * 1000 <= Date.now() ? generation * 1000 : 0;
-  return (await listSaved("scheduled")).filter(({ time }) => time >= since);
+  return (await snapshots.list("scheduled")).filter(({ time }) => time >= since);
 }
 
 /** Each part goes ahead though an earlier one has failed, and the report says what came of all. */
@@ -74,10 +62,10 @@ export async function runUpkeep(upkeep: Upkeep, task: UpkeepTask): Promise<void>
 
   const sized = async ({ name }: Saved): Promise<UpkeepReport["snapshots"][number]> => ({
     name,
-    bytes: (await stat(pathOf({ name }))).size,
+    bytes: (await stat(snapshots.pathOf({ name }))).size,
   });
   const failure = failures.length > 0 ? redact(failures.map(messageOf).join("; ")).slice(0, 1000) : undefined;
-  const report: UpkeepReport = { snapshots: await Promise.all((await listSaved()).map(sized)), sender, failure };
+  const report: UpkeepReport = { snapshots: await Promise.all((await snapshots.list()).map(sized)), sender, failure };
   await hosting.patch(reportPath, { data: { [reportKey]: encodeRecord(report) } });
   if (failures.length > 0) throw failures[0];
 }
@@ -105,19 +93,10 @@ async function saveIfDue({ hosting, place, keep, every, signal, log }: Upkeep, t
   };
   // A pod's first connections can fail while the network's rules catch up with it, and any one member may be down.
   const members = memberNames(place, record.size);
-  const { content } = await retry((attempt) => take(members[attempt % members.length] ?? ""), {
-    retries: 6,
-    factor: 1,
-    signal,
-  });
-
-  const saved = { name: `${task}-${timeInName(now)}`, time: now };
-  const draft = join(programPaths.volume, `${task}.part`);
-  await pipeline(content, createWriteStream(draft, { mode: 0o600, flush: true }), { signal });
-  await rename(draft, pathOf(saved));
-  log(`saved ${saved.name}`);
-  const others = (await listSaved(task)).filter(({ name }) => name !== saved.name);
-  for (const old of surplusOf(others, saved, task === "scheduled" ? keep : 2)) await rm(pathOf(old));
+  const read = async (): Promise<AsyncIterable<Uint8Array>> =>
+    (await retry((attempt) => take(members[attempt % members.length] ?? ""), { retries: 6, factor: 1, signal }))
+      .content;
+  await snapshots.save({ kind: task, time: now, keep: task === "scheduled" ? keep : 2 }, read, log);
 }
 
 /** The newest scheduled snapshot goes to S3, unless that has it. Settings that are new are first tried in full. */
@@ -136,7 +115,7 @@ async function sendIfDue(
   await tidyUploads(destination, log);
   const saved = newestOf(await scheduledSince(record), Date.now());
   if (saved && saved.time + bucket.clockOffset > (newest?.time ?? 0) + (every * 1000) / 2) {
-    newest = await sendBackup(destination, saved.time, createReadStream(pathOf(saved)));
+    newest = await sendBackup(destination, saved.time, createReadStream(snapshots.pathOf(saved)));
     log(`sent ${newest.name}`);
     await prune(destination, newest, keep);
   }

@@ -1,6 +1,6 @@
 // Serves a volume to `keeladm restore`. Only who may forward the pod's port gets here.
 import { createReadStream, createWriteStream } from "node:fs";
-import { rm } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -9,9 +9,24 @@ import { run } from "../../clients/host/run.ts";
 import { thisMachine } from "../../clients/host/this-machine.ts";
 import { messageOf } from "../../errors.ts";
 import { revisionJump } from "../../resources/etcd/snapshots.ts";
-import { programPaths, volumePort } from "../../resources/hosted/programs.ts";
+import { dataFolderOf, programPaths, volumePort } from "../../resources/hosted/programs.ts";
 
 const [restorer, snapshot] = ["/tmp/etcdutl", join(programPaths.volume, "restore.db")];
+
+/** One that fails leaves nothing, since the present data needs the room. */
+async function restore(content: IncomingMessage, folder: string, flags: readonly string[]): Promise<void> {
+  await mkdir(folder, { mode: 0o700 });
+  try {
+    await pipeline(content, createWriteStream(snapshot, { mode: 0o600 }));
+    const own = [`--data-dir=${folder}`, `--bump-revision=${revisionJump}`, "--mark-compacted"];
+    await run(thisMachine(), [restorer, "snapshot", "restore", snapshot, ...own, ...flags]);
+  } catch (error) {
+    await rm(folder, { recursive: true, force: true });
+    throw error;
+  } finally {
+    await rm(snapshot, { force: true });
+  }
+}
 
 async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { pathname, searchParams } = new URL(request.url ?? "", "http://pod");
@@ -26,12 +41,9 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
     case "/etcdutl":
       await pipeline(request, createWriteStream(restorer, { mode: 0o755 }));
       return void response.end();
-    case "/restore": {
-      await pipeline(request, createWriteStream(snapshot, { mode: 0o600 }));
-      const flags = [`--bump-revision=${revisionJump}`, "--mark-compacted", ...searchParams.getAll("flag")];
-      await run(thisMachine(), [restorer, "snapshot", "restore", snapshot, ...flags]).finally(() => rm(snapshot));
+    case "/restore":
+      await restore(request, dataFolderOf(Number(searchParams.get("generation"))), searchParams.getAll("flag"));
       return void response.end();
-    }
     default:
       return void response.writeHead(404).end();
   }

@@ -42,7 +42,7 @@ export const exposeApi = inCluster<InEdge<OwnExposure> & { readonly server: stri
   },
 );
 
-interface Withdrawal extends InEdge<EdgePlace> {
+export interface Withdrawal extends InEdge<EdgePlace> {
   readonly clusterUid: string | undefined;
 }
 

@@ -3,19 +3,21 @@ import type { Resource } from "../../engine/resource.ts";
 import type { OwnExposure } from "../../spec/cluster.ts";
 import { hasJoined, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import type { ExposureRecord } from "../../state/inventory.ts";
-import { exposeApi, linkToEdge, unlinkFromEdge, withdrawApi, withdrawForGood } from "./changes.ts";
+import { exposeApi, linkToEdge, unlinkFromEdge, withdrawApi, withdrawForGood, type Withdrawal } from "./changes.ts";
 import { tokenRenewalSeconds } from "./edge-token.ts";
 import { backendOf, hasMoved, observeEdge } from "./edge.ts";
 
 const describe = ({ namespace, service, server }: ExposureRecord): string => `${namespace}/${service} at ${server}`;
 
-function withdrawalOf(record: ExposureRecord, { cluster, uid }: ClusterState): Change {
+const withdrawalInput = (place: ExposureRecord, { cluster, uid }: ClusterState): Withdrawal => ({
+  place,
+  directory: cluster.directory,
+  clusterUid: uid,
+});
+
+function withdrawalOf(record: ExposureRecord, state: ClusterState): Change {
   const reason = `the file no longer exposes it as ${describe(record)}`;
-  return withdrawApi(
-    undefined,
-    { place: record, directory: cluster.directory, clusterUid: uid },
-    { reason, removes: true },
-  );
+  return withdrawApi(undefined, withdrawalInput(record, state), { reason, removes: true });
 }
 
 /** The route to this cluster's API in the edge cluster that `api.expose` names. */
@@ -28,6 +30,10 @@ export const exposure = (prune: boolean): Resource => ({
     // A hosted control plane has routes of its own, so a record is from its time on hosts.
     if (!expose || state.hosting) {
       if (!record) return {};
+      if (expose?.namespace === record.namespace && expose.service === record.service) {
+        const reason = "the hosted control plane has taken the place of what led to its hosts";
+        return { changes: [withdrawApi(undefined, withdrawalInput(record, state), { reason })] };
+      }
       if (prune) return { changes: [withdrawalOf(record, state)] };
       return {
         warnings: [`the API is still exposed as ${describe(record)}; \`keeladm apply --prune\` withdraws that`],

@@ -4,7 +4,10 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { pathOf, type KubeObject, type Manifest } from "../../clients/kube/objects.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
+import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { describeDifference, differences } from "../../kubeadm/differences.ts";
+import { componentImage } from "../../kubeadm/hosted/images.ts";
+import { formatBytes } from "../../sizes.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
 import { permissionProblems } from "../../state/hosted/permissions.ts";
 import { claimOf, hostedLabel, memberNames, objectIn } from "../../state/hosted/place.ts";
@@ -13,8 +16,8 @@ import type { Problem } from "../../state/problem.ts";
 import { allFinished } from "../../wait.ts";
 import { isOwnedBy } from "../exposure/backend.ts";
 import { awaitsKubelets } from "../pki/serving-certificates.ts";
-import { hostedResource, type HostedState } from "./hosted-state.ts";
-import { describe, liveOf, wantedObjects, type DesiredHosting } from "./objects/wanted.ts";
+import { hasFormed, hostedResource, type HostedState } from "./hosted-state.ts";
+import { describe, filesOf, liveOf, wantedObjects, type DesiredHosting } from "./objects/wanted.ts";
 import { pkiName } from "./pki/derive.ts";
 
 declare module "../../state/cluster-state.ts" {
@@ -85,7 +88,39 @@ async function observeHosting(
   return { ...storage, hostingProblems: [...lacking, ...hostingProblems, ...foreign] };
 }
 
-function* fileProblems(state: HostedState): Generator<Problem> {
+const minorIn = (image: string): number => Number(/:v?\d+\.(\d+)[^:]*$/.exec(image)?.[1]);
+
+/** The record has a version only once every API server runs it. */
+function* versionProblems(state: HostedState): Generator<Problem> {
+  const { hosting, hosted, record, configuration } = state;
+  for (const [part, name] of [
+    ["etcd", "etcd"],
+    ["api", "kube-apiserver"],
+  ] as const) {
+    const wanted = componentImage(name, configuration);
+    const newer = hosting.pods.find((pod) => pod.part === part && pod.runs && minorIn(pod.image) > minorIn(wanted));
+    if (newer)
+      yield {
+        message: `${newer.name} already runs ${newer.image}, and may have stored what ${wanted} cannot read`,
+        hint: "Finish the upgrade, or restore the snapshot from before it.",
+        unsafe: true,
+      };
+  }
+  const from = versionOf(record.configuration);
+  if (hasFormed(state) && hosted.replicas > 0 && hosting.pods.length === 0 && from !== versionOf(configuration))
+    yield {
+      message: `the control plane is stopped, so no snapshot could be taken before an upgrade`,
+      hint: `Start it with Kubernetes ${from} first.`,
+      unsafe: true,
+    };
+}
+
+/** They are kept in a Secret, beside the keys. */
+const mostFileBytes = 512 * 1024;
+
+function* fileProblems(state: HostedState, desired: DesiredHosting): Generator<Problem> {
+  if (filesOf(state, desired).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0) > mostFileBytes)
+    yield { message: `a hosted pool's files may have ${formatBytes(mostFileBytes)} together` };
   const { hosted, record, hosting } = state;
   const { storageClass = record.storage.storageClass, volumeSizeGiB } = hosted;
   for (const change of differences(record.storage, { storageClass, volumeSizeGiB }))
@@ -103,21 +138,12 @@ function* fileProblems(state: HostedState): Generator<Problem> {
 export const hostingChecks = (desired: DesiredHosting, restored?: string): Resource =>
   hostedResource(
     "hosting",
-    (state) => ({ problems: [...(state.hostingProblems ?? []), ...fileProblems(state)] }),
+    (state) => ({
+      problems: [
+        ...(state.hostingProblems ?? []),
+        ...fileProblems(state, desired),
+        ...(restored ? [] : versionProblems(state)),
+      ],
+    }),
     (state, hosting) => observeHosting({ ...state, uid: restored ?? state.uid }, hosting, desired),
   );
-
-/** Rule 10: a cluster that has been restored elsewhere leaves a control plane behind, which must not take its workers back. */
-export const movedWorkers: Resource = hostedResource("node", ({ hosting, listed, generation }) => ({
-  problems: listed
-    .filter(
-      ({ facts, membership }) =>
-        hosting.store && membership !== "foreign" && (facts?.announcedGeneration ?? 0) > generation,
-    )
-    .map(({ name }) => ({
-      host: name,
-      message: "it now belongs to a cluster that was restored from this one",
-      hint: "Take the workers out of this file. `keeladm destroy` then removes only the old control plane.",
-      unsafe: true,
-    })),
-}));

@@ -9,7 +9,15 @@ import { storeName } from "../../state/hosted/store.ts";
 import { allFinished } from "../../wait.ts";
 import { deleteOwnBackend } from "../exposure/backend.ts";
 import { hostedResource, type HostedState } from "./hosted-state.ts";
-import { describe, isInPlace, liveOf, wantedObjects, type DesiredHosting, type LastingPart } from "./objects/wanted.ts";
+import {
+  describe,
+  isInPlace,
+  keepsUpkeep,
+  liveOf,
+  wantedObjects,
+  type DesiredHosting,
+  type LastingPart,
+} from "./objects/wanted.ts";
 import { pkiName } from "./pki/derive.ts";
 import { withdrawRoutes } from "./routes.ts";
 
@@ -62,7 +70,7 @@ export const hostedObjects = (desired: DesiredHosting, part: LastingPart): Resou
         ? !liveOf(state, object)
         : !isInPlace(state, object) && !(object.kind === "Deployment" && runsPods(state, object));
     const objects = wantedObjects(state, desired, [part]).filter(isDue);
-    if (objects.length === 0) return {};
+    if (objects.length === 0 || (part === "upkeep" && keepsUpkeep(state, desired))) return {};
     const subject = nameIn(state.place, part);
     const reason = `in ${state.place.namespace}, it writes ${shortList(objects.toReversed().map(describe))}`;
     return { changes: [writeObjects(undefined, { objects, uid: state.record.uid }, { subject, reason })] };
@@ -78,6 +86,7 @@ const deleteObjects = inHosting<readonly Manifest[]>("delete-objects", async (ho
 /** It follows the rollouts, so that no pod needs these any more. Keys that were set aside stay. */
 export const leftOverObjects = (desired: DesiredHosting): Resource =>
   hostedResource("hosting", (state) => {
+    if (keepsUpkeep(state, desired)) return {};
     const { hosting, place } = state;
     const wanted = new Set(wantedObjects(state, desired).map(describe));
     const isKeys = ({ metadata: { name } }: Manifest): boolean =>

@@ -52,6 +52,10 @@ export function hostedStateOf(state: ClusterState): HostedState | undefined {
 /** All of etcd's first members have been seen to serve. */
 export const hasFormed = ({ record }: HostedState): boolean => Object.keys(record.volumes).length > 0;
 
+/** A rotation is under way, or encryption is being turned on. Its steps have said what restarts for them. */
+export const changesKeys = ({ record }: HostedState): boolean =>
+  record.encryptionStep !== undefined || Object.keys(record.rotations ?? {}).length > 0;
+
 /** A resource that has nothing to say of control planes on hosts. */
 export const hostedResource = (
   name: string,

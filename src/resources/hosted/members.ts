@@ -10,6 +10,7 @@ import type { Resource } from "../../engine/resource.ts";
 import { mostReplicas } from "../../spec/hosted.ts";
 import { findObject } from "../../state/hosted/hosting.ts";
 import { claimOf, memberName, memberNames, pathIn, podAt } from "../../state/hosted/place.ts";
+import type { HostedPod } from "../../state/hosted/pods.ts";
 import { changeRecord, type HostedRecord } from "../../state/hosted/store.ts";
 import { waitUntilClear } from "../../wait.ts";
 import { awaitPods, deletePod, describeUnready } from "./await-pods.ts";
@@ -141,7 +142,11 @@ const removeMember = inHosting<Membership>("remove-etcd-member", async (hosting,
 });
 
 function membership(state: HostedState, desired: DesiredHosting, names: readonly string[], size: number): Membership {
-  const record: HostedRecord = { ...state.record, size, volumes: { ...state.record.volumes, [names[0] ?? ""]: "" } };
+  const record: HostedRecord = {
+    ...state.record,
+    size,
+    volumes: { ...state.record.volumes, ...Object.fromEntries(names.map((name) => [name, ""])) },
+  };
   return { names, size, objects: wantedObjects({ ...state, record }, desired, ["etcd"]) };
 }
 
@@ -158,11 +163,35 @@ function removalOf(state: HostedState, input: Membership, reason: string): Chang
   return removeMember(undefined, input, description);
 }
 
-/** Its claim is another than it had when it last served, so it has started with an empty volume. */
-const hasLostVolume = ({ hosting, record, etcd }: HostedState, name: string): boolean =>
+/** Its claim is another than it had when it last served. That may be an empty volume, or the same data bound anew. */
+const hasOtherClaim = ({ hosting, record }: HostedState, name: string): boolean =>
   name in record.volumes &&
-  !memberNamed(etcd, name)?.healthy &&
   findObject(hosting, "PersistentVolumeClaim", claimOf(name))?.metadata.uid !== record.volumes[name];
+
+const failedAmong = (pods: readonly HostedPod[], names: readonly string[]): string[] =>
+  names.filter((name) => pods.some((pod) => pod.name === name && pod.hasFailed && !pod.isLeaving));
+
+const isTooMany = (lost: readonly string[], size: number): boolean => lost.length * 2 >= size;
+
+const recordClaims = inHosting<readonly string[]>("record-volumes", recordVolumes);
+
+/** It also ends when so many of `doubted` have failed that no leader can come. The next plan says what that means. */
+const awaitLeader = inHosting<{ doubted: readonly string[]; size: number }>(
+  "start-etcd",
+  async (hosting, { doubted, size }, context) => {
+    const etcd = await context.controlPlane.etcd();
+    await awaitPods(hosting, "etcd", {
+      ...context.timeout,
+      what: "etcd to have a leader",
+      isAwaited: ({ name }) => !doubted.includes(name),
+      async obstacle(pods) {
+        if (isTooMany(failedAmong(pods, doubted), size) || leaderOf(await etcd.members().catch(() => [])))
+          return undefined;
+        return pods.map(describeUnready).find(Boolean) ?? "it has no pod";
+      },
+    });
+  },
+);
 
 /** Founds etcd, replaces the members that have lost their volumes, and adds those that the file asks for. */
 export const hostedMembers = (desired: DesiredHosting): Resource =>
@@ -173,8 +202,10 @@ export const hostedMembers = (desired: DesiredHosting): Resource =>
       const input = membership(state, desired, present, record.size);
       return { changes: [recordMembers(undefined, input, { reason: "it founds the cluster", etcd: "founds" })] };
     }
-    const lost = present.filter((name) => hasLostVolume(state, name));
-    if (lost.length > 0 && lost.length * 2 >= record.size) {
+    const rebound = present.filter((name) => hasOtherClaim(state, name));
+    const serving = rebound.filter((name) => memberNamed(etcd, name)?.healthy);
+    const lost = failedAmong(state.hosting.pods, rebound);
+    if (isTooMany(lost, record.size)) {
       const hint = "Bring the claims back, or take the cluster back with `keeladm restore BACKUP --in-place`.";
       return {
         problems: [{ message: `etcd has lost its quorum with the volumes of ${lost.join(", ")}`, hint, unsafe: true }],
@@ -189,10 +220,21 @@ export const hostedMembers = (desired: DesiredHosting): Resource =>
       return addMember(undefined, input, {
         subject: name,
         reason: "it joins etcd",
-        etcd: memberNamed(etcd, name) && !lost.includes(name) ? undefined : "joins",
+        // One that etcd has already is down until this is done, which must not count against those after it.
+        etcd: memberNamed(etcd, name) && !lost.includes(name) ? "founds" : "joins",
       });
     });
-    return { changes: [...replacements, ...additions] };
+    const starting = { reason: "etcd has no leader", etcd: "founds", waits: true } as const;
+    return {
+      changes: [
+        ...(leaderOf(etcd ?? []) ? [] : [awaitLeader(undefined, { doubted: rebound, size: record.size }, starting)]),
+        ...(serving.length > 0
+          ? [recordClaims(undefined, serving, { reason: `${serving.join(", ")} serves from a new claim`, waits: true })]
+          : []),
+        ...replacements,
+        ...additions,
+      ],
+    };
   });
 
 /** It follows the API servers' rollout, after which they no longer dial these. */

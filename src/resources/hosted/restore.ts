@@ -1,34 +1,44 @@
 // A backup becomes a new history beside the old one, on the same volumes. One write of the keys then makes it the cluster's.
 import { createReadStream } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { shortList } from "../../clients/kube/drain.ts";
 import type { Manifest } from "../../clients/kube/objects.ts";
 import { inHosting } from "../../engine/change.ts";
-import type { SourceRequest } from "../../engine/context.ts";
+import type { ChangeContext, SourceRequest } from "../../engine/context.ts";
+import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
-import { encryptsSecrets, keyNamesOf } from "../../kubeadm/encryption.ts";
+import { KeeladmError, RefusedError } from "../../errors.ts";
+import { encryptionPathOf, encryptsSecrets } from "../../kubeadm/encryption.ts";
 import { componentImage } from "../../kubeadm/hosted/images.ts";
 import { etcdVersionIn } from "../../kubeadm/images.ts";
+import { caChainName, kubeadmPaths } from "../../kubeadm/paths.ts";
+import { isReached } from "../../state/cluster-state.ts";
 import { generationAfter, type NewHistory } from "../../state/generations.ts";
 import { findObject } from "../../state/hosted/hosting.ts";
 import { claimOf, memberNames, objectIn, pathIn } from "../../state/hosted/place.ts";
-import { changeStore, storeIn, storeName, storeObject, type HostedRecord } from "../../state/hosted/store.ts";
+import {
+  changeStore,
+  storeIn,
+  storeName,
+  storeObject,
+  type HostedRecord,
+  type KeyFiles,
+} from "../../state/hosted/store.ts";
 import { readableBundles } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
 import { allFinished } from "../../wait.ts";
 import { backupLayout } from "../etcd/snapshot-manifest.ts";
 import type { OpenBackup } from "../recovery/backup-file.ts";
-import { asRestored, restoredKey } from "../recovery/restore.ts";
+import { keysIn, namedFilesIn } from "../recovery/backup-keys.ts";
+import { asRestored } from "../recovery/restore.ts";
 import { usesPackages } from "../software/supply.ts";
 import { applyAll } from "./deploy.ts";
 import { hostedResource, hostedStateOf, type HostedState } from "./hosted-state.ts";
 import { claimUids } from "./members.ts";
 import { initialCluster, peerUrlOf, tokenOf } from "./objects/etcd.ts";
 import { claimSpecOf } from "./objects/pod.ts";
-import type { DesiredHosting } from "./objects/wanted.ts";
-import { dataFolderOf } from "./programs.ts";
+import { recordedFilesOf, type DesiredHosting } from "./objects/wanted.ts";
 import { stopPods } from "./stop.ts";
 import { takeSnapshot } from "./upkeep.ts";
 import { openVolume, volumePodObjects } from "./volume-pod.ts";
@@ -47,33 +57,61 @@ interface Restore {
   readonly bundles: ReturnType<typeof readableBundles>;
 }
 
-const restoreEtcd = inHosting<Restore>("restore-etcd", async (hosting, restore, { supply, timeout }) => {
-  const [{ api, place }, { folder, manifest }] = [hosting, restore.backup];
-  const readKey = async (name: string): Promise<[string, string]> => [
-    name,
-    restoredKey(name, await readFile(join(folder, backupLayout.keys, name), "utf8"), manifest.configuration),
-  ];
-  const keys = Object.fromEntries(await Promise.all(keyNamesOf(manifest.configuration).map(readKey)));
-  await stopPods(hosting, timeout);
+/** The pods get the cluster file's files, so the backup's key for the Secrets, if it is the user's own, must be among those. */
+async function keysFor({ backup, record }: Restore): Promise<KeyFiles> {
+  const named = await namedFilesIn(backup);
+  const at = named.findIndex((file) => file.encryptsSecrets);
+  const path = encryptionPathOf(record.configuration) ?? "";
+  if (at >= 0 && named[at]?.content.toString("base64") !== record.files?.[path])
+    throw new RefusedError(`the pool's file ${path} is not the one with which the backup's Secrets were encrypted`, {
+      hint: `That one is ${backupLayout.files}/${at} in the backup.`,
+    });
+  const chain = named.find((file) => file.path === kubeadmPaths.caChain);
+  return { ...(await keysIn(backup)), ...(chain && { [caChainName]: String(chain.content) }) };
+}
+
+async function restoreMember(
+  hosting: HostingCluster,
+  restore: Restore,
+  { pod, flags }: Restore["members"][number],
+  { supply, timeout }: ChangeContext,
+): Promise<void> {
+  const { ask, architecture, close } = await openVolume(hosting, pod, timeout);
+  try {
+    // Some of the Kubernetes project's images of etcd lack the program that restores.
+    const bundle = restore.bundles.find((each) => each.architecture === architecture);
+    const etcdutl = await (
+      await supply.source({ ...restore.source, architecture, bundle })
+    ).etcdutl(restore.etcdVersion);
+    await text(await ask("PUT", "/etcdutl", etcdutl.open()));
+    const query = new URLSearchParams([
+      ["generation", `${restore.record.generation}`],
+      ...flags.map((flag): [string, string] => ["flag", flag]),
+    ]);
+    await text(
+      await ask(
+        "POST",
+        `/restore?${query.toString()}`,
+        createReadStream(join(restore.backup.folder, backupLayout.snapshot)),
+      ),
+    );
+  } finally {
+    await close();
+  }
+}
+
+const restoreEtcd = inHosting<Restore>("restore-etcd", async (hosting, restore, context) => {
+  const [{ api, place }, keys] = [hosting, await keysFor(restore)];
+  const secret = await api.get<Manifest>(pathIn(place, "Secret", storeName(place)));
+  await stopPods(hosting, context.timeout);
   await applyAll(hosting, restore.claims);
-  await allFinished(
-    restore.members.map(async ({ pod, flags }) => {
-      const { ask, architecture, close } = await openVolume(hosting, pod, timeout);
-      try {
-        // Some of the Kubernetes project's images of etcd lack the program that restores.
-        const bundle = restore.bundles.find((each) => each.architecture === architecture);
-        const etcdutl = await (
-          await supply.source({ ...restore.source, architecture, bundle })
-        ).etcdutl(restore.etcdVersion);
-        await text(await ask("PUT", "/etcdutl", etcdutl.open()));
-        const query = new URLSearchParams(flags.map((flag): [string, string] => ["flag", flag]));
-        await text(
-          await ask("POST", `/restore?${query.toString()}`, createReadStream(join(folder, backupLayout.snapshot))),
-        );
-      } finally {
-        await close();
-      }
-    }),
+  await allFinished(restore.members.map((member) => restoreMember(hosting, restore, member, context))).catch(
+    (cause: unknown) => {
+      if (!secret || !(cause instanceof KeeladmError)) throw cause;
+      const hint =
+        "The control plane is stopped, and still has its data. Restore again, or start it as it was with `keeladm apply`.";
+      throw new KeeladmError(cause.message, { cause, hint });
+    },
   );
 
   const store = {
@@ -86,7 +124,6 @@ const restoreEtcd = inHosting<Restore>("restore-etcd", async (hosting, restore, 
       ),
     },
   };
-  const secret = await api.get<Manifest>(pathIn(place, "Secret", storeName(place)));
   if (!secret) return api.apply(storeObject(place, store));
   // Rule 8: the older data on the volumes can be read only with these.
   const former = storeIn(secret);
@@ -119,6 +156,7 @@ function restoreOf(state: HostedState, desired: DesiredHosting, backup: OpenBack
     uid: manifest.clusterUid,
     generation,
     configuration,
+    files: recordedFilesOf(state, desired),
     images: state.record.images,
     storage: state.record.storage,
     size: hosted.replicas,
@@ -140,10 +178,9 @@ function restoreOf(state: HostedState, desired: DesiredHosting, backup: OpenBack
       name,
       pod: volumePodObjects(state, desired, claimOf(name)),
       flags: [
-        `--data-dir=${dataFolderOf(generation)}`,
         `--name=${name}`,
         `--initial-advertise-peer-urls=${peerUrlOf(place, name)}`,
-        `--initial-cluster=${initialCluster(place, hosted.replicas)}`,
+        `--initial-cluster=${initialCluster(place, names)}`,
         `--initial-cluster-token=${tokenOf({ record })}`,
       ],
     })),
@@ -169,6 +206,10 @@ export const restoredHosting = (
         restoreEtcd(undefined, restoreOf(state, desired, backup, history), { reason, removes: true, once: true }),
       ],
       problems: [...problemsOf(state, backup, inPlace)],
+      warnings:
+        inPlace || state.workers.some(isReached)
+          ? []
+          : ["no worker in the file answers, so keeladm cannot see whether the old control plane has stopped"],
       planRestOnce: "the control plane has the backup's data; it is what `apply` would then do",
     };
   });

@@ -1,25 +1,32 @@
 // Bringing the pods of a hosted control plane to their templates.
+import { isDeepStrictEqual } from "node:util";
 import type { Manifest } from "../../clients/kube/objects.ts";
 import { inHosting, type Change, type Description } from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
-import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
 import { differences } from "../../kubeadm/differences.ts";
 import { nameIn } from "../../state/hosted/place.ts";
 import { listHostedPods, revisionAnnotation, type HostedPod } from "../../state/hosted/pods.ts";
-import { changeRecord } from "../../state/hosted/store.ts";
+import { changeRecord, type HostedRecord } from "../../state/hosted/store.ts";
 import { waitUntilClear } from "../../wait.ts";
 import { awaitPods, deletePod, describeUnready, whyNoPod } from "./await-pods.ts";
 import { runsPods } from "./deploy.ts";
-import { hostedResource, type HostedState } from "./hosted-state.ts";
+import { changesKeys, hostedResource, type HostedState } from "./hosted-state.ts";
 import { awaitMembers, memberNamed } from "./members.ts";
 import { deploymentOf } from "./objects/components.ts";
-import { isInPlace, liveOf, revisionOf, stamped, wantedPods, type DesiredHosting } from "./objects/wanted.ts";
+import {
+  isInPlace,
+  liveOf,
+  recordedFilesOf,
+  revisionOf,
+  stamped,
+  wantedPods,
+  type DesiredHosting,
+} from "./objects/wanted.ts";
 
-/** The steps of a rotation, and of turning encryption on, have said what restarts for them. */
-const restarting = ({ record }: HostedState, ...restarts: string[]): Pick<Description, "restarts" | "waits"> =>
-  record.encryptionStep || Object.keys(record.rotations ?? {}).length > 0 ? { waits: true } : { restarts };
+const restarting = (state: HostedState, ...restarts: string[]): Pick<Description, "restarts" | "waits"> =>
+  changesKeys(state) ? { waits: true } : { restarts };
 
 /** etcd hands its lead over by itself as it stops. */
 const restartMembers = inHosting<readonly HostedPod[]>("update-control-plane", async (hosting, pods, context) => {
@@ -64,7 +71,7 @@ interface Rollout {
   readonly revision: string;
   readonly replicas: number;
   /** Recorded once it is done. */
-  readonly configuration?: ClusterConfiguration | undefined;
+  readonly recorded?: Pick<HostedRecord, "configuration" | "files"> | undefined;
 }
 
 async function awaitRollout(
@@ -88,10 +95,10 @@ async function awaitRollout(
 }
 
 const rollOut = inHosting<Rollout>("update-control-plane", async (hosting, rollout, context) => {
-  const [{ api, place }, { deployment, configuration }] = [hosting, rollout];
+  const [{ api, place }, { deployment, recorded }] = [hosting, rollout];
   await api.apply(deployment);
   await awaitRollout(hosting, rollout, context);
-  if (configuration) await changeRecord(api, place, () => ({ configuration }));
+  if (recorded) await changeRecord(api, place, () => recorded);
 });
 
 const awaitComponent = inHosting<Rollout>("await-pods", awaitRollout);
@@ -111,8 +118,10 @@ function rolloutOf(state: HostedState, desired: DesiredHosting, part: Component)
   const isOutdated = own.some((pod) => pod.revision !== revision);
   const isEdited = runsPods(state, deployment) && !isInPlace(state, deployment);
   const subject = deployment.metadata.name;
+  const files = recordedFilesOf(state, desired);
+  const isUnrecorded = values.length > 0 || (part === "api" && !isDeepStrictEqual(record.files ?? {}, files));
 
-  if (values.length > 0 || isOutdated || isEdited) {
+  if (isUnrecorded || isOutdated || isEdited) {
     const isByHand =
       isEdited &&
       liveOf(state, deployment)?.metadata.annotations?.[revisionAnnotation] ===
@@ -122,7 +131,7 @@ function rolloutOf(state: HostedState, desired: DesiredHosting, part: Component)
     return [
       rollOut(
         undefined,
-        { ...rollout, ...(part === "api" && { configuration }) },
+        { ...rollout, ...(part === "api" && { recorded: { configuration, files } }) },
         { subject, reason, values, ...impact },
       ),
     ];

@@ -42,9 +42,7 @@ export const deletedControlPlane: Resource = hostedResource("control-plane", ({ 
 async function isSpare({ api, place }: HostingCluster): Promise<boolean> {
   const { objects, unread } = await contentsOfNamespace(api, place.namespace);
   const isKept = ({ kind, name, metadata }: (typeof objects)[number]): boolean =>
-    !metadata.ownerReferences?.length &&
-    metadata.labels?.[hostedLabel] !== place.cluster &&
-    !(kind === "Lease" && name === nameIn(place, "lock"));
+    metadata.labels?.[hostedLabel] !== place.cluster && !(kind === "Lease" && name === nameIn(place, "lock"));
   return unread.length === 0 && !objects.some(isKept);
 }
 

@@ -4,13 +4,14 @@ import { request, type IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
+import { sha256 } from "../../clients/host/files.ts";
 import { asObstacle, HttpError } from "../../clients/http.ts";
 import { pathOf, type Manifest } from "../../clients/kube/objects.ts";
 import { hostingOf } from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import { KeeladmError, messageOf } from "../../errors.ts";
-import { objectIn } from "../../state/hosted/place.ts";
+import { nameIn, objectIn } from "../../state/hosted/place.ts";
 import { waitUntilClear, type Timeout } from "../../wait.ts";
 import { snapshotsName, type hostedSnapshots } from "../backups/hosted-report.ts";
 import type { BackupSource } from "../recovery/backup-file.ts";
@@ -42,7 +43,9 @@ export function volumePodObjects(
       },
     ],
   });
-  const pod = objectIn(state.place, "Pod", claimName, { spec: template.spec });
+  const pod = objectIn(state.place, "Pod", nameIn(state.place, `volume-${sha256(claimName).slice(0, 8)}`), {
+    spec: template.spec,
+  });
   return [...mounted, { ...pod, metadata: { ...pod.metadata, ...template.metadata } as Manifest["metadata"] }];
 }
 

@@ -31,7 +31,7 @@ const templates = (desired: DesiredHosting, isNow: (state: ClusterState) => bool
 export const hostedFoundation = (desired: DesiredHosting, newUid: string): Resources => [
   stoppedControlPlane,
   hostedNamespace,
-  hostedKeys(newUid),
+  hostedKeys(desired, newUid),
   hostedSecretsKey,
   hostedCertificates,
   ...templates(desired, comesEarly),

@@ -1,10 +1,9 @@
-import { basename } from "node:path";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
 import { derivedFiles } from "../../kubeadm/control-plane-files.ts";
-import { componentsButEtcd, kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
+import { caChainName, componentsButEtcd, kubeadmPaths, sharedKeyNames } from "../../kubeadm/paths.ts";
 import { restartComponents } from "../../node/components.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Timeout } from "../../wait.ts";
@@ -17,7 +16,7 @@ export const authorityKeys: readonly string[] = sharedKeyNames
   .filter((name) => name.endsWith("ca.key"))
   .map((name) => `${kubeadmPaths.pki}/${name}`);
 
-const appendChainFunction = shell(appendChainText, { chain_name: basename(kubeadmPaths.caChain) });
+const appendChainFunction = shell(appendChainText, { chain_name: caChainName });
 
 const renewScript = shell(
   renewText,

@@ -1,16 +1,13 @@
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { streamedFile, upload, writeFiles } from "../../clients/host/files.ts";
 import { script } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { run } from "../../clients/host/run.ts";
-import { certificatesIn } from "../../clients/kube/certificates.ts";
 import { onHost, type Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
-import { versionOf, type ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
-import { configuredFlags } from "../../kubeadm/control-plane-files.ts";
+import { versionOf } from "../../kubeadm/cluster-configuration.ts";
 import { describeDifference, differences, isFixedAtCreation } from "../../kubeadm/differences.ts";
-import { encryptionFlag, encryptsSecrets, hasEncryptionFlag, keyNamesOf } from "../../kubeadm/encryption.ts";
+import { encryptionFlag, encryptsSecrets, hasEncryptionFlag } from "../../kubeadm/encryption.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import { safeguardsIn } from "../../kubeadm/safeguards.ts";
@@ -38,6 +35,7 @@ import { preflight } from "../preflight/preflight.ts";
 import { provideImages } from "../runtime/images.ts";
 import { imageNeedsOf, imageRequestOf, type ImageRequest } from "../software/supply.ts";
 import type { OpenBackup } from "./backup-file.ts";
+import { keysIn, namedFilesIn } from "./backup-keys.ts";
 import { setRivalKeysAside } from "./in-place.ts";
 
 const refusal = (message: string): Problem => ({ message, unsafe: true });
@@ -103,32 +101,19 @@ interface MemberRestore {
   readonly token: string;
 }
 
-/** A backup from the middle of a rotation has two CAs in one file, with which the controller manager refuses to sign. */
-export function restoredKey(name: string, text: string, configuration: ClusterConfiguration): string {
-  const hasOwnSigner = configuredFlags(configuration).some(([flag]) => /^cluster-signing-.*cert-file$/.test(flag));
-  const [first = text, second] = name === "ca.crt" && !hasOwnSigner ? certificatesIn(text) : [];
-  return second ? first : text;
-}
-
 const restoreEtcd = onHost<MemberRestore>("restore-etcd", async (host, restore, { supply }) => {
   const { manifest, folder } = restore.backup;
   if (restore.clears) await clearNode(host, "restore");
   await run(host, exclusively(script(setSnapshotsAside("restore"))));
-  const keys = await Promise.all(
-    keyNamesOf(manifest.configuration).map(async (name) => ({
-      path: `${kubeadmPaths.pki}/${name}`,
-      content: restoredKey(name, await readFile(join(folder, backupLayout.keys, name), "utf8"), manifest.configuration),
-    })),
-  );
+  const keys = Object.entries(await keysIn(restore.backup)).map(([name, content]) => ({
+    path: `${kubeadmPaths.pki}/${name}`,
+    content,
+  }));
   await stamp(host, restore.identity);
   const unfinished =
     manifest.hasPlainSecrets && encryptsSecrets(manifest.configuration) ? [encryptionStepFile("writes")] : [];
   await writeFiles(host, [...withKeyModes(keys), ...controlPlaneFiles(restore.kubeadm, []), ...unfinished]);
-  const reading = (manifest.files ?? []).map(async (file, index) => ({
-    ...file,
-    content: await readFile(join(folder, backupLayout.files, `${index}`)),
-  }));
-  const named = await Promise.all(reading);
+  const named = await namedFilesIn(restore.backup);
   if (restore.inPlace) await setRivalKeysAside(host, named);
   await provideNamedFiles(host, named);
 

@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import { writeFiles } from "../../clients/host/files.ts";
 import type { Host } from "../../clients/host/host.ts";
 import { run } from "../../clients/host/run.ts";
@@ -10,7 +9,7 @@ import { systemPath } from "../../clients/kube/objects.ts";
 import { rollOut } from "../../clients/kube/roll-out.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import { addedFlagsPatch } from "../../kubeadm/node-configuration.ts";
-import { componentsButEtcd, kubeadmPaths } from "../../kubeadm/paths.ts";
+import { caChainName, componentsButEtcd, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { rewriteStaticPod } from "../../node/restart.ts";
 import { clusterTime } from "../../state/cluster-state.ts";
@@ -36,7 +35,6 @@ declare module "../../state/cluster-state.ts" {
 }
 
 const authorities = ["ca", "etcd/ca", "front-proxy-ca"];
-const chainName = basename(kubeadmPaths.caChain);
 /** A pod that has run through more rotations than this must be restarted. */
 const longestChain = 4;
 
@@ -58,10 +56,13 @@ export async function newAuthorities(old: KeyFiles, now: number): Promise<NewKey
     files.switched[`${name}.key`] = next.key;
     files.dropped[`${name}.crt`] = next.certificate;
     if (name !== "ca") continue;
-    const chain = [next.crossCertificate, ...certificatesIn(old[chainName] ?? "").filter((pem) => expiryOf(pem) > now)];
+    const chain = [
+      next.crossCertificate,
+      ...certificatesIn(old[caChainName] ?? "").filter((pem) => expiryOf(pem) > now),
+    ];
     Object.assign(files.switched, {
       [signerName]: next.certificate,
-      [chainName]: chain.slice(0, longestChain).join(""),
+      [caChainName]: chain.slice(0, longestChain).join(""),
     });
     id = caCertHash(next.certificate);
   }
@@ -82,7 +83,7 @@ const readAuthority = async ({ controlPlane }: ChangeContext, name: string): Pro
 export const caRotation: Rotation = {
   key: "ca",
   noun: "CAs",
-  reads: { needed: authorities.flatMap((name) => [`${name}.crt`, `${name}.key`]), optional: [chainName] },
+  reads: { needed: authorities.flatMap((name) => [`${name}.crt`, `${name}.key`]), optional: [caChainName] },
   make: newAuthorities,
   // etcd loads its certificates for each connection, and its CA only as it starts.
   restarts: {

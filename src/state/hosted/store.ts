@@ -15,6 +15,8 @@ export interface HostedRecord {
   readonly generation: number;
   /** What the API servers were last rolled out with. */
   readonly configuration: ClusterConfiguration;
+  /** The pool's own that they had, in base64 and by their paths. One may be the key of the Secrets, so a backup needs them. */
+  readonly files?: Readonly<Record<string, string>> | undefined;
   readonly images?: PackagedImages | undefined;
   readonly storage: { readonly storageClass: string; readonly volumeSizeGiB: number };
   /** How many members etcd has pods for. */

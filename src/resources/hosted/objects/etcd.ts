@@ -22,10 +22,8 @@ export const etcdName = (place: Place): string => nameIn(place, "etcd");
 
 export const peerUrlOf = (place: Place, member: string): string => etcdUrl(addressOf(place, member), ports.etcdPeer);
 
-export const initialCluster = (place: Place, size: number): string =>
-  memberNames(place, size)
-    .map((member) => `${member}=${peerUrlOf(place, member)}`)
-    .join();
+export const initialCluster = (place: Place, members: readonly string[]): string =>
+  members.map((member) => `${member}=${peerUrlOf(place, member)}`).join();
 
 /** It keeps members of different clusters, and of different histories of one, from talking to each other. */
 export const tokenOf = ({ record }: Pick<HostedState, "record">): string => `${record.uid}-${record.generation}`;
@@ -70,8 +68,10 @@ const memberService = (place: Place, member: string): Manifest =>
 export function etcdObjects(state: HostedState, files: readonly SettingsFile[]): Manifest[] {
   const { place, record } = state;
   const [name, { template, mounted }] = [etcdName(place), etcdPods(state, files)];
+  // One that joins must name exactly those that etcd has, and others may be waiting to join after it.
+  const members = memberNames(place, record.size).filter((member) => !hasFormed(state) || member in record.volumes);
   const data = {
-    ETCD_INITIAL_CLUSTER: initialCluster(place, record.size),
+    ETCD_INITIAL_CLUSTER: initialCluster(place, members),
     ETCD_INITIAL_CLUSTER_TOKEN: tokenOf(state),
     // A member that has lost its data then fails, where it would otherwise start an empty cluster of its own.
     ETCD_INITIAL_CLUSTER_STATE: hasFormed(state) ? "existing" : "new",

@@ -12,7 +12,7 @@ import { apiPods, controllerPods, deploymentOf } from "./components.ts";
 import { etcdObjects, etcdPods } from "./etcd.ts";
 import { networkObjects } from "./network.ts";
 import { budgetOf, type Pods, type SettingsFile } from "./pod.ts";
-import { upkeepObjects } from "./upkeep.ts";
+import { upkeepName, upkeepObjects } from "./upkeep.ts";
 
 /** What a hosted control plane is made from, beyond the file's own text. */
 export interface DesiredHosting {
@@ -22,11 +22,22 @@ export interface DesiredHosting {
 }
 
 /** The pool's own. The others are for a node's containerd. */
-function filesOf({ cluster }: HostedState, { contents }: DesiredHosting): SettingsFile[] {
+export function filesOf({ cluster }: HostedState, { contents }: DesiredHosting): SettingsFile[] {
   const pool = cluster.pools.find(({ hosted }) => hosted);
   return (contents.get(pool?.name ?? "")?.files ?? []).filter(({ path }) =>
     pool?.files.some((file) => file.path === path),
   );
+}
+
+export const recordedFilesOf = (state: HostedState, desired: DesiredHosting): Record<string, string> =>
+  Object.fromEntries(
+    filesOf(state, desired).map(({ path, content }) => [path, Buffer.from(content).toString("base64")]),
+  );
+
+/** Without the keys for S3 at hand, the upkeep could only be written as one that sends nothing. */
+export function keepsUpkeep({ hosting, place }: HostedState, { backups }: DesiredHosting): boolean {
+  const live = findObject(hosting, "CronJob", upkeepName(place))?.spec as { suspend?: boolean } | undefined;
+  return backups !== undefined && "unreadable" in backups && live !== undefined && !live.suspend;
 }
 
 export function senderSettingsOf({ cluster }: HostedState, { backups: store }: DesiredHosting): string | undefined {

@@ -7,7 +7,7 @@ import { newKey } from "../../../clients/kube/key-pairs.ts";
 import { renderKubeconfig } from "../../../clients/kube/kubeconfig.ts";
 import type { Manifest } from "../../../clients/kube/objects.ts";
 import { toYaml } from "../../../kubeadm/node-configuration.ts";
-import { encryptionConfigName, kubeadmPaths, ports } from "../../../kubeadm/paths.ts";
+import { caChainName, encryptionConfigName, kubeadmPaths, ports } from "../../../kubeadm/paths.ts";
 import { nameIn, objectIn, pathIn, type Place } from "../../../state/hosted/place.ts";
 import { filesIn, readStore, secretData, type KeyFiles } from "../../../state/hosted/store.ts";
 import { decodeRecord, encodeRecord } from "../../../stored.ts";
@@ -61,7 +61,7 @@ export async function derive(keys: KeyFiles, recipe: Recipe, now: number): Promi
       { now, seconds: recipe.seconds },
       issuer,
     );
-    files[`${name}.crt`] = certificate + ((isChained && keys["ca-chain.pem"]) || "");
+    files[`${name}.crt`] = certificate + ((isChained && keys[caChainName]) || "");
     files[`${name}.key`] = key;
   }
   const admin = {

@@ -11,7 +11,8 @@ import { pathIn } from "../../../state/hosted/place.ts";
 import { listHostedPods } from "../../../state/hosted/pods.ts";
 import { filesIn, storeName, storeObject, type HostedRecord, type KeyFiles } from "../../../state/hosted/store.ts";
 import { notCreated } from "../../../state/problem.ts";
-import { hostedResource, type HostedState } from "../hosted-state.ts";
+import { changesKeys, hostedResource, type HostedState } from "../hosted-state.ts";
+import { recordedFilesOf, type DesiredHosting } from "../objects/wanted.ts";
 import { pkiName, reissue, staleness, type Recipe } from "./derive.ts";
 import { recipeOf, secondsOf } from "./recipe.ts";
 
@@ -45,7 +46,7 @@ const createKeys = inHosting<{ record: HostedRecord; recipe: Recipe; seconds: nu
 );
 
 /** `newUid` is the cluster's, should this run turn out to create it. */
-export const hostedKeys = (newUid: string): Resource =>
+export const hostedKeys = (desired: DesiredHosting, newUid: string): Resource =>
   hostedResource("pki", (state) => {
     const { hosting, place, uid = newUid } = state;
     if (hosting.store) return {};
@@ -56,7 +57,7 @@ export const hostedKeys = (newUid: string): Resource =>
       return { problems: [{ message, hint, unsafe: true }] };
     }
     const input = {
-      record: { ...state.record, uid },
+      record: { ...state.record, uid, files: recordedFilesOf(state, desired) },
       recipe: recipeOf(state),
       seconds: secondsOf(state, "caCertificateValidityPeriod"),
     };
@@ -83,7 +84,7 @@ export const hostedCertificates: Resource = hostedResource("pki", (state) => {
   const { hosting, keys } = state;
   const recipe = recipeOf(state);
   const reason = hosting.store && staleness(certificateFilesOf(state), keys, recipe, hosting.time);
-  return reason ? { changes: [renewCertificates(undefined, recipe, { reason })] } : {};
+  return reason ? { changes: [renewCertificates(undefined, recipe, { reason, waits: changesKeys(state) })] } : {};
 });
 
 /** For `certs renew`. */
