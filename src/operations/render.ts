@@ -18,6 +18,7 @@ import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster, ListedHost, Pool } from "../spec/cluster.ts";
 import { formatProblem } from "../spec/file-error.ts";
 import { refuse } from "../spec/reading/source.ts";
+import { hostedOf } from "../spec/resolve.ts";
 import { poolFor } from "../spec/resolve.ts";
 import { isControlPlane } from "../state/observed.ts";
 
@@ -57,6 +58,8 @@ export function render(cluster: Cluster, { secrets, verbosity = 0 }: RenderOptio
   const { version, kubeProxy } = cluster.kubernetes;
   if (minorOf(version) < oldestRenderedMinor)
     throw new UsageError(`keeladm writes for kubeadm 1.${oldestRenderedMinor} and later, not ${version}`);
+  if (hostedOf(cluster))
+    throw new UsageError("no kubeadm runs for a hosted control plane, so there is nothing to write for it");
   const remarks = refuse(cluster, checkForKubeadm(cluster));
   const dialect = dialectOf(version);
   const configuration = clusterConfiguration(cluster, undefined);

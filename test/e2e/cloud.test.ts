@@ -1,16 +1,14 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import pLimit from "p-limit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { apply, parseCluster } from "../../src/index.ts";
-import { startFakeCloud } from "../openstack/fake/cloud.ts";
 import { cloudUser } from "../openstack/lifecycle.ts";
 import { keeladmWith, kubectlFor } from "./support/cli.ts";
-import { cloudBase, cloudImage } from "./support/cloud-init.ts";
+import { startCloudOn } from "./support/cloud-on-hosts.ts";
 import { Lab } from "./support/lab.ts";
 import { packages } from "./support/machine.ts";
-import { mirrorFolder, serveMirror } from "./support/mirror.ts";
+import { mirrorFolder } from "./support/mirror.ts";
 import { fetchAcrossNodes, pod, readyNodes, startPods } from "./support/workloads.ts";
 
 describe("OpenStack servers that are local hosts, and run their user data under cloud-init", () => {
@@ -21,22 +19,11 @@ describe("OpenStack servers that are local hosts, and run their user data under 
   let cloud, mirror, kubectl, before;
 
   beforeAll(async () => {
-    const [base, files] = [await cloudBase(), await mirrorFolder()];
+    const files = await mirrorFolder();
     symlinkSync(join((await packages()).images, "busybox.tar"), join(files, "busybox.tar"));
-    // A port needs its address before its server boots.
-    await lab.bootFrom(base, control, first, second);
-    await lab.powerOff(control, first, second);
-    mirror = await serveMirror(files, lab.onSegment(254));
-    const sources = { "etc/apt/sources.list": `deb [trusted=yes] http://${mirror.host}/debian-12 ./\n` };
-    const inTurn = pLimit(1);
-    cloud = await startFakeCloud({
-      addressFor: lab.address,
-      boot(name, userData) {
-        injected.set(name, /ssh-ed25519 [^"]+/.exec(userData.split("ed25519_public")[1])[0]);
-        return inTurn(async () => lab.reinstall(name, await cloudImage(name, userData, sources)));
-      },
-      erase: (name) => inTurn(() => lab.powerOff(name)),
-    });
+    ({ cloud, mirror } = await startCloudOn(lab, [control, first, second], files, (name, userData) =>
+      injected.set(name, /ssh-ed25519 [^"]+/.exec(userData.split("ed25519_public")[1])[0]),
+    ));
   });
   const user = cloudUser(() => cloud.authUrl);
   const write = (workers) =>

@@ -75,38 +75,36 @@ afterAll(async () => {
 });
 
 describe("before anything is made", () => {
-  async function expectNamed(file, ...causes) {
+  /** Returns what `apply` says, once it is sure that it has failed and changed nothing. */
+  async function refusalOf(file) {
     const objects = await everything();
     write(file);
     const { status, stderr } = await keeladm.attempt("apply", "--yes");
-    expect(status).not.toBe(0);
-    for (const cause of causes) expect(stderr).toContain(cause);
-    expect(await everything()).toBe(objects);
+    expect([status === 0, await everything()]).toEqual([false, objects]);
     await lab.sh("w1", "test ! -e /etc/keeladm");
+    return stderr;
   }
 
   test("missing permissions are named, all at once", async () => {
-    await expectNamed({}, "statefulsets in lab", "pods/portforward in lab", "tlsroutes in lab");
-    const { status, stderr } = await dev.kubectl.pipe(documentedRoles(), "apply", "-f", "-");
-    expect([status, stderr]).toEqual([0, ""]);
+    expect(await refusalOf({})).toMatch(
+      /gateways in the whole cluster[^]*statefulsets in lab[^]*pods\/portforward in lab[^]*tlsroutes in lab/,
+    );
+    expect(await dev.kubectl.pipe(documentedRoles(), "apply", "-f", "-")).toMatchObject({ status: 0, stderr: "" });
   });
 
   test("a missing StorageClass is named", async () => {
-    await expectNamed(
-      { hosted: { kubeconfig: dev.kubeconfig, storageClass: "fast" } },
-      "no StorageClass fast",
-      "keeladm-local",
-    );
-    await expectNamed({ hosted: { kubeconfig: dev.kubeconfig, storageClass: undefined } }, "no default StorageClass");
+    const withClass = (storageClass) => refusalOf({ hosted: { kubeconfig: dev.kubeconfig, storageClass } });
+    expect(await withClass("fast")).toMatch(/no StorageClass fast[^]*keeladm-local/);
+    expect(await withClass(undefined)).toContain("no default StorageClass");
   });
 
   test("a missing gateway is named", async () => {
-    await expectNamed({ expose: { gateway: "keeladm-gateway/other" } }, "keeladm-gateway/other");
+    expect(await refusalOf({ expose: { gateway: "keeladm-gateway/other" } })).toContain("keeladm-gateway/other");
   });
 
   test("someone else's object of a wanted name is left alone", async () => {
     await inHosting("create", "configmap", "lab-etcd");
-    await expectNamed({}, "ConfigMap lab-etcd exists in lab, and is not this cluster's");
+    expect(await refusalOf({})).toContain("ConfigMap lab-etcd exists in lab, and is not this cluster's");
     await inHosting("delete", "configmap", "lab-etcd");
   });
 });

@@ -11,7 +11,7 @@ const lab = new Lab("hosted-move");
 const { keeladm } = lab;
 let dev, selfJoining, kubectl, containers;
 
-function write({ controlPlanes = undefined, replicas = 1, workers = ["w1"] }) {
+function write({ controlPlanes, replicas = 1, workers = ["w1"] }) {
   const edge = controlPlanes && { kubeconfig: dev.kubeconfig, namespace: "edge" };
   // Without one, the control planes would need a way to the hosting cluster's API.
   const loadBalancer = controlPlanes && { keepalived: { addresses: [lab.onSegment(200)] } };

@@ -55,7 +55,11 @@ test.each([previousVersion, version])(
       const differing = [...onHost.command, ...inPod.command].filter(
         (flag) => onHost.command.includes(flag) !== inPod.command.includes(flag),
       );
-      expect([...new Set(differing.map((flag) => flag.replace(/^--|=.*/g, "")))].sort().join(" ")).toBe(expected);
+      expect(
+        [...new Set(differing.map((flag) => flag.replace(/^--|=.*/g, "")))]
+          .sort((a, b) => a.localeCompare(b))
+          .join(" "),
+      ).toBe(expected);
       expect(inPod.image).toBe(onHost.image);
     }
     expect((await kubeadm("config", "images", "list")).stdout.split("\n")).toContain(corednsImage(configuration));

@@ -28,7 +28,7 @@ export const hostedFile = ({ name = "team", hosted = {}, pool = {}, morePools = 
   });
 
 /** `hosting` is what the hosting cluster has; by default, an empty namespace. */
-export function hostedState(file = {}, hosting = {}, etcd = undefined) {
+export function hostedState(file = {}, hosting = {}, etcd?) {
   const cluster = parseCluster(hostedFile(file));
   const empty = { place: placeOf(cluster), hasNamespace: true, objects: [], pods: [], time: Date.now() };
   return hostedStateOf(clusterStateOf(cluster, { nodes: [], etcd, hosting: { ...empty, ...hosting } }));

@@ -157,15 +157,7 @@ export class Lab {
   lastWords = (name) => consoleTail(join(this.#hosts.folder, "hosts", name), 80);
 
   /** `controlPlanes` and `workers` are the hosts' names. `spec`, `control` and `worker` add to the file and its two pools. */
-  write({
-    name = "lab",
-    controlPlanes = undefined,
-    workers = [],
-    spec = {},
-    control = {},
-    worker = {},
-    morePools = [],
-  }) {
+  write({ name = "lab", controlPlanes, workers = [], spec = {}, control = {}, worker = {}, morePools = [] }) {
     const pools = [
       { name: "control", role: "control-plane", hosts: controlPlanes?.map(this.address), ...control },
       ...(workers.length > 0 ? [{ name: "worker", role: "worker", hosts: workers.map(this.address), ...worker }] : []),
