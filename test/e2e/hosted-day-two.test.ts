@@ -203,7 +203,7 @@ test("a chart is installed, a node drained and etcd looked after, as in any clus
   await keeladm.ok("drain", "w1", "--yes");
   expect(await kubectl.ok("get", "nodes")).toContain("SchedulingDisabled");
   await keeladm.ok("uncordon", "w1");
-  await keeladm.ok("etcd", "defrag", "--yes");
+  await keeladm.ok("etcd", "defrag");
   expect((await keeladm.ok("etcd", "status")).stdout).toContain("lab-etcd-0");
   await expectSettled();
 });

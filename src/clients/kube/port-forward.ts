@@ -17,6 +17,8 @@ export async function dialPod(http: HttpClient, podPath: string, port: number): 
     agent,
     headers,
     perMessageDeflate: false,
+    // A refusal can come with the handshake, and must wait until the caller listens.
+    allowSynchronousEvents: false,
     handshakeTimeout: openingSeconds * 1000,
   });
   const failure = (cause: string, status?: number): Error =>
