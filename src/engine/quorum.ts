@@ -68,15 +68,15 @@ export class QuorumGuard {
 }
 
 function after(
-  { etcd }: Change,
+  { etcd, subject }: Change,
   node: KnownNode | undefined,
   member: EtcdMember | undefined,
   members: Members,
 ): Members {
   if (etcd === "revives") return members.map((each) => (each === member ? { ...each, healthy: true } : each));
   if (typeof etcd === "object") return members.filter((each) => each !== member);
-  if (etcd !== "joins" || !node) return members;
-  const { name, address = "" } = node;
+  const [name, address = ""] = [node?.name ?? subject, node?.address];
+  if (etcd !== "joins" || name === undefined) return members;
   return [...members, { id: name, name, address, learner: false, healthy: true, leader: false }];
 }
 

@@ -70,6 +70,15 @@ test("a member that is down keeps its volume, and one that has lost it joins ane
   expect(planOf(running("ulu"))).toEqual(["remove-etcd-member team-etcd-1", "add-etcd-member team-etcd-1"]);
 });
 
+test("the one member that is to stay may be the one that has lost its volume", () => {
+  expect(planOf(running("luu", { replicas: 1 })).map((stage) => stage.replace(/-etcd-member.*-/, " "))).toEqual([
+    "remove 0",
+    "add 0",
+    "remove 2",
+    "remove 1",
+  ]);
+});
+
 test.each(["l", "ul", "ull"])("with the members %s, only a backup helps", (members) => {
   expect(planOf(running(members))).toContain("has lost its quorum with the volumes");
 });
