@@ -34,7 +34,7 @@ const agentMiB = Math.ceil(seen.agentKiB / 1024);
 if (values.json) console.log(JSON.stringify({ ...results.create, agentMiB, hosted: seen.hosted, contests: results }));
 else {
   console.table(results, ["baseline", "keeladm", "ratio"]);
-  console.log(`Medians, in seconds. The agent's peak memory was ${agentMiB} MiB.`);
+  console.log(`Medians, in seconds.${agentMiB > 0 ? ` The agent's peak memory was ${agentMiB} MiB.` : ""}`);
   if (seen.hosted.length > 0) {
     console.log("Of each hosted cluster: the seconds until `apply` had ended, and its containers' MiB a minute later.");
     console.table(seen.hosted.map(({ applied, idleMiB }) => ({ apply: rounded(applied), ...idleMiB })));

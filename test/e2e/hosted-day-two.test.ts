@@ -11,7 +11,7 @@ import { useHelm } from "./support/charts.ts";
 import { keeladmWith, kubectlFor } from "./support/cli.ts";
 import { startHosting } from "./support/hosting.ts";
 import { Lab } from "./support/lab.ts";
-import { lostWrites, startPodLoad } from "./support/pod-load.ts";
+import { failuresSince, lostWrites, startPodLoad } from "./support/pod-load.ts";
 import { startStore, storeKeys } from "./support/seaweedfs.ts";
 import { pod, readyNodes, startPods } from "./support/workloads.ts";
 
@@ -163,7 +163,7 @@ test("a new flag restarts only the API server, and a bad one leaves the old pod 
   ]);
   expect((await podUids()).filter((uid) => uids.includes(uid))).toHaveLength(2);
   await load.awaitWrite();
-  expect((await load.since(began)).filter(({ failure }) => failure)).toEqual([]);
+  expect(await failuresSince(load, began)).toEqual([]);
   write();
   await keeladm.ok("apply", "--yes");
   await expectSettled();

@@ -6,7 +6,7 @@ import { newAuthority } from "../clients/kube/pki.ts";
 import { keeladmWith, kubectlWith } from "./support/cli.ts";
 import { startHosting, upCluster } from "./support/hosting.ts";
 import { previousVersion, scratchFolder, version } from "./support/machine.ts";
-import { lostWrites, nodePod, startPodLoad } from "./support/pod-load.ts";
+import { failuresSince, lostWrites, nodePod, startPodLoad } from "./support/pod-load.ts";
 import { fetchAcrossNodes, pod, readyNodes, serve, service, startPods } from "./support/workloads.ts";
 
 // Two clusters of `keeladm up`, whose control planes are pods in a third.
@@ -269,7 +269,7 @@ test("an upgrade saves a snapshot first, loses no write, and leaves the other cl
     expect.stringContaining("before-upgrade"),
   );
   expect(await lostWrites(load, a.kubectl)).toEqual([]);
-  expect((await load.since(began)).filter(({ failure }) => failure)).toEqual([]);
+  expect(await failuresSince(load, began)).toEqual([]);
   expect(await others()).toEqual(before);
 });
 

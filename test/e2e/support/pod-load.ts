@@ -78,3 +78,7 @@ export async function lostWrites(load, kubectl) {
   const stored = await kubectl.ok("get", "configmaps", "--namespace=load", "-o", "name");
   return acknowledged.filter((name) => !stored.includes(name));
 }
+
+/** But for a write that has crossed its server's GOAWAY on the wire, which was not acted on, and which kubectl's proxy cannot send again. */
+export const failuresSince = async (load, time) =>
+  (await load.since(time)).filter(({ failure }) => failure && !failure.includes("graceful shutdown GOAWAY"));
