@@ -204,7 +204,7 @@ export const hostedMembers = (desired: DesiredHosting): Resource =>
     }
     const rebound = present.filter((name) => hasOtherClaim(state, name));
     const serving = rebound.filter((name) => memberNamed(etcd, name)?.healthy);
-    const lost = failedAmong(state.hosting.pods, rebound);
+    const lost = failedAmong(state.hosting.pods, rebound).filter((name) => !serving.includes(name));
     if (isTooMany(lost, record.size)) {
       const hint = "Bring the claims back, or take the cluster back with `keeladm restore BACKUP --in-place`.";
       return {

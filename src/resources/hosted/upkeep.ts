@@ -55,8 +55,10 @@ export const takeSnapshot = inHosting<UpkeepTask>("take-snapshot", (hosting, tas
   runUpkeep(hosting, task, timeout),
 );
 
-export const isUpgrading = ({ api, hosting, configuration }: ClusterState): boolean =>
-  api !== undefined && hosting?.store?.record.configuration.kubernetesVersion !== configuration.kubernetesVersion;
+export function isUpgrading({ api, hosting, configuration }: ClusterState): boolean {
+  const { kubernetesVersion } = hosting?.store?.record.configuration ?? configuration;
+  return api !== undefined && kubernetesVersion !== configuration.kubernetesVersion;
+}
 
 /** Nothing restarts for a new version until there is a way back. */
 export const hostedUpgradeSnapshot: Resource = hostedResource("etcd", (state) => {

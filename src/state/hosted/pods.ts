@@ -44,7 +44,7 @@ export interface HostedPod {
   readonly isLeaving: boolean;
   /** `undefined` when it is Ready. */
   readonly notReady: string | undefined;
-  /** A container has ended, and does not run again yet. */
+  /** A container has ended, and the pod is not Ready. One that keeps failing runs for a moment now and then. */
   readonly hasFailed: boolean;
   /** A container that has ended more than once, and waits to start again. */
   readonly crashing: string | undefined;
@@ -74,9 +74,9 @@ export function summariseHostedPod(pod: ApiPod): HostedPod {
     runs: containerStatuses.some(({ name, state }) => name === spec.containers[0]?.name && state.running),
     isLeaving: isBeingDeleted(pod),
     notReady: isBeingDeleted(pod) ? "it is stopping" : unready && (unmet("PodScheduled") ?? waiting[0] ?? unready),
-    hasFailed: containerStatuses.some(
-      ({ restartCount, state }) => !state.running && (restartCount > 0 || state.terminated),
-    ),
+    hasFailed:
+      unready !== undefined &&
+      containerStatuses.some(({ restartCount, state }) => restartCount > 0 || state.terminated),
     crashing: containerStatuses.find(({ restartCount, state }) => restartCount >= 2 && !state.running)?.name,
   };
 }
