@@ -15,7 +15,8 @@ const pages = [
 const matchesIn = (pattern) =>
   pages.flatMap((page) => [...read(page).matchAll(pattern)].map(([, found]) => [page, found]));
 
-test.each(matchesIn(/```yaml\n([^]*?)```/g))("the cluster file in %s is valid", (_, text) => {
+// hosted-day-two.test.ts makes a cluster with the manual's roles.
+test.each(matchesIn(/```yaml\n(?!apiVersion: rbac)([^]*?)```/g))("the cluster file in %s is valid", (_, text) => {
   expect(library.parseCluster(text).warnings).toEqual([]);
 });
 
