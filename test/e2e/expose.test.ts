@@ -93,7 +93,7 @@ describe("Istio's objects", () => {
   test("do not replace one that someone makes at the last moment", async () => {
     const theirs = istioObject("DestinationRule", "a/api", { host: "theirs" });
     const planThenRace = async () => {
-      const steps = await stepsToDeploy(edge.client, checkExposure(istio()), { signal: never, report: () => {} });
+      const steps = await stepsToDeploy(edge.client, [checkExposure(istio())], { signal: never, report: () => {} });
       await edge.client.apply(theirs);
       return steps;
     };

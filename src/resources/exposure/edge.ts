@@ -121,7 +121,7 @@ async function readEdge(
   const link = { server: server.href, tlsServerName, ca, insecure, namespace, service, accountUid };
   const { written, removed } = backendChanges(backendOf(state, expose), found);
   // The old route may still hold the names.
-  const steps = hasMoved(state.api?.exposure, link) ? [] : await stepsToDeploy(client, routeOf(expose), run);
+  const steps = hasMoved(state.api?.exposure, link) ? [] : await stepsToDeploy(client, [routeOf(expose)], run);
   const saying = (verb: string) => (object: Manifest) => `${verb} ${object.kind} ${object.metadata.name}`;
   const changes = [
     ...written.map(saying("writes")),

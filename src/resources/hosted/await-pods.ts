@@ -46,7 +46,8 @@ export async function awaitPods(hosting: HostingCluster, part: Part, wait: PodWa
     isFirst = false;
     return wait.obstacle(pods);
   };
-  await waitUntilClear(obstacle, { ...wait, intervalMs: 100 });
+  // The hosting cluster has other work, and on a small one each listing takes the processor from the pods that are awaited.
+  await waitUntilClear(obstacle, { ...wait, intervalMs: 500 });
 }
 
 /** A Deployment that can make no pod, for a quota or a policy, says why only in its own status. */

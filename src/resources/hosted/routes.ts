@@ -64,8 +64,7 @@ async function observeRoutes(
 ): Promise<boolean | Problem> {
   const run = { ...runOf(context), report: () => {} };
   try {
-    const steps = await allFinished(routesOf(state).map((route) => stepsToDeploy(api, route, run)));
-    return steps.flat().some(({ change }) => change !== "unchanged");
+    return (await stepsToDeploy(api, routesOf(state), run)).some(({ change }) => change !== "unchanged");
   } catch (error) {
     if (!(error instanceof KeeladmError)) throw error;
     return {

@@ -2,7 +2,7 @@ import { hasStatus } from "../../../clients/http.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { pathOf, type KubeObject } from "../../../clients/kube/objects.ts";
 import { KeeladmError } from "../../../errors.ts";
-import { waitUntilClear } from "../../../wait.ts";
+import { allFinished, waitUntilClear } from "../../../wait.ts";
 import { writeBackend, type Backend } from "../backend.ts";
 import { carryOut } from "./carry-out.ts";
 import type { CheckedExposure } from "./check.ts";
@@ -15,10 +15,15 @@ import { planDeploy, type Step } from "./plan.ts";
 import { outlastReservations, withReservation } from "./reservation.ts";
 import { servedVersion, survey } from "./survey.ts";
 
-/** What `deploy` would do. It only reads. */
-export async function stepsToDeploy(client: KubeClient, exposure: CheckedExposure, run: Run): Promise<Step[]> {
-  const found = await survey(client, { via: exposure.via, toWrite: true }, run.report);
-  return planDeploy(found, await withNamespaceUID(client, exposure));
+/** What `deploy` would do for each of some routes that go the same way. It only reads. */
+export async function stepsToDeploy(
+  client: KubeClient,
+  exposures: readonly CheckedExposure[],
+  run: Run,
+): Promise<Step[]> {
+  const found = await survey(client, { via: exposures[0]?.via, toWrite: true }, run.report);
+  const complete = await allFinished(exposures.map((exposure) => withNamespaceUID(client, exposure)));
+  return complete.flatMap((exposure) => planDeploy(found, exposure));
 }
 
 /** With `backend`, the route's Service is written too, and only once the route is sure to be allowed. */
@@ -28,9 +33,9 @@ export async function deploy(
   run: Run,
   backend?: Backend,
 ): Promise<ExposeResult> {
-  const steps = await stepsToDeploy(client, exposure, run);
+  const steps = await stepsToDeploy(client, [exposure], run);
   // What there was to warn of has been said.
-  const replan = (): Promise<Step[]> => stepsToDeploy(client, exposure, { ...run, report: () => {} });
+  const replan = (): Promise<Step[]> => stepsToDeploy(client, [exposure], { ...run, report: () => {} });
   let result: ExposeResult;
   if (!backend && steps.every(({ change }) => change === "unchanged")) {
     await outlastReservations(client, exposure, run);
