@@ -27,7 +27,7 @@ export function followsOlderCluster({ facts }: KnownNode, state: ClusterState): 
 export interface NewHistory {
   /** It gives the cluster a new id, so that an old member which comes back is turned away. */
   readonly token: string;
-  /** In milliseconds since 1970. */
+  /** In milliseconds since 1970. Its generation and its first revision follow from it. */
   readonly time: number;
 }
 

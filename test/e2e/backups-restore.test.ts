@@ -6,7 +6,7 @@ import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
 import { startStore, storeKeys } from "./support/seaweedfs.ts";
 import { serveSelfJoining } from "./support/self-joined.ts";
-import { pod, readyNodes, startPods } from "./support/workloads.ts";
+import { pod, readyNodes, revisionOf, startPods } from "./support/workloads.ts";
 
 const lab = new Lab("backups-restore");
 const { keeladm } = lab;
@@ -71,9 +71,12 @@ test("a snapshot with no keys, as the first release left them, is listed as that
   const { name } = (await listed()).find((backup) => backup.name.includes("before-restore"));
   await lab.sh("cp", "rm -r /var/lib/keeladm/snapshots-before-restore-*/before-restore-*.keys");
   expect((await listed()).find((backup) => backup.name === name).hasKeys).toBe(false);
+  const served = await revisionOf(kubectl);
   expect((await keeladm.ok("restore", name, "--in-place", "--yes")).stderr).toContain("no keys of its own");
   kubectl = await kubectlFor(keeladm);
   expect(await secrets()).toBe(["early", "late"].map(btoa).join(" "));
+  // The snapshot is from before the first restore, and the kubelets have seen the revisions after that.
+  expect(await revisionOf(kubectl)).toBeGreaterThan(served + 1_000_000);
 });
 
 test("with its control plane lost, the cluster comes back from S3 on a new address, and the node finds it", async () => {

@@ -14,6 +14,7 @@ import { run } from "../../src/clients/host/run.ts";
 import { thisMachine } from "../../src/clients/host/this-machine.ts";
 import { gatherFacts } from "../../src/node/facts.ts";
 import { provideRestorer, restorerPath } from "../../src/resources/etcd/restorer.ts";
+import { revisionFlags } from "../../src/resources/etcd/revision.ts";
 import { registryFiles } from "../../src/resources/files/pool-contents.ts";
 import { hostProbes } from "../../src/resources/probes.ts";
 import { amendContainerdConfig } from "../../src/resources/runtime/containerd-changes.ts";
@@ -300,13 +301,11 @@ describe.each([
       const asked = [];
       await provideRestorer(host, sourceOf(await programOf("etcdutl"), asked));
       expect(asked).toEqual([/Version: (\S+)/.exec(await sh("/srv/etcd --version"))[1]]);
-      await run(host, [
-        restorerPath,
-        ..."snapshot restore /tmp/snapshot.db --data-dir /tmp/new --bump-revision 1000 --mark-compacted".split(" "),
-      ]);
+      const flags = await revisionFlags(host, restorerPath, "/tmp/snapshot.db", 1_800_000_000_000);
+      await run(host, [restorerPath, "snapshot", "restore", "/tmp/snapshot.db", "--data-dir=/tmp/new", ...flags]);
       await sh("/srv/etcd --data-dir /tmp/new &>/dev/null </dev/null &");
       const { header, kvs } = JSON.parse(await sh("/srv/etcdctl --command-timeout 60s get key --write-out json"));
-      expect([header.revision, atob(kvs[0].value)]).toEqual([1002, "value"]);
+      expect([header.revision, atob(kvs[0].value)]).toEqual([1_800_000_000_000_000, "value"]);
     });
 
     test("with etcdutl, nothing is downloaded", async () => {

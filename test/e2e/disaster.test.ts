@@ -3,7 +3,15 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
-import { fetchAcrossNodes, listEtcdMembers, pod, readyNodes, startPods, votersIn } from "./support/workloads.ts";
+import {
+  fetchAcrossNodes,
+  listEtcdMembers,
+  pod,
+  readyNodes,
+  revisionOf,
+  startPods,
+  votersIn,
+} from "./support/workloads.ts";
 
 const lab = new Lab("disaster");
 const { keeladm } = lab;
@@ -22,8 +30,6 @@ async function stored(kubectl) {
 }
 
 const valuesOf = (list) => Object.fromEntries(list.map((name) => [name, `of ${name}`]));
-const revision = async (kubectl) =>
-  Number(JSON.parse(await kubectl.ok("get", "--raw", "/api/v1/configmaps?limit=1")).metadata.resourceVersion);
 let kubectl;
 
 beforeAll(async () => {
@@ -85,7 +91,7 @@ describe("backup and restore", () => {
     await keeladm.ok("backup", "--out", backupPath);
     expect(statSync(backupPath).mode & 0o777).toBe(0o600);
     await kubectl.apply(configMap("after-the-backup"));
-    lastRevision = await revision(kubectl);
+    lastRevision = await revisionOf(kubectl);
   });
 
   test("is refused onto a running cluster, and while an old member answers", async () => {
@@ -133,7 +139,7 @@ describe("backup and restore", () => {
     await keeladm.ok("restore", backupPath, "--yes");
     kubectl = await kubectlFor(keeladm);
     expect(await stored(kubectl)).toEqual(valuesOf([...names("early"), ...names("late")]));
-    expect(await revision(kubectl)).toBeGreaterThan(lastRevision + 1_000_000);
+    expect(await revisionOf(kubectl)).toBeGreaterThan(lastRevision + 1_000_000);
     expect(votersIn(await lab.sh("new1", listEtcdMembers))).toEqual(["new1", "new2", "new3"]);
     expect(await readyNodes(kubectl)).toEqual(["new1", "new2", "new3", "w1"]);
     expect((await fetchAcrossNodes(kubectl, "w1", "new2")).page).toBe("hello");

@@ -13,7 +13,7 @@ import { startHosting } from "./support/hosting.ts";
 import { Lab } from "./support/lab.ts";
 import { failuresSince, lostWrites, startPodLoad } from "./support/pod-load.ts";
 import { startStore, storeKeys } from "./support/seaweedfs.ts";
-import { pod, readyNodes, startPods } from "./support/workloads.ts";
+import { pod, readyNodes, revisionOf, startPods } from "./support/workloads.ts";
 
 // A hosted cluster from a file, made by one who may work only in its namespace.
 const lab = new Lab("hosted-day-two");
@@ -291,8 +291,10 @@ test("a backup takes it back in place, and the snapshot from before that forward
   await keeladm.ok("restore", path, "--in-place", "--yes");
   expect(await word()).toBe("first");
   const { name } = (await keeladm.json("backup", "list")).backups.find((each) => each.name.includes("before-restore"));
+  const served = await revisionOf(kubectl);
   await keeladm.ok("restore", name, "--in-place", "--yes");
   expect(await word()).toBe("second");
+  expect(await revisionOf(kubectl)).toBeGreaterThan(served + 1_000_000);
   await load.awaitWrite();
   await startPods(kubectl, pod("after"));
   await expectSettled();

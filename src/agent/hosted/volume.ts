@@ -8,18 +8,20 @@ import { ownArchitecture } from "../../artifacts/source.ts";
 import { run } from "../../clients/host/run.ts";
 import { thisMachine } from "../../clients/host/this-machine.ts";
 import { messageOf } from "../../errors.ts";
-import { revisionJump } from "../../resources/etcd/snapshots.ts";
+import { revisionFlags } from "../../resources/etcd/revision.ts";
 import { dataFolderOf, programPaths, volumePort } from "../../resources/hosted/programs.ts";
 
 const [restorer, snapshot] = ["/tmp/etcdutl", join(programPaths.volume, "restore.db")];
 
 /** One that fails leaves nothing, since the present data needs the room. */
-async function restore(content: IncomingMessage, folder: string, flags: readonly string[]): Promise<void> {
+async function restore(content: IncomingMessage, query: URLSearchParams): Promise<void> {
+  const folder = dataFolderOf(Number(query.get("generation")));
   await mkdir(folder, { mode: 0o700 });
   try {
     await pipeline(content, createWriteStream(snapshot, { mode: 0o600 }));
-    const own = [`--data-dir=${folder}`, `--bump-revision=${revisionJump}`, "--mark-compacted"];
-    await run(thisMachine(), [restorer, "snapshot", "restore", snapshot, ...own, ...flags]);
+    const revision = await revisionFlags(thisMachine(), restorer, snapshot, Number(query.get("time")));
+    const flags = [`--data-dir=${folder}`, ...revision, ...query.getAll("flag")];
+    await run(thisMachine(), [restorer, "snapshot", "restore", snapshot, ...flags]);
   } catch (error) {
     await rm(folder, { recursive: true, force: true });
     throw error;
@@ -42,7 +44,7 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
       await pipeline(request, createWriteStream(restorer, { mode: 0o755 }));
       return void response.end();
     case "/restore":
-      await restore(request, dataFolderOf(Number(searchParams.get("generation"))), searchParams.getAll("flag"));
+      await restore(request, searchParams);
       return void response.end();
     default:
       return void response.writeHead(404).end();

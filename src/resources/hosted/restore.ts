@@ -46,6 +46,7 @@ import { openVolume, volumePodObjects } from "./volume-pod.ts";
 interface Restore {
   readonly backup: OpenBackup;
   readonly record: HostedRecord;
+  readonly time: NewHistory["time"];
   readonly claims: readonly Manifest[];
   readonly members: readonly {
     readonly name: string;
@@ -86,6 +87,7 @@ async function restoreMember(
     await text(await ask("PUT", "/etcdutl", etcdutl.open()));
     const query = new URLSearchParams([
       ["generation", `${restore.record.generation}`],
+      ["time", `${restore.time}`],
       ...flags.map((flag): [string, string] => ["flag", flag]),
     ]);
     await text(
@@ -170,6 +172,7 @@ function restoreOf(state: HostedState, desired: DesiredHosting, backup: OpenBack
   return {
     backup,
     record,
+    time: history.time,
     claims: names
       .map(claimOf)
       .filter((name) => !findObject(hosting, "PersistentVolumeClaim", name))

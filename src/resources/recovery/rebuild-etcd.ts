@@ -7,6 +7,7 @@ import { units } from "../../node/paths.ts";
 import { copyEtcdAside } from "../../node/set-aside.ts";
 import { startStaticPods, stopStaticPods } from "../../node/static-pods.ts";
 import { beginChange, endChange, previousManifests } from "../../node/undo.ts";
+import type { NewHistory } from "../../state/generations.ts";
 import type { Timeout } from "../../wait.ts";
 import { liftFence } from "../etcd/fence.ts";
 import { restoredSnapshotPath, restoreSnapshot } from "../etcd/snapshots.ts";
@@ -20,14 +21,19 @@ cp ${kubeadmPaths.etcdData}/member/snap/db ${restoredSnapshotPath}`;
  * Restores the member's own database as a new cluster of one. `--force-new-cluster` would keep the cluster's id and its
  * revision, though the lost members may have served later ones.
  */
-export async function rebuildAsOnlyMember(host: Host, member: Member, token: string, timeout: Timeout): Promise<void> {
+export async function rebuildAsOnlyMember(
+  host: Host,
+  member: Member,
+  history: NewHistory,
+  timeout: Timeout,
+): Promise<void> {
   await liftFence(host);
   await beginChange(host, "recovery");
   await stopStaticPods(host, componentsButEtcd, timeout, { force: true });
   await stopStaticPods(host, ["etcd"], timeout);
   await run(host, exclusively(script(keepScript)));
   // Only a snapshot that was streamed from etcd ends in a checksum.
-  await restoreSnapshot(host, member, [member], token, "--skip-hash-check");
+  await restoreSnapshot(host, member, [member], history, "--skip-hash-check");
   await resumeServing(host, timeout);
 }
 

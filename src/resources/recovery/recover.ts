@@ -23,7 +23,7 @@ interface Recovery {
   readonly isRebuilt: boolean;
   readonly member: Member;
   readonly source: SourceRequest;
-  readonly token: string;
+  readonly history: NewHistory;
 }
 
 const recoverEtcd = onHost<Recovery>("recover-etcd", async (host, recovery, { supply, timeout }) => {
@@ -32,7 +32,7 @@ const recoverEtcd = onHost<Recovery>("recover-etcd", async (host, recovery, { su
   await provideRestorer(host, () => supply.source(recovery.source));
   // Before etcd is touched, so that from here on the others' data counts as abandoned, should they come back.
   await writeFiles(host, [recordFile("record", recovery.record)]);
-  await rebuildAsOnlyMember(host, recovery.member, recovery.token, timeout);
+  await rebuildAsOnlyMember(host, recovery.member, recovery.history, timeout);
 });
 
 /** One control plane's etcd becomes the only member. */
@@ -57,7 +57,7 @@ export const recoveredMember = (name: string, history: NewHistory): Resource => 
       isRebuilt,
       member: { name: node.name, address: record.address },
       source: sourceRequestOf(state, facts),
-      token: history.token,
+      history,
     };
     const description = {
       reason: "it becomes etcd's only member",

@@ -98,7 +98,7 @@ interface MemberRestore {
   readonly images: ImageRequest;
   readonly member: Member;
   readonly founders: readonly Member[];
-  readonly token: string;
+  readonly history: NewHistory;
 }
 
 const restoreEtcd = onHost<MemberRestore>("restore-etcd", async (host, restore, { supply }) => {
@@ -121,7 +121,7 @@ const restoreEtcd = onHost<MemberRestore>("restore-etcd", async (host, restore, 
   await provideImages(host, needs);
   await provideRestorer(host, needs.source);
   await upload(host, await streamedFile(join(folder, backupLayout.snapshot)), restoredSnapshotPath, 0o600);
-  await restoreSnapshot(host, restore.member, restore.founders, restore.token);
+  await restoreSnapshot(host, restore.member, restore.founders, restore.history);
 });
 
 const appointFounder = onHost<Founding>("appoint-founder", (host, founding) =>
@@ -158,7 +158,7 @@ export const restoredMembers = (backup: OpenBackup, history: NewHistory, inPlace
           images: imageRequestOf(state, node),
           member: memberOn(node),
           founders,
-          token: history.token,
+          history,
         };
         return [restoreEtcd(node, restore, description), appointment];
       }),

@@ -160,3 +160,7 @@ export const networkPolicy = (name, spec, namespace = "default") => ({
   metadata: { name, namespace },
   spec: { podSelector: {}, ...spec },
 });
+
+/** etcd's present one. */
+export const revisionOf = async (kubectl) =>
+  Number(JSON.parse(await kubectl.ok("get", "--raw", "/api/v1/configmaps?limit=1")).metadata.resourceVersion);
