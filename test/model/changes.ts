@@ -397,7 +397,7 @@ export const effects = {
     yield* clear(subject);
     subject.host.wasClearedForRestore = true;
   },
-  *"restore-etcd"(subject, { backup, clears, token }) {
+  *"restore-etcd"(subject, { backup, clears, history: { token } }) {
     const { world, host } = subject;
     const serving = world.file.controlPlanes.filter((name) => world.host(name).record && world.host(name).hasEtcdData);
     assert.deepEqual(serving, [], "two histories are about at once");
@@ -413,7 +413,7 @@ export const effects = {
   "appoint-founder"({ host }, founding) {
     host.founding = founding;
   },
-  *"recover-etcd"({ world, name, host }, { record, isRebuilt, token }) {
+  *"recover-etcd"({ world, name, host }, { record, isRebuilt, history: { token } }) {
     if (!isRebuilt) {
       host.record = record;
       yield;
