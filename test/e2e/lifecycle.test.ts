@@ -6,7 +6,7 @@ import { kubectlFor } from "./support/cli.ts";
 import { accepted, keepCredentials, keyOfSecret, refused, statusForToken } from "./support/credentials.ts";
 import { compactEtcd, fillEtcd, writeBulk } from "./support/fill-etcd.ts";
 import { Lab } from "./support/lab.ts";
-import { packages, previousVersion, report, version } from "./support/machine.ts";
+import { oldestVersion, packages, previousVersion, report, version } from "./support/machine.ts";
 import { installPublished, kernel, publishPackages } from "./support/packages.ts";
 import { refusalsSince, startPodLoad } from "./support/pod-load.ts";
 import { serveContainerd2 } from "./support/runtime-upgrade.ts";
@@ -14,15 +14,14 @@ import { startStore } from "./support/seaweedfs.ts";
 import { readyNodes, startControlledPod } from "./support/workloads.ts";
 
 // Ten years of one cluster. A pod on the worker writes twice a second throughout, and each test starts where the last one ended.
-const oldest = "1.32.3";
-const lab = new Lab("lifecycle", oldest);
+const lab = new Lab("lifecycle", oldestVersion);
 const { keeladm } = lab;
 const three = ["cp1", "cp2", "cp3"];
 const nodes = [...three, "w1"];
 const slow = { timeout: 20 * 60_000 };
 let store, key, containerd, kubectl, revoked, load;
 
-const file = { controlPlanes: three, version: oldest, runtime: {}, every: "2m" };
+const file = { controlPlanes: three, version: oldestVersion, runtime: {}, every: "2m" };
 function write(change = {}) {
   const { controlPlanes, version: wanted, runtime, every } = Object.assign(file, change);
   lab.write({

@@ -3,15 +3,14 @@ import { keeladmWith, kubectlFor } from "./support/cli.ts";
 import { cloudBase, cloudImage } from "./support/cloud-init.ts";
 import { containerd2Layer } from "./support/containerd.ts";
 import { Lab } from "./support/lab.ts";
-import { packages, previousVersion, version } from "./support/machine.ts";
+import { oldestVersion, packages, previousVersion, version } from "./support/machine.ts";
 import { mirrorFolder, serveMirror } from "./support/mirror.ts";
 import { login, startRegistry } from "./support/registry.ts";
 import { publishContainerd } from "./support/runtime-upgrade.ts";
 import { fetchAcrossNodes, readyNodes } from "./support/workloads.ts";
 
 // One control plane, and a worker that has joined by itself. That also gets containerd 2 on the way.
-const oldest = "1.32.3";
-const lab = new Lab("minor-versions", oldest);
+const lab = new Lab("minor-versions", oldestVersion);
 const keeladm = keeladmWith(["-f", lab.file], { env: { REGISTRY_PASSWORD: login.password } });
 const betaApi = "admissionregistration.k8s.io/v1beta1";
 let mirror, registry, kubectl, containerd2;
@@ -31,9 +30,9 @@ function write(wanted, runtime = {}) {
 }
 
 async function pushWorkerImages() {
-  for (const each of [oldest, previousVersion, version])
+  for (const each of [oldestVersion, previousVersion, version])
     await registry.push(`docker-archive:${(await packages(each)).images}/kube-proxy.tar`, `kube-proxy:v${each}`);
-  const { images, names } = await packages(oldest);
+  const { images, names } = await packages(oldestVersion);
   const others = {
     "pause:3.10": "catatonit",
     "pause:3.10.1": "catatonit",
@@ -45,13 +44,13 @@ async function pushWorkerImages() {
 
 beforeAll(async () => {
   await cloudBase();
-  const files = await mirrorFolder(oldest, previousVersion, version);
+  const files = await mirrorFolder(oldestVersion, previousVersion, version);
   containerd2 = await publishContainerd(files, await containerd2Layer());
   await lab.boot("cp");
   const address = lab.onSegment(254);
   [mirror, registry] = [await serveMirror(files, address), await startRegistry({ address })];
   await pushWorkerImages();
-  write(oldest);
+  write(oldestVersion);
   await keeladm.ok("apply");
   kubectl = await kubectlFor(keeladm);
   const { stdout: userData } = await keeladm.ok("user-data", "--pool", "burst");

@@ -8,6 +8,7 @@ import { keeladmHome } from "../../../src/home.ts";
 
 export const version = "1.34.3";
 export const previousVersion = "1.33.4";
+export const oldestVersion = "1.32.3";
 export const never = new AbortController().signal;
 
 export const report = (text) => process.stderr.write(`${text}\n`);
