@@ -18,7 +18,7 @@ let load, before;
 const podUids = async () => (await tenant.hosting.pods("lab")).map(({ metadata }) => metadata.uid);
 
 async function servedCertificate() {
-  const socket = connect({ ...dev.gateway, servername: "lab.example", rejectUnauthorized: false });
+  const socket = connect({ ...tenant.hosting.gateway, servername: "lab.example", rejectUnauthorized: false });
   await once(socket, "secureConnect");
   const certificate = new X509Certificate(socket.getPeerCertificate().raw);
   socket.destroy();
