@@ -63,6 +63,10 @@ export default defineConfig({
         test: {
           name: "openstack",
           include: ["test/openstack/real/*.test.ts"],
+          globalSetup: "test/openstack/real/setup.ts",
+          // The files share one project, and its quotas.
+          fileParallelism: false,
+          sequence: { groupOrder: 1 },
           testTimeout: 20 * minutes,
           hookTimeout: 3 * minutes,
         },

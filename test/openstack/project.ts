@@ -19,7 +19,7 @@ export const testLogin = (secret = password) => ({
 export async function send(method, url, body, token) {
   const headers = {
     "content-type": "application/json",
-    "openstack-api-version": "compute 2.64",
+    ...(url.includes("/v2.1/") && { "openstack-api-version": "compute 2.64" }),
     ...(token && { "x-auth-token": token }),
   };
   const response = await fetch(url, { method, headers, body: body && JSON.stringify(body) });
@@ -33,18 +33,38 @@ const collections = {
   floatingips: ["network", "floatingips"],
   security_groups: ["network", "security-groups"],
   networks: ["network", "networks"],
+  subnets: ["network", "subnets"],
+  routers: ["network", "routers"],
+  volumes: ["volume", "volumes/detail"],
+  loadbalancers: ["load-balancer", "lbaas/loadbalancers"],
+  listeners: ["load-balancer", "lbaas/listeners"],
+  pools: ["load-balancer", "lbaas/pools"],
+  healthmonitors: ["load-balancer", "lbaas/healthmonitors"],
+  application_credentials: ["identity", "users/:user/application_credentials"],
 };
+const versions = { network: "/v2.0", image: "/v2", "load-balancer": "/v2" };
 
 /** The project as its user sees it, with none of keeladm's code. */
 export async function openProject(authUrl) {
   const signedIn = await send("POST", `${authUrl}/v3/auth/tokens`, { auth: testLogin() });
-  const { catalog, project } = signedIn.body.token;
+  const { catalog, project, user: self } = signedIn.body.token;
   const urlOf = (service) =>
-    catalog.find(({ type }) => type === service).endpoints[0].url +
-    { network: "/v2.0", image: "/v2", compute: "" }[service];
-  const call = (service, method, path, body) =>
-    send(method, `${urlOf(service)}/${path}`, body, signedIn.headers.get("x-subject-token"));
+    catalog.find(({ type }) => type === (service === "volume" ? "volumev3" : service)).endpoints[0].url +
+    (versions[service] ?? "");
+  /** `:user` in a path stands for the user's id. */
+  const call = (service, method, path, body, token = signedIn.headers.get("x-subject-token")) =>
+    send(method, `${urlOf(service)}/${path.replace(":user", self.id)}`, body, token);
   const list = async (key) => (await call(collections[key][0], "GET", `${collections[key][1]}?limit=500`)).body[key];
+
+  /** The answer for a resource once it is in this state, where 404 is one. */
+  const awaiting = (service, path, stateOf) => async (id, state) => {
+    for (let tries = 0; tries < 240; tries++) {
+      const answer = await call(service, "GET", `${path}/${id}`);
+      if ([answer.status, stateOf(answer.body)].includes(state)) return answer;
+      await sleep(250);
+    }
+    throw new Error(`${path}/${id} did not become ${state}`);
+  };
   return {
     id: project.id,
     signedIn,
@@ -56,14 +76,8 @@ export async function openProject(authUrl) {
       const entries = Object.keys(collections).map(async (key) => [key, (await list(key)).map(({ id }) => id).sort()]);
       return Object.fromEntries(await Promise.all(entries));
     },
-    /** The server's answer once it is in this state, where 404 is one. */
-    async awaitServer(id, state) {
-      for (let tries = 0; tries < 120; tries++) {
-        const answer = await call("compute", "GET", `servers/${id}`);
-        if ([answer.status, answer.body.server?.status].includes(state)) return answer;
-        await sleep(500);
-      }
-      throw new Error(`the server ${id} did not become ${state}`);
-    },
+    awaitServer: awaiting("compute", "servers", ({ server }) => server?.status),
+    awaitVolume: awaiting("volume", "volumes", ({ volume }) => volume?.status),
+    awaitBalancer: awaiting("load-balancer", "lbaas/loadbalancers", (body) => body.loadbalancer?.provisioning_status),
   };
 }

@@ -25,3 +25,12 @@ export function remove(items, item) {
   items.splice(items.indexOf(item), 1);
   return [204];
 }
+
+/** Whether a quota has no room for this much. Every service writes "no limit" as -1. */
+export const exceeds = (amount, limit) => limit >= 0 && amount > limit;
+
+export const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
+
+/** The items that have what the query asks of these fields. */
+export const matching = (items, { searchParams }, ...fields) =>
+  items.filter((item) => fields.every((key) => !searchParams.has(key) || searchParams.get(key) === String(item[key])));

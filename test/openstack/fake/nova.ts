@@ -1,17 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { page, Refusal, remove } from "./answers.ts";
+import { exceeds, page, Refusal, remove, sum } from "./answers.ts";
+import { volumeTypeOf } from "./cinder.ts";
 
 function refuse(code, key, message) {
   throw new Refusal(code, { [key]: { code, message } });
 }
 
-const flavors = Object.entries({ small: 1, unplaceable: 1, diskless: 0 }).map(([name, disk]) => ({
-  id: randomUUID(),
-  name,
-  vcpus: 1,
-  ram: 512,
-  disk,
-}));
+const flavors = Object.entries({
+  small: {},
+  large: { vcpus: 2, ram: 1024 },
+  unplaceable: {},
+  diskless: { disk: 0 },
+}).map(([name, size]) => ({ id: randomUUID(), name, vcpus: 1, ram: 512, disk: 1, ...size }));
+const zones = ["a", "b"];
 
 const minorOf = (headers) => Number(headers["openstack-api-version"]?.split(".")[1] ?? 1);
 const deviceKeys = "boot_index source_type uuid destination_type volume_size delete_on_termination".split(" ");
@@ -26,52 +27,91 @@ function rootVolumeOf({ block_device_mapping_v2: devices = [], imageRef }, flavo
   if (!root && flavor.disk === 0)
     refuse(403, "forbidden", "Only volume-backed servers are allowed for flavors with zero disk.");
   if (root && !root.volume_size) refuse(400, "badRequest", "An image for a volume needs a non-zero size");
-  if (root?.volume_type && root.volume_type !== "ssd")
+  if (root?.volume_type && !volumeTypeOf(root.volume_type))
     refuse(400, "badRequest", `Volume type ${root.volume_type} could not be found.`);
   return root;
 }
 
 /** A server changes its state when it is next read, and so no test waits. `boot` and `erase` give it a guest. */
-export function nova({ boot, erase }, ports) {
-  const [servers, groups, volumes] = [[], [], []];
+export function nova({ boot, erase }, ports, storage) {
+  const [servers, groups] = [[], []];
+  const limits = { instances: 10, cores: 20, ram: 51_200, server_groups: 10 };
   /** What each server's next read brings. */
   const pending = new Map();
   const find = (items, id) =>
     items.find((item) => item.id === id) ?? refuse(404, "itemNotFound", `${id} could not be found.`);
 
+  const usageOf = (all) => ({
+    instances: all.length,
+    cores: sum(all, ({ flavor }) => flavor.vcpus),
+    ram: sum(all, ({ flavor }) => flavor.ram),
+  });
+  const fail = (server, message) => Object.assign(server, { status: "ERROR", fault: { code: 500, message } });
+
+  function attachRoot(server, { uuid, volume_size: size, volume_type, delete_on_termination = false }) {
+    const attached = { status: "in-use", attachments: [{ server_id: server.id }] };
+    const { id } = storage.add({ name: "", size, volume_type, volume_image_metadata: { image_id: uuid }, ...attached });
+    server["os-extended-volumes:volumes_attached"].push({ id, delete_on_termination });
+  }
+
   function create({ server: asked, "os:scheduler_hints": hints }, minor) {
-    const root = rootVolumeOf(asked, find(flavors, asked.flavorRef), minor);
+    const flavor = find(flavors, asked.flavorRef);
+    const root = rootVolumeOf(asked, flavor, minor);
     const [{ port: portId }] = asked.networks;
     const port =
       ports.find(({ id }) => id === portId) ?? refuse(400, "badRequest", `Port id ${portId} could not be found.`);
-    if (asked.availability_zone) refuse(400, "badRequest", "The requested availability zone is not available");
+    const { name, metadata = {}, tags = [], availability_zone: zone = zones[0] } = asked;
+    if (!zones.includes(zone)) refuse(400, "badRequest", "The requested availability zone is not available");
     if (port.device_id) refuse(409, "conflictingRequest", `Port ${portId} is still in use.`);
-    if (servers.length >= 10) refuse(403, "forbidden", "Quota exceeded for instances");
-    const { name, metadata = {}, tags = [] } = asked;
-    const server = { id: randomUUID(), name, metadata, tags, status: "BUILD", "OS-EXT-STS:task_state": null };
+    const server = {
+      id: randomUUID(),
+      name,
+      metadata,
+      tags,
+      status: "BUILD",
+      flavor: { original_name: flavor.name, vcpus: flavor.vcpus, ram: flavor.ram, disk: flavor.disk },
+      image: root ? "" : { id: asked.imageRef },
+      "OS-EXT-STS:task_state": null,
+      "OS-EXT-AZ:availability_zone": asked.availability_zone ?? "",
+      "os-extended-volumes:volumes_attached": [],
+    };
+    for (const [quota, amount] of Object.entries(usageOf([...servers, server])))
+      if (exceeds(amount, limits[quota])) refuse(403, "forbidden", `Quota exceeded for ${quota}`);
     servers.push(server);
     pending.set(server, async () => {
-      if (find(flavors, asked.flavorRef).name === "unplaceable")
-        return Object.assign(server, { status: "ERROR", fault: { code: 500, message: "No valid host was found. " } });
-      port.device_id = server.id;
-      if (root) volumes.push({ ...root, server });
+      if (flavor.name === "unplaceable") return fail(server, "No valid host was found. ");
+      try {
+        if (root) attachRoot(server, root);
+      } catch (error) {
+        return fail(server, `Build of instance ${server.id} aborted: ${error.answer[1].overLimit.message}`);
+      }
+      Object.assign(port, { device_id: server.id, device_owner: `compute:${zone}` });
       groups.find(({ id }) => id === hints?.group)?.members.push(server.id);
       await boot?.(name, atob(asked.user_data ?? ""));
-      server.status = "ACTIVE";
+      return Object.assign(server, { status: "ACTIVE", "OS-EXT-AZ:availability_zone": zone });
     });
     return [202, { server: { id: server.id, adminPass: "an-admin-password" } }];
   }
 
   const routes = {
     "GET flavors/detail": ({ url }) => page("flavors", flavors, url),
+    "GET os-availability-zone": () => [
+      200,
+      { availabilityZoneInfo: zones.map((zoneName) => ({ zoneName, zoneState: { available: true } })) },
+    ],
     "GET limits": () => {
-      const used = {
-        totalInstancesUsed: servers.length,
-        totalCoresUsed: servers.length,
-        totalRAMUsed: servers.length * 512,
+      const used = usageOf(servers);
+      const absolute = {
+        totalInstancesUsed: used.instances,
+        totalCoresUsed: used.cores,
+        totalRAMUsed: used.ram,
+        totalServerGroupsUsed: groups.length,
+        maxTotalInstances: limits.instances,
+        maxTotalCores: limits.cores,
+        maxTotalRAMSize: limits.ram,
+        maxServerGroups: limits.server_groups,
       };
-      const most = { maxTotalInstances: 10, maxTotalCores: 20, maxTotalRAMSize: 51_200, maxServerGroups: 10 };
-      return [200, { limits: { absolute: { ...used, ...most, totalServerGroupsUsed: groups.length } } }];
+      return [200, { limits: { absolute } }];
     },
     "GET servers/detail": ({ url, headers }) => {
       const tag = headers["openstack-api-version"] && url.searchParams.get("tags");
@@ -93,10 +133,9 @@ export function nova({ boot, erase }, ports) {
       const server = Object.assign(find(servers, id), { "OS-EXT-STS:task_state": "deleting" });
       pending.set(server, async () => {
         await erase?.(server.name);
-        for (const port of ports) if (port.device_id === id) port.device_id = "";
+        for (const port of ports) if (port.device_id === id) Object.assign(port, { device_id: "", device_owner: "" });
         for (const group of groups) group.members = group.members.filter((member) => member !== id);
-        const volume = volumes.find((each) => each.server === server);
-        if (volume?.delete_on_termination) remove(volumes, volume);
+        storage.release(server);
         remove(servers, server);
       });
       return [204];
@@ -115,10 +154,12 @@ export function nova({ boot, erase }, ports) {
     },
     "GET os-server-groups": () => [200, { server_groups: groups }],
     "POST os-server-groups": ({ body }) => {
+      if (exceeds(groups.length + 1, limits.server_groups))
+        refuse(403, "forbidden", "Quota exceeded, too many server groups.");
       groups.push({ id: randomUUID(), members: [], ...body.server_group });
       return [200, { server_group: groups.at(-1) }];
     },
     "DELETE os-server-groups/:id": ({ id }) => remove(groups, find(groups, id)),
   };
-  return { routes, servers, volumes };
+  return { routes, limits, servers };
 }

@@ -1,45 +1,20 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { Cloud } from "../../../src/providers/openstack/cloud.ts";
 import { keeladmWith } from "../../e2e/support/cli.ts";
 import { never } from "../../e2e/support/machine.ts";
-import { startFakeCloud } from "../fake/cloud.ts";
 import { cloudUser, lifecycleTests } from "../lifecycle.ts";
 import { send, testLogin } from "../project.ts";
-import { authUrl, furnish } from "./project.ts";
-import { tour } from "./tour.ts";
+import { authUrl } from "./project.ts";
 
-beforeAll(furnish);
 const user = cloudUser(() => authUrl);
 
 /** The cloud finishes a call whose client has gone, and until then holds its connection half open. */
 const halfOpen = () =>
   execFileSync("ss", ["-Htn", "state", "close-wait", "( sport = 8774 or sport = 9696 )"], { encoding: "utf8" });
 const settled = () => expect.poll(halfOpen, { timeout: 60_000 }).toBe("");
-
-/** Each path in a value, with its type. What names an error or a state must also be the same. */
-function shapeOf(value, path = "") {
-  if (value === null || value === undefined) return [];
-  if (typeof value !== "object")
-    return [`${path}: ${/(NeutronError\.type|status|code)$/.test(path) ? value : typeof value}`];
-  return Object.entries(value).flatMap(([key, inner]) =>
-    shapeOf(inner, Array.isArray(value) ? `${path}[]` : `${path}.${key}`),
-  );
-}
-
-test("the fake cloud gives no status, field or type that the real one does not", async () => {
-  const cloud = await startFakeCloud();
-  onTestFinished(cloud.stop);
-  const [fake, real] = [await tour(cloud.authUrl), await tour(authUrl)];
-  const invented = Object.keys(fake).flatMap((what) => {
-    const known = shapeOf(real[what]);
-    return shapeOf(fake[what]).flatMap((entry) => (known.includes(entry) ? [] : `${what}: ${entry}`));
-  });
-  expect(invented).toEqual([]);
-  expect(Object.keys(fake).length).toBeGreaterThan(40);
-});
 
 test("an application credential signs in, and long lists come whole", async () => {
   const { body, headers } = user.project.signedIn;

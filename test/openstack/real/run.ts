@@ -8,7 +8,10 @@ import { installPackages } from "../../faketime/support/debian.ts";
 
 installPackages("mmdebstrap", "debian-archive-keyring", "iproute2");
 // The -common packages bring the programs with no web server and no hypervisor.
-const services = ["keystone", "glance-common", "placement-common", "nova-common", "neutron-common"];
+const services = [
+  "keystone",
+  ..."glance placement nova neutron cinder octavia".split(" ").map((name) => `${name}-common`),
+];
 const packages = [...services, "mariadb-server", "rabbitmq-server", "python3-pymysql", "curl"];
 const { root } = await rootImage(builder(), { suite: "bookworm", packages, files: [], units: [] });
 

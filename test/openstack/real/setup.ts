@@ -1,0 +1,2 @@
+// Runs once, before all of the files here.
+export { furnish as setup } from "./project.ts";
