@@ -61,17 +61,18 @@ export function keystone({ catalog, tokenSeconds }) {
     credentials.find((each) => each.id === id) ?? refuse(404, `Could not find Application Credential: ${id}.`);
 
   function requireUnrestricted(headers) {
-    if (tokens.get(headers["x-auth-token"])?.unrestricted === false)
+    const source = tokens.get(headers["x-auth-token"]);
+    if (source && !source.unrestricted)
       refuse(
         403,
         "Using method 'application_credential' is not allowed for managing additional application credentials.",
       );
   }
 
-  function create({ name, description = null, roles: asked = [], unrestricted = false }) {
+  function create({ name, description = null, roles: asked = [], unrestricted = null }) {
     const roleOf = ({ id, name: wanted }) =>
       roles.find((role) => role.id === id || role.name === wanted) ??
-      refuse(404, `Could not find role: ${id ?? wanted}.`);
+      refuse(400, "Cannot create an application credential with unassigned role");
     const granted = asked.length > 0 ? asked.map(roleOf) : roles;
     if (credentials.some((other) => other.name === name))
       refuse(
@@ -95,12 +96,17 @@ export function keystone({ catalog, tokenSeconds }) {
     },
     "DELETE users/:user/application_credentials/:id": ({ headers, id }) => {
       requireUnrestricted(headers);
-      const credential = find(id);
-      for (const [token, source] of tokens) if (source === credential) tokens.delete(token);
-      return remove(credentials, credential);
+      return remove(credentials, find(id));
     },
   };
-  const admit = ({ line, headers }) =>
-    line.endsWith("/auth/tokens") || tokens.has(headers["x-auth-token"]) || unauthorized();
+
+  function admit({ line, headers }) {
+    if (line.endsWith("/auth/tokens")) return;
+    if (!tokens.has(headers["x-auth-token"])) unauthorized();
+    const source = tokens.get(headers["x-auth-token"]);
+    // Keystone says that a token's credential is gone, where the other services say only that the token is bad.
+    if (source?.secret && !credentials.includes(source))
+      (line.includes(" /identity/") ? find : unauthorized)(source.id);
+  }
   return { routes, admit, tokens, credentials };
 }

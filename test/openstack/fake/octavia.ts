@@ -103,7 +103,10 @@ export function octavia(network) {
       requireRoom("listener");
       requireMutable(balancer);
       if (balancer.listeners.some(({ id }) => find("listener", id).protocol_port === asked.protocol_port))
-        refuse(409, `Another Listener on this Load Balancer is already using protocol_port ${asked.protocol_port}`);
+        refuse(
+          409,
+          `Another Listener on this Load Balancer is already using protocol TCP and protocol_port ${asked.protocol_port}`,
+        );
       const usual = {
         description: "",
         default_pool_id: null,
@@ -118,7 +121,7 @@ export function octavia(network) {
       const listener = find("listener", listener_id);
       const balancer = balancerOf.get(listener);
       requireRoom("pool");
-      if (listener.default_pool_id) refuse(409, "A pool for this listener already exists.");
+      if (listener.default_pool_id) refuse(409, "This listener already has a default pool");
       requireMutable(balancer);
       const links = {
         loadbalancers: [refer(balancer)],
@@ -162,6 +165,12 @@ export function octavia(network) {
     return [202];
   }
 
+  /** A path that leads through a missing pool is refused with no JSON. */
+  function poolAt(id) {
+    if (!held.pool.some((pool) => pool.id === id)) throw new Refusal(404, "404 Not Found");
+    return find("pool", id);
+  }
+
   const routes = {
     "GET loadbalancers/:id": ({ id }) => {
       moveOn(find("loadbalancer", id));
@@ -170,7 +179,7 @@ export function octavia(network) {
     "DELETE loadbalancers/:id": ({ id, url }) => {
       const balancer = find("loadbalancer", id);
       if (balancer.listeners.length > 0 && url.searchParams.get("cascade") !== "true")
-        refuse(400, `Validation failure: Cannot delete Load Balancer ${id} with children`);
+        refuse(400, `Validation failure: Cannot delete Load Balancer ${id} - it has children`);
       if (balancer.provisioning_status.startsWith("PENDING"))
         refuse(409, `Invalid state ${balancer.provisioning_status} of loadbalancer resource ${id}`);
       balancer.provisioning_status = "PENDING_DELETE";
@@ -182,9 +191,10 @@ export function octavia(network) {
       for (const item of [listener, balancerOf.get(listener)]) item.provisioning_status = "PENDING_UPDATE";
       return [200, { listener: withRanges(Object.assign(listener, body.listener)) }];
     },
-    "GET pools/:id/members": ({ id, url }) => page("members", membersOf(find("pool", id)), url),
-    "PUT pools/:id/members": ({ id, body }) => setMembers(find("pool", id), body.members),
-    "GET quotas/:id": ({ id }) => [200, { quota: id === projectId ? limits : unlimited }],
+    "GET pools/:id/members": ({ id, url }) => page("members", membersOf(poolAt(id)), url),
+    "PUT pools/:id/members": ({ id, body }) => setMembers(poolAt(id), body.members),
+    "GET quotas/:id": ({ id }) =>
+      id === projectId ? [200, { quota: limits }] : refuse(403, "Policy does not allow this request to be performed."),
     "GET quotas/:id/default": () => [200, { quota: unlimited }],
   };
   for (const [kind, make] of Object.entries(makers)) {

@@ -11,7 +11,7 @@ mkdir "$top"/{upper,work,root}
 mount -t overlay overlay -o "lowerdir=$root,upperdir=$top/upper,workdir=$top/work" "$top/root"
 mount -t proc proc "$top/root/proc"
 for device in null urandom random zero; do mount --bind /dev/$device "$top/root/dev/$device"; done
-cp "$(dirname "$0")/start.sh" "$top/root/"
+cp -r "$(dirname "$0")"/{start.sh,configure.sh,drivers} "$top/root/"
 if ! chroot "$top/root" env -i PATH=/usr/sbin:/usr/bin HOME=/root bash /start.sh; then
   tail -n 15 "$top"/root/logs/* >&2
   exit 1

@@ -27,7 +27,10 @@ async function asAdministrator() {
   return { token, call, demo, volumeUrl: urls.volumev3.replace("%(project_id)s", signedIn.body.token.project.id) };
 }
 
-/** Sets limits of the tests' project, by the service's own names for them. They last until they are set again. */
+/**
+ * Sets limits of the tests' project, by the service's own names for them. They last until they are set again. Cinder
+ * may refuse one below what is in use, as Nova would without force.
+ */
 export async function setQuota(service, limits) {
   const { call, demo, volumeUrl } = await asAdministrator();
   const [url, key] = {
@@ -36,7 +39,7 @@ export async function setQuota(service, limits) {
     volume: [`${volumeUrl}/os-quota-sets`, "quota_set"],
     "load-balancer": [`${urls["load-balancer"]}/v2/lbaas/quotas`, "quota"],
   }[service];
-  await call("PUT", `${url}/${demo.id}`, { [key]: limits });
+  await call("PUT", `${url}/${demo.id}`, { [key]: { ...limits, ...(service === "compute" && { force: true }) } });
 }
 
 /** Gives the cloud what the fake one starts with, unless it has that from an earlier run. */

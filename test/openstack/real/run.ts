@@ -1,4 +1,4 @@
-// Runs a command beside a new OpenStack from Debian 12's packages, which take 2.2 GB of keeladm's cache. Both have a
+// Runs a command beside a new OpenStack from Debian 12's packages, which take 1.8 GB of keeladm's cache. Both have a
 // network of their own with nothing but loopback, and every service ends with the command.
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";

@@ -1,9 +1,11 @@
-import { page, projectId } from "../answers.ts";
+import { matching, page, projectId } from "../answers.ts";
 import { networks } from "./networks.ts";
 import { ports } from "./ports.ts";
 import { routers } from "./routers.ts";
 import { securityGroups } from "./security-groups.ts";
 import { newStore } from "./store.ts";
+
+const filters = ["id", "name", "project_id", "network_id", "device_id", "device_owner", "port_id"];
 
 /** `private` has a router to `public`, and `island` has none. */
 export function neutron(options) {
@@ -16,7 +18,15 @@ export function neutron(options) {
     const network = networking.addNetwork({ name, project_id, ...fields });
     return networking.addSubnet({ network_id: network.id, cidr, ip_version: 4, project_id });
   }
-  guarding.addGroup({ name: "default" });
+  const { id } = guarding.addGroup({ name: "default" });
+  for (const ethertype of ["IPv4", "IPv6"])
+    guarding.addRule({
+      security_group_id: id,
+      remote_group_id: id,
+      direction: "ingress",
+      ethertype,
+      description: null,
+    });
   const inside = furnish("private", "10.50.0.0/24");
   furnish("island", "10.51.0.0/24");
   const outside = furnish("public", "10.60.0.0/24", {
@@ -39,7 +49,8 @@ export function neutron(options) {
   // An external network shows to every project, and its subnets do not.
   const isShown = (item) => item.project_id === projectId || item["router:external"];
   for (const [kind, items] of Object.entries(held))
-    routes[`GET ${kind.replaceAll("_", "-")}s`] = ({ url }) => page(`${kind}s`, items.filter(isShown), url);
+    routes[`GET ${kind.replaceAll("_", "-")}s`] = ({ url }) =>
+      page(`${kind}s`, matching(items.filter(isShown), url, ...filters), url);
   const { addPort, removePort } = porting;
   return { routes, limits, ports: held.port, subnets: held.subnet, addPort, removePort };
 }

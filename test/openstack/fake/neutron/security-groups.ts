@@ -43,5 +43,5 @@ export function securityGroups({ held, find, requireRoom, add, drop }) {
       return drop("security_group_rule", id);
     },
   };
-  return { routes, addGroup };
+  return { routes, addGroup, addRule };
 }

@@ -1,33 +1,17 @@
-import { openProject, send, testLogin } from "../project.ts";
-
-/** Makes every call that the fake cloud knows, rightly and wrongly. Returns the answers, by what was asked. */
-export async function tour(authUrl) {
-  const project = await openProject(authUrl);
-  const answers = {
-    login: project.signedIn,
-    "a wrong password": await send("POST", `${authUrl}/v3/auth/tokens`, { auth: testLogin("wrong") }),
-  };
-  const byToken = (id) =>
-    send("POST", `${authUrl}/v3/auth/tokens`, {
-      auth: { ...testLogin(), identity: { methods: ["token"], token: { id } } },
-    });
-  answers["a login by token"] = await byToken(project.signedIn.headers.get("x-subject-token"));
-  answers["an unknown token"] = await byToken("unknown");
-  const caller = (service) => async (what, method, path, body) =>
-    (answers[what] = await project.call(service, method, path, body)).body;
-  const [nova, neutron, glance] = ["compute", "network", "image"].map(caller);
-
+export async function tourServers({ project, answers, nova, neutron, glance, withNoRoom, idOf }) {
   const { flavors } = await nova("flavors", "GET", "flavors/detail");
   const { images } = await glance("images", "GET", "images?name=debian");
   const { networks } = await neutron("networks", "GET", "networks");
-  const idOf = (items, wanted) => items.find(({ name }) => name === wanted).id;
+  await glance("an image by id", "GET", `images?id=${images[0].id}`);
+  await nova("zones", "GET", "os-availability-zone");
   await nova("limits", "GET", "limits");
-  await neutron("quotas", "GET", `quotas/${project.id}/details`);
 
   const { security_group: group } = await neutron("a new group", "POST", "security-groups", {
     security_group: { name: "g" },
   });
-  const rule = { security_group_rule: { security_group_id: group.id, direction: "ingress", ethertype: "IPv4" } };
+  const rule = {
+    security_group_rule: { security_group_id: group.id, direction: "ingress", ethertype: "IPv4", description: "d" },
+  };
   const { security_group_rule: made } = await neutron("a new rule", "POST", "security-group-rules", rule);
   await neutron("the same rule", "POST", "security-group-rules", rule);
   const newPort = (what, network, fields) =>
@@ -46,13 +30,17 @@ export async function tour(authUrl) {
   await neutron("a floating IP with no router", "POST", "floatingips", floating(cutOff));
   const { floatingip } = await neutron("a new floating IP", "POST", "floatingips", floating(port));
   await neutron("a changed floating IP", "PUT", `floatingips/${floatingip.id}`, { floatingip: { port_id: null } });
-  for (const path of ["ports", "floatingips", "security-groups"])
-    await neutron(`a page of ${path}`, "GET", `${path}?limit=2`);
+  // Each page holds all that there is, as the clouds sort differently.
+  for (const [path, limit] of Object.entries({ ports: 3, floatingips: 1, "security-groups": 2 }))
+    await neutron(`a page of ${path}`, "GET", `${path}?limit=${limit}`);
   await neutron("removing a group in use", "DELETE", `security-groups/${group.id}`);
 
   const { server_group } = await nova("a new server group", "POST", "os-server-groups", {
     server_group: { name: "s", policy: "soft-anti-affinity" },
   });
+  await withNoRoom("compute", "server_groups", 10, () =>
+    nova("one server group too many", "POST", "os-server-groups", { server_group: { name: "s", policy: "affinity" } }),
+  );
   await nova("server groups", "GET", "os-server-groups");
   const newServer = (what, flavor, { id }, fields) =>
     nova(what, "POST", "servers", {
@@ -76,7 +64,9 @@ export async function tour(authUrl) {
       imageRef: undefined,
       block_device_mapping_v2: [{ ...volume, ...fields }],
     });
-  const { server } = await newServer("a new server", "small", port);
+  for (const [quota, usual] of Object.entries({ instances: 10, cores: 20, ram: 51_200 }))
+    await withNoRoom("compute", quota, usual, () => newServer(`no room in ${quota}`, "large", port));
+  const { server } = await newServer("a new server", "large", port, { availability_zone: "a" });
   answers["an active server"] = await project.awaitServer(server.id, "ACTIVE");
   await newServer("a second server on one port", "small", port);
   const { server: failing } = await newServer("a server with no host", "unplaceable", cutOff);
@@ -97,5 +87,4 @@ export async function tour(authUrl) {
     for (const time of ["once", "twice"]) await neutron(`removing ${path} ${time}`, "DELETE", `${path}/${id}`);
   for (const time of ["once", "twice"])
     await nova(`removing a server group ${time}`, "DELETE", `os-server-groups/${server_group.id}`);
-  return answers;
 }
