@@ -12,6 +12,7 @@ export { apply, type ApplyOptions } from "./operations/apply.ts";
 export * from "./operations/backups/index.ts";
 export { bundle, type BundleOptions, type BundleResult } from "./operations/bundle.ts";
 export { checkCertificates, renewCertificates, type CertificateReport } from "./operations/certificates.ts";
+export type { DataVolume } from "./providers/openstack/volumes.ts";
 export { destroy, type DestroyOptions, type DestroyResult } from "./operations/destroy.ts";
 export type { ProgressEvent, RunOptions } from "./engine/events.ts";
 export { exec, type ExecOptions, type ExecResult } from "./operations/exec.ts";

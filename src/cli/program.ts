@@ -148,6 +148,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .action(async (node, flags) => (await cluster()).dayTwo.replace({ ...flags, signal }, node));
   onCluster("destroy", "reset the hosts, and delete the machines that keeladm made")
     .option("--confirm <name>", "the cluster's name (required)")
+    .option("--delete-volumes", "also delete the cluster's data volumes in OpenStack")
     .addOption(flag.yesFlag().hideHelp())
     .addOption(flag.dryRunFlag())
     .action(async (flags) => (await cluster()).converge.destroy({ ...flags, signal }));

@@ -46,6 +46,10 @@ export interface Description {
   readonly once?: boolean | undefined;
   /** Later changes count on it, so its node is never passed over. */
   readonly required?: boolean | undefined;
+  /** The kind of the change to this node of which it is a later step. Consent to that is consent to this. */
+  readonly partOf?: string | undefined;
+  /** The node that it brings. Whatever that needs and is harmless belongs to the same saved plan. */
+  readonly adds?: string | undefined;
   /** It only waits, and so needs no place in a saved plan. */
   readonly waits?: boolean | undefined;
 }

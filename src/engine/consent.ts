@@ -15,13 +15,14 @@ export class Consent {
   }
 
   covers(change: ScheduledChange): boolean {
+    if (!impactOf(change) && this.#effects.has(`adds ${change.node}`)) return true;
     return effectsOf(change).every((effect) => this.#effects.has(effect));
   }
 }
 
 /** Each in a line of its own, with no secret. */
 export function effectsOf(change: ScheduledChange): string[] {
-  const { removes, large, restarts = [], destroys = [], overwrites = [], values = [] } = change;
+  const { removes, large, restarts = [], destroys = [], overwrites = [], values = [], partOf, node, adds } = change;
   const effects = [
     "runs",
     ...(removes ? ["removes"] : []),
@@ -31,5 +32,6 @@ export function effectsOf(change: ScheduledChange): string[] {
     ...overwrites.map((name) => `overwrites ${name}`),
     ...(impactOf(change) ? values : []).map(printableDifference).map(({ path, to }) => `sets ${path} to ${to}`),
   ];
-  return effects.map((effect) => `${keyOf(change)} ${effect}`);
+  const key = keyOf(partOf === undefined ? change : { kind: partOf, node });
+  return [...effects.map((effect) => `${key} ${effect}`), ...(adds === undefined ? [] : [`adds ${adds}`])];
 }

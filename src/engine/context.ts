@@ -4,6 +4,7 @@ import type { Streamed } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
 import type { KubeadmOptions } from "../node/kubeadm-run.ts";
 import type { Machines } from "../providers/machine.ts";
+import type { Project } from "../providers/openstack/project.ts";
 import type { Timeout } from "../wait.ts";
 import type { ControlPlaneClient } from "./control-plane.ts";
 import type { ProgressEvent } from "./events.ts";
@@ -16,6 +17,8 @@ export interface ChangeContext {
   readonly controlPlane: ControlPlaneClient;
   readonly supply: ArtifactSupply;
   readonly machines: Omit<Required<Machines>, "list">;
+  /** Set if a pool is in OpenStack. */
+  readonly project?: Project | undefined;
   readonly kubeadm: KubeadmOptions;
   readonly hostOf: (node: string) => Promise<Host>;
   readonly emit: (event: ProgressEvent) => void;

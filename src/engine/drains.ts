@@ -93,8 +93,14 @@ export function drainer(
       const isEmpty = isDrained(node.kube) && !uncordoned.has(name);
       // The pods of a dead node go with its Node. And with no other node to go to, a disruption budget would never let pods leave.
       const isDue = cause !== undefined && !isEmpty && (leaves ? node.inService : podsCanMove);
-      const reason = leaves ? "it has left the file" : `for ${cause?.kind}`;
-      const description = { reason, removes: leaves, restarts: leaves ? [] : ["its pods"], evicts: true };
+      const reason = leaves && !cause?.partOf ? "it has left the file" : `for ${cause?.partOf ?? cause?.kind}`;
+      const description = {
+        reason,
+        removes: leaves,
+        restarts: leaves ? [] : ["its pods"],
+        evicts: true,
+        partOf: cause?.partOf,
+      };
       if (isDue) before.push({ ...drainNode(node, { ...policy, name }, description), resource: "node" });
       if (!leaves && (isDue || (isCordoned(node.kube) && !uncordoned.has(name))))
         after.push({ ...uncordonNode(node, name, { reason: "its change is done" }), resource: "node" });

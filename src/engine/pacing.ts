@@ -2,6 +2,7 @@
 import { isDependable } from "../clients/etcd/quorum.ts";
 import { groupBy } from "../group-by.ts";
 import type { MaxUnavailable, Pool } from "../spec/cluster.ts";
+import { allowedAway } from "../spec/values.ts";
 import { isReady } from "../state/observed.ts";
 import { isCordoned } from "./drains.ts";
 import type { NodeView, NodeViews } from "./node-view.ts";
@@ -10,8 +11,6 @@ import type { Sequence } from "./stage.ts";
 
 /** Sequences that run side by side. */
 export type Batch = readonly Sequence[];
-
-const defaultMaxUnavailable: MaxUnavailable = { percent: 20 };
 
 /** What disrupts nothing goes first and together, then control planes one at a time, and then workers in batches. */
 export function inBatches(sequences: readonly Sequence[], nodes: NodeViews, members: Members): Batch[] {
@@ -59,7 +58,7 @@ function withinBudgets(
     node?.pool?.maxUnavailable ? node.pool : node?.joinedByItself;
   return [...groupBy(sequences, (sequence) => budgetOf(nodeOf(sequence)))].flatMap(([budget, own]) => {
     const peers = [...nodes.values()].filter((node) => !node.isControlPlane && node.pool && budgetOf(node) === budget);
-    const size = batchSize(peers[0]?.pool?.maxUnavailable ?? defaultMaxUnavailable, peers);
+    const size = batchSize(peers[0]?.pool?.maxUnavailable, peers);
     return Array.from({ length: Math.ceil(own.length / size) }, (_, index) =>
       own.slice(index * size, (index + 1) * size),
     );
@@ -67,9 +66,8 @@ function withinBudgets(
 }
 
 /** Nodes that are down use the budget up, but never stop the work: it may be what brings them back. */
-function batchSize(limit: MaxUnavailable, peers: readonly NodeView[]): number {
+function batchSize(limit: MaxUnavailable | undefined, peers: readonly NodeView[]): number {
   // A machine that its cloud has deleted leaves a Node that is not Ready for ever.
   const counted = peers.filter(({ kube, joinedByItself, inService }) => (joinedByItself ? inService : kube));
-  const allowed = "count" in limit ? limit.count : Math.floor((counted.length * limit.percent) / 100);
-  return Math.max(1, allowed - counted.filter(({ kube }) => !isReady(kube)).length);
+  return Math.max(1, allowedAway(counted.length, limit) - counted.filter(({ kube }) => !isReady(kube)).length);
 }

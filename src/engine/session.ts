@@ -11,6 +11,7 @@ import { LocalHosts } from "../providers/local/local-hosts.ts";
 import { isLocal, localMachines } from "../providers/local/provider.ts";
 import { combined, type Connect, type Machines } from "../providers/machine.ts";
 import { OpenStackMachines } from "../providers/openstack/machines.ts";
+import { Project } from "../providers/openstack/project.ts";
 import { listedMachines } from "../providers/static.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { hostedOf } from "../spec/resolve.ts";
@@ -41,6 +42,7 @@ export class Session implements Observer {
   readonly localHosts: LocalHosts | undefined;
   /** For the cluster, should this run turn out to create it. */
   readonly newUid: string = randomUUID();
+  readonly #project: Project | undefined;
   readonly #options: RunOptions;
   readonly #probes: readonly Probe[];
   readonly #stopped = new AbortController();
@@ -72,6 +74,7 @@ export class Session implements Observer {
       this.connections.retry(target);
       return this.connections.host(target);
     };
+    this.#project = cluster.pools.some(({ openstack }) => openstack) ? new Project(cluster, this.signal) : undefined;
     this.machines = combined(
       cluster.pools.map(({ name }) => name),
       [
@@ -83,9 +86,7 @@ export class Session implements Observer {
               hosted && cluster.api.endpoint,
             )
           : listedMachines(cluster.pools),
-        ...(cluster.pools.some(({ openstack }) => openstack)
-          ? [new OpenStackMachines(cluster, connect, this.signal)]
-          : []),
+        ...(this.#project ? [new OpenStackMachines(this.#project, connect)] : []),
         ...providedMachines(cluster, options.providers ?? {}, connect, this.signal),
       ],
     );
@@ -127,6 +128,7 @@ export class Session implements Observer {
       timeout,
       supply,
       machines,
+      project: this.#project,
       controlPlane: this.controlPlane.client(state),
       kubeadm: { verbose: this.#options.verbose ?? false, onLine: (text) => this.emit({ type: "output", node, text }) },
       emit: (event) => this.emit(event),

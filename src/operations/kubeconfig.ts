@@ -40,7 +40,7 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
   if (user?.startsWith("system:serviceaccount:"))
     throw new UsageError(`${user} is a service account`, { hint: "`kubectl create token` gives it a token." });
   return inSession(cluster, options, async (session) => {
-    const { node, now, api, issueCertificate } = await reachControlPlane(session);
+    const { state, node, now, api, issueCertificate } = await reachControlPlane(session);
     const id = randomBytes(4).toString("hex");
     const identity = identityOf(id);
     const { ca, ...certificate } = await issueCertificate({
@@ -61,13 +61,13 @@ export async function kubeconfig(cluster: Cluster, options: KubeconfigOptions = 
     await grant(api, record, node);
 
     const endpoint = options.server ??
-      cluster.api.endpoint ?? { host: node ? await dialledAt(session, node) : "", port: ports.api };
+      state.cluster.api.endpoint ?? { host: node ? await dialledAt(session, node) : "", port: ports.api };
     const name = `keeladm-${cluster.name}${user === undefined ? "" : `-user-${user}`}`;
     return renderKubeconfig({
       name,
       userName: name,
       server: `https://${joinHostPort(endpoint.host, endpoint.port)}`,
-      tlsServerName: serverNameFor(cluster, node, endpoint.host),
+      tlsServerName: serverNameFor(state.cluster, node, endpoint.host),
       ca,
       user: certificate,
       actsAs: user === undefined ? undefined : { user, groups },

@@ -1,6 +1,7 @@
 import type { Host } from "../clients/host/host.ts";
 import type { SshTarget } from "../clients/ssh/arguments.ts";
 import { ConnectionError } from "../clients/ssh/errors.ts";
+import type { Difference } from "../kubeadm/differences.ts";
 import type { OwnLabelsAndTaints } from "../spec/cluster.ts";
 import { waitUntilClear } from "../wait.ts";
 
@@ -25,6 +26,22 @@ export interface Machine extends SshTarget, OwnLabelsAndTaints {
   readonly providerID?: string | undefined;
   /** What the cloud's resources are stamped with. */
   readonly clusterUid?: string | undefined;
+  /** Set if it runs, and the file asks for another kind of machine. */
+  readonly outdated?: Outdated | undefined;
+  /** The name of the machine that has been made to take its place. */
+  readonly successor?: string | undefined;
+  /** It is surplus because another has its place, and so needs no pruning. */
+  readonly replaced?: boolean;
+  /** Where people reach the balancer that the provider keeps in front of the control planes. */
+  readonly apiAddress?: string | undefined;
+}
+
+export interface Outdated {
+  readonly values: readonly Difference[];
+  /** The machine that `start` would make in its place. */
+  readonly next: Machine;
+  /** It has no record of what it was made from, so the cloud may have changed and not the file. */
+  readonly isPresumed: boolean;
 }
 
 /** Where some of one cluster's machines come from. It knows nothing of Kubernetes. */
@@ -34,7 +51,9 @@ export interface Machines {
   start(machine: Machine, clusterUid: string): Promise<void>;
   /** Does nothing for a machine that it did not make. */
   delete(name: string): Promise<void>;
-  /** Removes all that it made. */
+  /** Marks a machine that has a successor as replaced. */
+  retire?(name: string): Promise<void>;
+  /** Removes all the machines that it made. */
   deleteAll?(): Promise<void>;
 }
 
@@ -84,6 +103,9 @@ export function combined(pools: readonly string[], sources: readonly Machines[])
     start: async (machine, clusterUid) => sourceOf.get(machine.pool)?.start(machine, clusterUid),
     async delete(name) {
       for (const source of sources) await source.delete(name);
+    },
+    async retire(name) {
+      for (const source of sources) await source.retire?.(name);
     },
     async deleteAll() {
       for (const source of sources) await source.deleteAll?.();

@@ -34,7 +34,7 @@ import { hostedBackups } from "./hosted/upkeep.ts";
 import { hostedControllers, hostedControlPlane, hostedFoundation } from "./hosted/workflow.ts";
 import { baselines } from "./kubelet/baselines.ts";
 import { kubeletSettings } from "./kubelet/files.ts";
-import { readyNodes } from "./kubelet/readiness.ts";
+import { initialisedNodes, readyNodes } from "./kubelet/readiness.ts";
 import { kubelets } from "./kubelet/update.ts";
 import { identityProblems } from "./machine/identity.ts";
 import { machines, needsLockUnlessStarting } from "./machine/machines.ts";
@@ -48,7 +48,11 @@ import {
   leavingFirst,
   type Departures,
 } from "./membership/removal.ts";
+import { providerIds } from "./membership/provider-ids.ts";
+import { replacements } from "./membership/replacement.ts";
 import { takeoverProblems } from "./membership/rules.ts";
+import { cloudCredential, unneededCredential } from "./openstack/credential.ts";
+import { withProject } from "./openstack/project.ts";
 import { firewallsAfterPruning, operatingSystems } from "./os/resource.ts";
 import { dueCertificates, expiredCertificates, expiredKubeletCertificates } from "./pki/certificates.ts";
 import { clusterKeys, foundersKeys } from "./pki/keys.ts";
@@ -85,7 +89,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
   const { newUid, startedAt, contents, prune, extras } = desired;
   const resources = [
     check("machine", identityProblems),
-    machines(newUid),
+    ...withProject(machines(newUid), newUid, extras !== undefined),
     check(
       "control-plane",
       includedProblems,
@@ -138,6 +142,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     ...hostedControllers(desired, hostedClusterSettings),
 
     revocations,
+    cloudCredential(!extras),
     generationNotices,
     forgottenNodes(desired),
     entriesBeforeRejoining,
@@ -147,6 +152,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     controlPlanes("before kubelets"),
     ...unfinishedRotations(prune),
     deletedNodes,
+    providerIds,
     clusterSettings,
     brokenNodes,
     [firstClusterSettings, joinedNodes, inventoryEntries, labelsAndTaints],
@@ -158,6 +164,8 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     readyNodes("needed", startedAt),
     podTokens,
     extras ? addons(extras.addons, prune) : [],
+    extras ? initialisedNodes : [],
+    prune ? unneededCredential : [],
     departedNodes(desired),
     prune ? firewallsAfterPruning : [],
     ...(extras
@@ -171,6 +179,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     ...(extras ? [unneededEdgeLinks(prune), exposure(prune), edgeLinks] : []),
     sentBackups(desired.backups, !extras),
     extras ? hostedBackups(desired) : [],
+    ...(extras ? replacements : []),
     readyNodes("unwell", startedAt),
   ];
   return { resources, needsLock: needsLockUnlessStarting };

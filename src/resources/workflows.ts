@@ -20,6 +20,8 @@ import { machines, needsLockUnlessStarting } from "./machine/machines.ts";
 import { stamps } from "./machine/stamps.ts";
 import { strandedProblems } from "./membership/rules.ts";
 import { deletedMachines, resetHosts } from "./membership/teardown.ts";
+import { withProject } from "./openstack/project.ts";
+import { clearedProject, revokedCredential } from "./openstack/teardown.ts";
 import { renewedCertificates } from "./pki/certificates.ts";
 import type { OpenBackup } from "./recovery/backup-file.ts";
 import { preparedControlPlanes, presentState, stoppedControlPlanes, unlistedMembers } from "./recovery/in-place.ts";
@@ -39,7 +41,7 @@ export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHist
   };
   const resources = [
     check("machine", (state) => identityProblems({ ...state, uid })),
-    machines(uid),
+    ...withProject(machines(uid), uid),
     check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace)),
     stoppedOldMembers(inPlace ? (state) => unlistedMembers(state, manifest, ca) : oldMembers),
     bundles,
@@ -70,7 +72,7 @@ export function hostedRestoreWorkflow(
   };
   const resources = [
     check("machine", (state) => identityProblems({ ...state, uid })),
-    machines(uid),
+    ...withProject(machines(uid), uid),
     check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace)),
     stoppedOldMembers(oldMembers),
     bundles,
@@ -100,7 +102,7 @@ export const renewalWorkflow: Workflow = {
   resources: [check("machine", identityProblems), renewedCertificates, renewedHostedCertificates],
 };
 
-export const destroyWorkflow: Workflow = {
+export const destroyWorkflow = (deleteVolumes = false): Workflow => ({
   resources: [
     // Local hosts go whole, whatever they hold.
     check("machine", (state) =>
@@ -110,14 +112,16 @@ export const destroyWorkflow: Workflow = {
     perhapsMovedMachines,
     // First, since afterwards nothing could tell the edge's objects from those of another cluster with this name.
     withdrawnExposure,
+    revokedCredential(),
     // The control planes go last, so that a run which is cut short can still read the inventory.
     resetHosts("worker"),
     resetHosts("control-plane"),
     deletedControlPlane,
     deletedMachines,
+    clearedProject(deleteVolumes),
     deletedNamespace,
   ],
   // Machines that a killed run left half made cannot be locked, and must still be deleted.
   needsLock: ({ controlPlanes, cluster, hosting }) =>
     hosting?.hasNamespace ?? (!isLocal(cluster) && controlPlanes.some(({ machine }) => !machine.provider)),
-};
+});

@@ -6,6 +6,7 @@ import { contains, familyOf } from "./cidr.ts";
 import type { ListedHost, Taint } from "./cluster.ts";
 import { emptyFlag, findingAt, formatPath, type Finding, type Path } from "./file-error.ts";
 import { limits } from "./limits.ts";
+import { checkOpenStack } from "./openstack/check.ts";
 import { resolveHosts, resolveNetwork, sizeOf, taintId } from "./resolve.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
 import { checkWorkloads } from "./workloads.ts";
@@ -25,6 +26,7 @@ export function findErrors(file: ClusterFile): Finding[] {
     ...checkPools(spec),
     ...checkHosted(file),
     ...checkMadeMachines(metadata.name, spec),
+    ...checkOpenStack(spec),
     ...checkHosts(spec),
     ...checkKubeletFlags(spec),
     ...checkNetwork(spec, total(spec.pools)),
@@ -50,7 +52,7 @@ const addressesOf = ({ pools, api }: Spec): string[] => [
   ...pools
     .flatMap(({ hosts = [] }) => hosts.flatMap((entry) => resolveHosts(entry, {})))
     .flatMap(({ address, privateAddress }) => [address, privateAddress ?? address]),
-  ...(api.loadBalancer?.keepalived.addresses ?? []),
+  ...(api.loadBalancer?.keepalived?.addresses ?? []),
 ];
 
 function checkSize({ pools }: Spec): Finding[] {
@@ -119,18 +121,12 @@ function* checkKubeletFlags({ kubelet, pools }: Spec): Generator<Finding> {
   }
 }
 
-/** Their nodes are named CLUSTER-POOL-NUMBER, and share one security group. */
+/** Their nodes are named CLUSTER-POOL-NUMBER. */
 function* checkMadeMachines(cluster: string, { pools }: Spec): Generator<Finding> {
-  const first = pools.find(({ openstack }) => openstack)?.openstack;
   for (const [index, { name, openstack, provider }] of pools.entries()) {
     const longest = `${cluster}-${name}-${(openstack ?? provider)?.count}`;
     if ((openstack ?? provider) && longest.length > 63)
       yield { path: [...poolsPath, index, "name"], message: `the node name ${longest} would be over 63 characters` };
-    if (openstack && (openstack.cloud !== first?.cloud || openstack.region !== first?.region))
-      yield {
-        path: [...poolsPath, index, "openstack"],
-        message: "all openstack pools must name the same cloud and region",
-      };
   }
 }
 
@@ -166,7 +162,7 @@ function* checkHosts(spec: Spec): Generator<Finding> {
         path: [...path, "privateAddress"],
         message: `privateAddress must be IPv${family}, as the first pod range is`,
       };
-    if (spec.api.loadBalancer?.keepalived.addresses.includes(address))
+    if (spec.api.loadBalancer?.keepalived?.addresses.includes(address))
       yield { path, message: `${address} is also the virtual IP, which must be an address that no host has` };
   }
 }
@@ -204,7 +200,7 @@ function* checkArtifacts({ artifacts }: Spec): Generator<Finding> {
 }
 
 function* checkVirtualIps(spec: Spec): Generator<Finding> {
-  const listed = (spec.api.loadBalancer?.keepalived.addresses ?? []).map((address, index): Keyed => [
+  const listed = (spec.api.loadBalancer?.keepalived?.addresses ?? []).map((address, index): Keyed => [
     address,
     ["spec", "api", "loadBalancer", "keepalived", "addresses", index],
   ]);

@@ -38,6 +38,12 @@ export function addressAt(cidr: string, number: number): string {
   return ipaddr.fromByteArray(bytes.with(-1, (bytes.at(-1) ?? 0) + number)).toString();
 }
 
+/** The addresses of an IPv4 subnet that no host can have. */
+export function endsOf(cidr: string): Record<"network" | "gateway" | "broadcast", string> {
+  const broadcast = ipaddr.IPv4.broadcastAddressFromCIDR(cidr).toString();
+  return { network: addressAt(cidr, 0), gateway: addressAt(cidr, 1), broadcast };
+}
+
 export function prefixLength(cidr: string): number {
   return parserFor(cidr).parseCIDR(cidr)[1];
 }

@@ -2,6 +2,7 @@ import type { Endpoint } from "./addresses.ts";
 import type { FileProblem } from "./file-error.ts";
 import type { Hardening } from "./hardening.ts";
 import type { Hosted } from "./hosted.ts";
+import type { Octavia, OpenStackSettings } from "./openstack/settings.ts";
 import type { MaxUnavailable, Taint } from "./values.ts";
 import type { ServiceSettings, Workloads } from "./workloads/settings.ts";
 
@@ -17,6 +18,7 @@ export interface Cluster extends Workloads {
   readonly pools: readonly Pool[];
   readonly network: Network;
   readonly api: Api;
+  readonly openstack: OpenStackSettings;
   readonly os: { readonly selinux?: "permissive" | undefined; readonly firewall: "manage" | "leave" };
   /** In seconds. */
   readonly timeouts: { readonly component: number; readonly drain: number };
@@ -93,7 +95,8 @@ export interface HelmChart {
 export interface Api {
   readonly endpoint?: Endpoint | undefined;
   readonly extraSANs: readonly string[];
-  readonly loadBalancer?: { readonly keepalived: Keepalived } | undefined;
+  readonly loadBalancer?:
+    { readonly keepalived?: Keepalived | undefined; readonly octavia?: Octavia | undefined } | undefined;
   readonly expose?: OwnExposure | undefined;
 }
 
@@ -194,9 +197,10 @@ export interface OpenStackPool {
   readonly flavor: string;
   readonly image: string;
   readonly bootVolume?: { readonly sizeGiB: number; readonly type?: string | undefined } | undefined;
-  readonly network: string;
+  /** Unset if keeladm makes it. */
+  readonly network?: string | undefined;
   readonly floatingIPNetwork?: string | undefined;
-  readonly availabilityZone?: string | undefined;
+  readonly availabilityZones?: readonly string[] | undefined;
   readonly securityGroups: readonly string[];
   readonly allowFrom: readonly string[];
 }
@@ -251,6 +255,8 @@ export interface JumpHost {
   readonly user?: string | undefined;
   readonly port?: number | undefined;
   readonly identityFile?: string | undefined;
+  /** Set where a provider knows it. */
+  readonly hostKey?: string | undefined;
 }
 
 export type Secret = { readonly fromEnv: string } | { readonly fromFile: string };

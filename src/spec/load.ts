@@ -5,7 +5,14 @@ import type { Cluster } from "./cluster.ts";
 import { ClusterFileError } from "./file-error.ts";
 import { displayName } from "./read-input.ts";
 import { sources } from "./reading/source.ts";
-import { resolveApi, resolveArtifacts, resolveKubernetes, resolveNetwork, resolvePools } from "./resolve.ts";
+import {
+  resolveApi,
+  resolveArtifacts,
+  resolveKubernetes,
+  resolveNetwork,
+  resolveOpenStack,
+  resolvePools,
+} from "./resolve.ts";
 import { fileSchema } from "./schema.ts";
 
 export interface ParseOptions {
@@ -31,6 +38,7 @@ export function parseCluster(text: string, options: ParseOptions = {}): Cluster 
     pools: resolvePools(value),
     network: resolveNetwork(value.spec),
     api: resolveApi(value),
+    openstack: resolveOpenStack(value.spec),
     artifacts: resolveArtifacts(value.spec),
     warnings: findWarnings(value).map(locate),
   };

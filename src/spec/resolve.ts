@@ -4,17 +4,21 @@ import { familyOf } from "./cidr.ts";
 import type {
   Api,
   Artifacts,
+  Cluster,
   Flags,
   Hosted,
   Kubelet,
   Kubernetes,
   ListedHost,
   Network,
+  OpenStackPool,
   OwnLabelsAndTaints,
   Pool,
   SshSettings,
   Taint,
 } from "./cluster.ts";
+import { defaultNetwork } from "./openstack/schema.ts";
+import type { OpenStackSettings } from "./openstack/settings.ts";
 import { stacked } from "./reading/tree.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
 
@@ -30,16 +34,29 @@ export function sizeOf(pool: PoolEntry): number {
   );
 }
 
-const withCloudProvider = <T extends { extraArgs: Flags }>(settings: T, { spec }: ClusterFile): T =>
-  spec.kubernetes.cloudProvider
-    ? { ...settings, extraArgs: { "cloud-provider": spec.kubernetes.cloudProvider, ...settings.extraArgs } }
+const cloudProviderOf = ({ spec }: ClusterFile): Kubernetes["cloudProvider"] =>
+  spec.openstack?.cloudController ? "external" : spec.kubernetes.cloudProvider;
+
+const withCloudProvider = <T extends { extraArgs: Flags }>(settings: T, file: ClusterFile): T =>
+  cloudProviderOf(file)
+    ? { ...settings, extraArgs: { "cloud-provider": "external", ...settings.extraArgs } }
     : settings;
 
 export function resolveKubernetes(file: ClusterFile): Kubernetes {
   const { kubernetes, network } = file.spec;
   const { enabled = network.cni.name !== "cilium", mode } = kubernetes.kubeProxy;
   const controllerManager = withCloudProvider(kubernetes.controllerManager, file);
-  return { ...kubernetes, controllerManager, kubeProxy: { enabled, mode } };
+  const cloudProvider = cloudProviderOf(file);
+  return { ...kubernetes, ...(cloudProvider && { cloudProvider }), controllerManager, kubeProxy: { enabled, mode } };
+}
+
+export function resolveOpenStack({ openstack, pools }: ClusterFile["spec"]): OpenStackSettings {
+  const namesNone = pools.some((pool) => pool.openstack && pool.openstack.network === undefined);
+  return { cloudConfig: {}, ...(namesNone && { network: defaultNetwork }), ...openstack };
+}
+
+function withZones({ availabilityZone, ...pool }: NonNullable<PoolEntry["openstack"]>): OpenStackPool {
+  return availabilityZone === undefined ? pool : { ...pool, availabilityZones: [availabilityZone] };
 }
 
 const standardRanges = {
@@ -63,13 +80,20 @@ export function resolveApi(file: ClusterFile): Api {
   const { kubeconfig = "", context, namespace = "" } = hosted ?? given ?? {};
   const place = { kubeconfig, ...(context !== undefined && { context }), namespace };
   const expose = given && { ...given, ...place, service: given.service ?? metadata.name, serverName };
-  const virtualIps = api.loadBalancer?.keepalived.addresses ?? [];
+  const virtualIps = api.loadBalancer?.keepalived?.addresses ?? [];
   const [endpoint] = [
     ...(expose ? [{ host: serverName, port: 443 }] : []),
     ...virtualIps.map((host) => ({ host, port: 6443 })),
   ];
   const extraSANs = [...api.extraSANs, ...virtualIps, ...(expose?.hosts ?? [])];
   return { ...(endpoint && { endpoint }), ...api, extraSANs, ...(expose && { expose }) };
+}
+
+/** The cluster once a provider has made its API's balancer, whose address no file can know. */
+export function withBalancerAt(cluster: Cluster, host: string | undefined): Cluster {
+  if (host === undefined) return cluster;
+  const { endpoint = { host, port: 6443 }, extraSANs } = cluster.api;
+  return { ...cluster, api: { ...cluster.api, endpoint, extraSANs: [...extraSANs, host] } };
 }
 
 function resolveHosted({ metadata, spec }: ClusterFile): Hosted | undefined {
@@ -97,6 +121,7 @@ export function resolvePools(file: ClusterFile): Pool[] {
       kubelet: withCloudProvider(mergeKubelets(spec.kubelet, pool.kubelet), file),
       runtime: mergePatch(spec.runtime, pool.runtime) as Pool["runtime"],
       taints: reserved ? [controlPlaneTaint, ...pool.taints] : pool.taints,
+      ...(pool.openstack && { openstack: withZones(pool.openstack) }),
       ...(hosted && { hosted: resolveHosted(file) }),
       ...(hosts && { hosts: hosts.flatMap((entry) => resolveHosts(entry, ssh)) }),
     };

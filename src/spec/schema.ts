@@ -7,6 +7,7 @@ import { exposeSchema } from "./expose.ts";
 import { hardeningKeys } from "./hardening.ts";
 import { hostedSchema } from "./hosted.ts";
 import { openStackSchema, providerSchema } from "./machine-sources.ts";
+import { octaviaSchema, openStackSettingsSchema } from "./openstack/schema.ts";
 import { parseHostPath, poolFileSchema } from "./pool-files.ts";
 import { backupsSchema } from "./backups.ts";
 import { runtimeSchema } from "./runtime.ts";
@@ -150,13 +151,19 @@ export const fileSchema = mapping({
       ...serviceKeys,
     }).prefault({}),
     ...workloadKeys,
+    openstack: openStackSettingsSchema.optional(),
     api: mapping({
       endpoint: scalar(addresses.parseEndpoint).optional().describe("What people's kubeconfigs dial"),
       extraSANs: z
         .array(scalar(addresses.parseCertificateName))
         .default([])
         .describe("More names and addresses for the API's certificate"),
-      loadBalancer: mapping({ keepalived }).optional().describe("A virtual IP on the control planes"),
+      loadBalancer: mapping({
+        keepalived: keepalived.optional().describe("A virtual IP on the control planes"),
+        octavia: octaviaSchema.optional().describe("A load balancer in OpenStack"),
+      })
+        .optional()
+        .describe("One address for all control planes"),
       expose: exposeSchema.optional().describe("Routes host names to this cluster, through a gateway in another"),
     }).prefault({}),
     os: mapping({

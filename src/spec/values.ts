@@ -104,6 +104,10 @@ export function parseGibibytes(text: string): number {
 /** How many of a pool's workers may be out of service at once. */
 export type MaxUnavailable = { readonly count: number } | { readonly percent: number };
 
+/** How many of so many workers may be away at once. */
+export const allowedAway = (workers: number, limit: MaxUnavailable = { percent: 20 }): number =>
+  Math.max(1, "count" in limit ? limit.count : Math.floor((workers * limit.percent) / 100));
+
 export function parseMaxUnavailable(text: string): MaxUnavailable {
   const [, digits, percent] = /^(\d{1,9}) ?(%)?$/.exec(text) ?? [];
   const number = Number(digits);

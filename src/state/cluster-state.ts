@@ -8,6 +8,7 @@ import { everySafeguard, safeguardedKubelet, safeguardsIn, type Safeguards } fro
 import type { Facts } from "../node/facts.ts";
 import type { NodeRecord } from "../node/records.ts";
 import type { Cluster, Pool } from "../spec/cluster.ts";
+import { withBalancerAt } from "../spec/resolve.ts";
 import { hasRunEtcd, membershipOf, newestGeneration, type Membership } from "./membership.ts";
 import {
   authorityOf,
@@ -56,7 +57,8 @@ export interface ClusterState extends Observed, WantedControlPlane {
   readonly packagedImages: PackagedImages | undefined;
 }
 
-export function clusterStateOf(cluster: Cluster, observed: Observed): ClusterState {
+export function clusterStateOf(file: Cluster, observed: Observed): ClusterState {
+  const cluster = withBalancerAt(file, observed.nodes.find(({ machine }) => machine.apiAddress)?.machine.apiAddress);
   const uid = clusterUid(cluster, observed);
   // The address of a node that has left the file may have passed to any other, whose facts say nothing of this cluster.
   const isStranger = ({ name, facts }: ObservedNode): boolean => {

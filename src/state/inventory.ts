@@ -54,9 +54,9 @@ function checked(entry: InventoryEntry): InventoryEntry {
     ]) {
       parseDestination(`${login.user ?? "root"}@${joinHostPort(login.address, login.port ?? 22)}`);
       parsePath(login.identityFile ?? "none");
+      if (login.hostKey !== undefined && parseHostKey(login.hostKey) !== login.hostKey)
+        throw new Error("its host key has other text with it");
     }
-    if (target.ssh.hostKey !== undefined && parseHostKey(target.ssh.hostKey) !== target.ssh.hostKey)
-      throw new Error("its host key has other text with it");
     return { ...entry, name: parseNodeName(entry.name), target };
   } catch (cause) {
     throw new KeeladmError(`the inventory's entry for ${JSON.stringify(entry.name)} is damaged: ${messageOf(cause)}`, {

@@ -89,3 +89,15 @@ export function silence({ name, machine, failure }: ObservedNode): Problem {
 }
 
 export const isReady = (kube: NodeSummary | undefined): boolean => kube !== undefined && kube.notReady === undefined;
+
+/** Why a node cannot take pods yet. */
+export function unfitness({ notReady, taints }: NodeSummary): string | undefined {
+  const isUnseen = taints.some(({ key }) => key === uninitialisedTaint.key);
+  return notReady ?? (isUnseen ? "the cloud controller has not initialised it" : undefined);
+}
+
+export const uninitialisedTaint = {
+  key: "node.cloudprovider.kubernetes.io/uninitialized",
+  value: "true",
+  effect: "NoSchedule",
+} as const;

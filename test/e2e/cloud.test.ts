@@ -3,7 +3,7 @@ import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { apply, parseCluster } from "../../src/index.ts";
-import { cloudUser } from "../openstack/lifecycle.ts";
+import { cloudUser } from "../openstack/user.ts";
 import { keeladmWith, kubectlFor } from "./support/cli.ts";
 import { startCloudOn } from "./support/cloud-on-hosts.ts";
 import { Lab } from "./support/lab.ts";

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { cloudUser } from "../openstack/lifecycle.ts";
+import { cloudUser } from "../openstack/user.ts";
 import { keeladmWith, kubectlFor } from "./support/cli.ts";
 import { startCloudOn } from "./support/cloud-on-hosts.ts";
 import { startHosting } from "./support/hosting.ts";

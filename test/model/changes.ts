@@ -120,12 +120,12 @@ function recordJoin(host, record) {
     record.controlPlane && (!encryptsSecrets(record.controlPlane) || host.encryptionMode === "reads");
 }
 
-function label(subject, { name, pool }) {
+function label(subject, { name, pool, providerID }) {
   const kube = api(subject).nodes.get(name);
-  const { metadata, spec } = labelChanges(pool, kube).patch();
+  const { metadata, spec } = labelChanges(pool, kube, providerID).patch();
   kube.labels = withoutNulls({ ...kube.labels, ...metadata.labels });
   kube.annotations = withoutNulls({ ...kube.annotations, ...metadata.annotations });
-  kube.taints = spec.taints;
+  Object.assign(kube, spec);
 }
 
 function* clear({ host }) {

@@ -36,8 +36,8 @@ export class ModelRun {
   /** A kill must not hide it. */
   #violation;
 
-  constructor(world, options) {
-    [this.#world, this.#cluster, this.#options] = [world, clusterOf(world.file), options];
+  constructor(world, options, cluster = clusterOf(world.file)) {
+    [this.#world, this.#cluster, this.#options] = [world, cluster, options];
   }
 
   emit({ type, action }) {
@@ -97,6 +97,10 @@ export class ModelRun {
     };
   }
 
+  isModelled(_change) {
+    return true;
+  }
+
   /** The same workflow, with changes that act on the model. */
   modelled({ resources, ...workflow }) {
     const modelled = (resource) => ({
@@ -104,10 +108,9 @@ export class ModelRun {
       diff: (state, hasRun) => {
         const diff = resource.diff(state, hasRun);
         if (resource === cordons) return diff;
-        const changes = diff.changes?.map((change) => ({
-          ...change,
-          execute: change.execute && (() => this.#execute(change)),
-        }));
+        const changes = diff.changes?.map((change) =>
+          this.isModelled(change) ? { ...change, execute: change.execute && (() => this.#execute(change)) } : change,
+        );
         return { ...diff, changes };
       },
     });
@@ -190,8 +193,8 @@ const knockingHost = (world) => ({
 /** These leave a host all its data. */
 const sparing = ["fence-node", "forget-node"];
 
-function checkChange(change, node, { world, host }, { prune, destroys }) {
-  const [what, { kind }] = [describeChange(change), change];
+function checkChange(change, node, { world, host }, { destroys, ...options }) {
+  const [what, { kind }, prune] = [describeChange(change), change, options.prune || node?.machine.replaced];
   if (["reset-host", "delete-node"].includes(kind))
     assert(destroys || (prune && !node.pool), `${what} without prune, or while it is listed`);
   if (node && !node.pool && !sparing.includes(kind))

@@ -21,7 +21,7 @@ import { World } from "./world.ts";
 
 export const agentSource = "// the agent";
 
-const desiredOf = (world, options) => ({
+export const desiredOf = (world, options) => ({
   agentSource,
   contents: new Map(),
   prune: false,
@@ -92,7 +92,7 @@ export const recover = (world, name, options = {}) =>
 
 export const renewAll = (world, options = {}) => run(world, [renewalWorkflow], options);
 
-export const destroy = (world, options = {}) => run(world, [destroyWorkflow], { ...options, destroys: true });
+export const destroy = (world, options = {}) => run(world, [destroyWorkflow()], { ...options, destroys: true });
 
 /** What `plan --out` would save, as options for `apply`. */
 export async function reviewed(world, options) {

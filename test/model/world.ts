@@ -256,22 +256,25 @@ export class World {
     return runs && !host.notReady && !host.foreign && host.identity?.nodeName === name;
   }
 
+  machinesOf({ pools }) {
+    for (const name of [...this.file.controlPlanes, ...this.file.workers])
+      if (typeof name === "string") this.host(name);
+    return pools.flatMap(({ name, hosts }) => hosts.map((host) => ({ ...host, pool: name, state: "running" })));
+  }
+
   /** As the engine's `observe` does it. */
   observe(cluster = clusterOf(this.file), unchanged = []) {
     this.settle();
-    for (const name of [...this.file.controlPlanes, ...this.file.workers])
-      if (typeof name === "string") this.host(name);
+    const machines = this.machinesOf(cluster);
     const probe = (machine) => {
+      if (machine.state !== "running") return { machine };
       const known = unchanged.find((node) => node.machine.address === machine.address)?.facts;
       if (known) return { machine, facts: known };
       const host = this.hosts.get(machine.address);
       const failure = { kind: "unreachable", message: "no route to host", hint: undefined };
       return host.up && !host.refusesSsh ? { machine, facts: factsOf(host) } : { machine, failure };
     };
-    const machines = cluster.pools.flatMap(({ name, hosts }) =>
-      hosts.map((host) => ({ ...host, pool: name, state: "running" })),
-    );
-    const probed = machines.map(probe);
+    const probed = machines.filter(({ surplus }) => !surplus).map(probe);
     const entrances = entrancesAmong(cluster, identifyListed(cluster, probed, undefined));
     const via = entrances.find(({ address }) => this.servesApi(address));
     const api = via && this.#api(via.name);

@@ -23,7 +23,14 @@ export function guestsOf(project) {
     return "";
   }
 
+  /** Nothing but a floating IP leads into a network that keeladm has made. */
+  async function requireRoute(address, { jumpHost }) {
+    if (jumpHost) await connect({ address: jumpHost.address, ssh: { hostKey: jumpHost.hostKey } });
+    else if (address.startsWith("192.168.")) throw new Error(`there is no route to ${address}`);
+  }
+
   async function connect({ address, ssh }) {
+    await requireRoute(address, ssh);
     const guest = await guestAt(address);
     if (ssh.hostKey !== guest.key) throw new ConnectionError("host-key", `the host key of ${address} differs`);
     const start = async (argv) => ({

@@ -1,92 +1,5 @@
-import { execFileSync } from "node:child_process";
-import { subscribe, unsubscribe } from "node:diagnostics_channel";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, afterEach, beforeAll, expect, test, vi } from "vitest";
-import { OpenStackMachines } from "../../src/providers/openstack/machines.ts";
-import { parseCluster } from "../../src/spec/load.ts";
-import { allFinished } from "../../src/wait.ts";
-import { guestsOf } from "./guests.ts";
-import { authAt, openProject } from "./project.ts";
-
-const never = new AbortController().signal;
-
-/** A user with a key and a clouds.yaml, who makes and removes machines as `apply` and `destroy` do. */
-export function cloudUser(authUrl) {
-  const folder = mkdtempSync(join(tmpdir(), "keeladm-"));
-  const user = { folder, project: undefined, guests: undefined, fileOf, machinesOf, apply, destroy };
-
-  beforeAll(async () => {
-    execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", join(folder, "key")]);
-    writeFileSync(join(folder, "clouds.yaml"), JSON.stringify({ clouds: { test: { auth: authAt(authUrl()) } } }));
-    vi.stubEnv("OS_CLIENT_CONFIG_FILE", join(folder, "clouds.yaml"));
-    user.project = await openProject(authUrl());
-    user.guests = guestsOf(user.project);
-  });
-  afterAll(() => rmSync(folder, { recursive: true }));
-
-  function fileOf({ name = "prod", controlPlanes = 1, workers = 1, spec = {}, ...settings } = {}) {
-    const openstack = (count) => ({
-      cloud: "test",
-      count,
-      flavor: "small",
-      image: "debian",
-      network: "private",
-      ...settings,
-    });
-    const pools = [
-      { name: "control", role: "control-plane", openstack: openstack(controlPlanes) },
-      { name: "worker", role: "worker", openstack: openstack(workers) },
-    ];
-    const ssh = { identityFile: join(folder, "key"), configFile: "/dev/null" };
-    return JSON.stringify({
-      apiVersion: "keeladm/v1",
-      kind: "Cluster",
-      metadata: { name },
-      spec: { kubernetes: { version: "1.34.3" }, ssh, pools, ...spec },
-    });
-  }
-
-  function machinesOf(settings, signal = never) {
-    return new OpenStackMachines(parseCluster(fileOf(settings)), user.guests.connect, signal);
-  }
-
-  /** Returns the names of the machines that it worked on. */
-  async function apply(settings, signal = never) {
-    const machines = machinesOf(settings, signal);
-    const listed = await machines.list();
-    const { obstacle } = listed.find((machine) => machine.obstacle) ?? {};
-    if (obstacle) throw new Error(obstacle);
-    const due = listed.filter((machine) => !machine.surplus && (machine.state !== "running" || machine.due));
-    await allFinished(due.map((machine) => machines.start(machine, "a-uid")));
-    for (const { name } of listed.filter(({ surplus }) => surplus)) await machines.delete(name);
-    return [...due, ...listed.filter(({ surplus }) => surplus)].map(({ name }) => name);
-  }
-
-  function destroy(name = "prod", signal = never) {
-    return machinesOf({ name }, signal).deleteAll();
-  }
-  return user;
-}
-
-/**
- * Stops `work` as the cloud answers its call number `point`, before it reads that. Returns whether it got so far, once
- * the cloud has carried out the other calls that were under way.
- */
-async function stopAt(point, work, settled) {
-  const kill = new AbortController();
-  let count = 0;
-  const onAnswer = () => ++count === point && kill.abort();
-  subscribe("http.client.response.finish", onAnswer);
-  await work(kill.signal)
-    .catch((error) => (kill.signal.aborted ? undefined : Promise.reject(error)))
-    .finally(() => unsubscribe("http.client.response.finish", onAnswer));
-  await settled();
-  return kill.signal.aborted;
-}
-
-const sizes = (holdings) => Object.fromEntries(Object.entries(holdings).map(([key, ids]) => [key, ids.length]));
+import { expect, test } from "vitest";
+import { leavesProjectAsItWas, stopAt } from "./user.ts";
 
 /** What must hold of the fake cloud and of the real one alike. Runs are killed at every `stride`th call. */
 export function lifecycleTests(user, { stride, settled }) {
@@ -94,22 +7,7 @@ export function lifecycleTests(user, { stride, settled }) {
   const killedAt = (point, work) => stopAt(point, work, settled);
   const { apply, destroy, machinesOf } = user;
   const floating = { floatingIPNetwork: "public" };
-  let before;
-  const added = async () => {
-    const now = sizes(await user.project.holdings());
-    return Object.fromEntries(
-      Object.entries(sizes(before)).flatMap(([key, size]) => (now[key] === size ? [] : [[key, now[key] - size]])),
-    );
-  };
-
-  beforeAll(async () => {
-    before = await user.project.holdings();
-  });
-
-  afterEach(async () => {
-    await destroy();
-    expect(await user.project.holdings()).toEqual(before);
-  });
+  const added = leavesProjectAsItWas(user);
 
   test("create, grow and shrink", async () => {
     const { project, guests } = user;
@@ -205,7 +103,7 @@ export function lifecycleTests(user, { stride, settled }) {
     await apply();
     await destroy();
     expect(await user.project.holdings()).toEqual(held);
-    await destroy("prod-control");
+    await destroy({ name: "prod-control" });
   });
 
   test("a run that is killed at any call is finished by the next with no duplicate, or undone by destroy", async () => {
@@ -223,7 +121,7 @@ export function lifecycleTests(user, { stride, settled }) {
         server_groups: 1,
       });
       for (const machine of await machinesOf(floating).list()) await user.guests.connect(machine);
-      await killedAt(point % 25, (signal) => destroy("prod", signal));
+      await killedAt(point % 25, (signal) => destroy({}, { signal }));
       await destroy();
     }
     expect(point).toBeGreaterThan(40);

@@ -5,7 +5,8 @@ import { everythingIn, survey } from "../../src/providers/openstack/survey.ts";
 import { allFinished } from "../../src/wait.ts";
 import { password } from "./fake/answers.ts";
 import { startFakeCloud } from "./fake/cloud.ts";
-import { cloudUser, lifecycleTests } from "./lifecycle.ts";
+import { lifecycleTests } from "./lifecycle.ts";
+import { cloudUser } from "./user.ts";
 
 const never = new AbortController().signal;
 let cloud;
@@ -33,8 +34,9 @@ describe("a boot volume", () => {
     cloud.newestCompute = newestCompute;
     await user.apply(diskless({ sizeGiB: 50, type }));
     const [image] = (await user.project.call("image", "GET", "images?name=debian")).body.images;
-    expect(cloud.volumes).toMatchObject([{ source_type: "image", uuid: image.id, volume_size: 50 }]);
-    expect(cloud.volumes[0].volume_type).toBe(type);
+    expect(cloud.volumes).toMatchObject([
+      { size: 50, volume_type: type ?? "__DEFAULT__", volume_image_metadata: { image_id: image.id } },
+    ]);
     await user.destroy();
     expect(cloud.volumes).toEqual([]);
   });
@@ -92,7 +94,9 @@ describe("when the cloud misbehaves", () => {
         const outcomes = await Promise.allSettled([create(0), headStart.then(() => create(1))]);
         expect(outcomes.flatMap(({ reason }) => reason?.name ?? [])).toEqual(["RefusedError"]);
         const winner = uids[outcomes.findIndex(({ status }) => status === "fulfilled")];
-        const owned = everythingIn(await survey(new Cloud(await findCloud({ cloud: "test" }), never), "prod"));
+        const owned = everythingIn(
+          await survey(new Cloud(await findCloud({ cloud: "test" }), never), user.open().cluster),
+        );
         expect(new Set(owned.map(({ tag }) => tag.uid))).toEqual(new Set([winner]));
         expect(cloud.servers).toHaveLength(2);
         await user.destroy();

@@ -19,6 +19,8 @@ export const testLogin = (secret = password) => ({
 export async function send(method, url, body, token) {
   const headers = {
     "content-type": "application/json",
+    // A test that kills a run has the cloud drop every connection, and with them one that is kept for the next call.
+    connection: "close",
     ...(url.includes("/v2.1/") && { "openstack-api-version": "compute 2.64" }),
     ...(token && { "x-auth-token": token }),
   };

@@ -34,7 +34,7 @@ export function driverInPlace(run: PoolRun, document: PoolDocument, api: KubeCli
     timeout: { seconds: document.timeouts.component, signal },
     kubeadm: { verbose: false, onLine: log },
     hostOf: async () => host,
-    machines: { start: outOfReach, delete: outOfReach, deleteAll: outOfReach },
+    machines: { start: outOfReach, delete: outOfReach, retire: outOfReach, deleteAll: outOfReach },
     controlPlane: {
       api: async () => api ?? outOfReach(),
       etcd: outOfReach,

@@ -2,7 +2,7 @@ import { shellLine } from "../../clients/ssh/arguments.ts";
 import type { Plan } from "../../engine/plan.ts";
 import { exitStatus } from "../../errors.ts";
 import { apply as applyCluster } from "../../operations/apply.ts";
-import { destroy as destroyCluster } from "../../operations/destroy.ts";
+import { destroy as destroyCluster, type DestroyOptions } from "../../operations/destroy.ts";
 import { plan as planCluster, type PlanOptions } from "../../operations/plan.ts";
 import type { ApplyResult, ChangeOptions, DrainChoices } from "../../operations/results.ts";
 import type { Cluster } from "../../spec/cluster.ts";
@@ -102,15 +102,22 @@ export async function apply(flags: ClusterInvocation & ApplyFlags): Promise<void
   printApplied(flags, cluster.name, await applyAsAsked(cluster, flags));
 }
 
-export async function destroy(flags: ClusterInvocation & ConsentFlags): Promise<void> {
+export async function destroy(
+  flags: ClusterInvocation & ConsentFlags & Pick<DestroyOptions, "deleteVolumes">,
+): Promise<void> {
   const cluster = await clusterOf(flags);
   const result = await interactively(flags, (options) =>
-    destroyCluster(cluster, { ...options, confirmName: flags.confirm, dryRun: flags.dryRun }),
+    destroyCluster(cluster, {
+      ...options,
+      confirmName: flags.confirm,
+      dryRun: flags.dryRun,
+      deleteVolumes: flags.deleteVolumes,
+    }),
   );
   printChanges(flags, result, () =>
     result.nodes.length > 0
       ? `Destroyed ${cluster.name} on ${result.nodes.join(", ")}.`
-      : result.actions.some(({ kind }) => kind === "delete-control-plane")
+      : result.actions.some(({ kind }) => kind === "delete-control-plane" || kind === "clear-project")
         ? `Destroyed ${cluster.name}.`
         : `No host holds ${cluster.name}.`,
   );

@@ -66,12 +66,19 @@ function hostKeyOption(ssh: SshSettings, config: EffectiveConfig): string[] {
 
 /**
  * `ssh -J` would give the jump host none of the file's settings. This offers it its own keys first and then the
- * hosts' key, and checks it against the same known hosts.
+ * hosts' key, and checks it against the same known hosts, unless its key is given.
  */
-export function jumpOptions(jump: JumpHost, config: EffectiveConfig, ssh: SshSettings, directory: string): string[] {
+export function jumpOptions(
+  jump: JumpHost,
+  config: EffectiveConfig,
+  ssh: SshSettings,
+  directory: string,
+  socket: string,
+): string[] {
   const hostsKey = ssh.identityFile === undefined ? [] : [resolvePath(ssh.identityFile, directory)];
   const command = shellLine([
     "ssh",
+    ...(jump.hostKey ? pinningOptions(jumpKeyPath(socket)) : []),
     ...fixedOptions,
     ...option("ControlPath", "none"),
     ...loginOptions(jump, ssh, directory),
@@ -86,10 +93,11 @@ export function jumpOptions(jump: JumpHost, config: EffectiveConfig, ssh: SshSet
 }
 
 export const pinnedKeyPath = (socket: string): string => `${socket}.key`;
+export const jumpKeyPath = (socket: string): string => `${socket}.jump`;
 
 /** Leaves the file's key as the only one that ssh knows of. */
-const pinningOptions = (socket: string): string[] => [
-  ...pathOption("UserKnownHostsFile", pinnedKeyPath(socket)),
+const pinningOptions = (keyPath: string): string[] => [
+  ...pathOption("UserKnownHostsFile", keyPath),
   ...option("GlobalKnownHostsFile", "/dev/null"),
   ...option("StrictHostKeyChecking", "yes"),
   ...option("NoHostAuthenticationForLocalhost", "no"),
@@ -112,7 +120,7 @@ export function masterArgv(
 ): Argv {
   return [
     "ssh",
-    ...(target.ssh.hostKey ? pinningOptions(socket) : []),
+    ...(target.ssh.hostKey ? pinningOptions(pinnedKeyPath(socket)) : []),
     ...(target.ssh.password ? passwordOptions : []),
     ...fixedOptions,
     ...option("ClearAllForwardings", "yes"),

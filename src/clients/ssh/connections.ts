@@ -11,6 +11,7 @@ import type { Argv, Host } from "../host/host.ts";
 import { run } from "../host/run.ts";
 import { thisMachine } from "../host/this-machine.ts";
 import {
+  jumpKeyPath,
   jumpOptions,
   loginOptions,
   masterArgv,
@@ -134,7 +135,7 @@ export class Connections {
     const spares = this.#opened < hostsWithSpares ? 3 : 0;
     const socket = join(this.#sockets, `${this.#opened++}`);
     const connection = await this.#logins(async () => {
-      const [config, options] = await Promise.all([this.config(target), this.#routeOptions(target)]);
+      const [config, options] = await Promise.all([this.config(target), this.#routeOptions(target, socket)]);
       if (hostKey) await writeFile(pinnedKeyPath(socket), `* ${hostKey}\n`);
       return openSshConnection({
         label,
@@ -151,12 +152,13 @@ export class Connections {
     );
   }
 
-  async #routeOptions({ ssh }: SshTarget): Promise<string[]> {
+  async #routeOptions({ ssh }: SshTarget, socket: string): Promise<string[]> {
     const { directory } = this.#options;
     const login = loginOptions(ssh, ssh, directory);
     if (!ssh.jumpHost) return login;
     const machine = thisMachine({ signal: this.#signal });
     const config = await effectiveConfig(machine, ssh.jumpHost.address, loginOptions(ssh.jumpHost, ssh, directory));
-    return [...login, ...jumpOptions(ssh.jumpHost, config, ssh, directory)];
+    if (ssh.jumpHost.hostKey) await writeFile(jumpKeyPath(socket), `* ${ssh.jumpHost.hostKey}\n`);
+    return [...login, ...jumpOptions(ssh.jumpHost, config, ssh, directory, socket)];
   }
 }

@@ -30,7 +30,7 @@ export function lockedBy(heldBy: string, where: Pick<Host, "label">): Error {
 export class MajorityLock implements ClusterLock {
   readonly #session: HostAccess;
   readonly #holder = describeHolder();
-  readonly #held = new Map<string, Lock>();
+  readonly #held = new Map<string, Lock & { readonly machine: Machine }>();
   readonly #expectedLosses = new WeakSet<Lock>();
   #required: readonly string[] = [];
 
@@ -40,6 +40,7 @@ export class MajorityLock implements ClusterLock {
 
   /** Locks each of these control planes that answers. */
   async acquire(machines: readonly Machine[]): Promise<boolean> {
+    await this.#releaseRerouted(machines);
     const wanted = machines.filter((machine) => machine.state === "running" && !this.#held.has(destinationOf(machine)));
     // All operators ask the same host first, so that of two who start together one wins.
     const inOrder = wanted.toSorted((a, b) => (destinationOf(a) < destinationOf(b) ? -1 : 1));
@@ -69,14 +70,29 @@ export class MajorityLock implements ClusterLock {
     throw new ProblemsError("a majority of the control planes must answer, to lock the cluster:", problems);
   }
 
+  /** The locks that are held through it, as a jump host, go with its own. */
   expectLoss(machine: Machine): void {
-    const lock = this.#held.get(destinationOf(machine));
-    if (lock) this.#expectedLosses.add(lock);
+    for (const [key, lock] of this.#held)
+      if (key === destinationOf(machine) || lock.machine.ssh.jumpHost?.address === machine.address)
+        this.#expectedLosses.add(lock);
   }
 
   async release(): Promise<void> {
     this.#required = [];
     await Promise.all([...this.#held.values()].map((lock) => lock.release()));
+  }
+
+  /** A provider's way to a machine can change during a run, and the old one is about to close. */
+  async #releaseRerouted(machines: readonly Machine[]): Promise<void> {
+    const routes = new Map(machines.map((machine) => [machine.providerID, destinationOf(machine)]));
+    const stale = [...this.#held].filter(
+      ([key, { machine }]) => machine.providerID !== undefined && (routes.get(machine.providerID) ?? key) !== key,
+    );
+    for (const [key, lock] of stale) {
+      this.#expectedLosses.add(lock);
+      await lock.release();
+      this.#held.delete(key);
+    }
   }
 
   /** A host that cannot be locked counts as one that does not answer. Observing it then tells why. */
@@ -87,8 +103,9 @@ export class MajorityLock implements ClusterLock {
     // This run holds it already if one machine is listed under two addresses, which preflight goes on to report.
     if (!lock || ("heldBy" in lock && lock.heldBy === this.#holder)) return;
     if ("heldBy" in lock) throw lockedBy(lock.heldBy, host);
-    this.#held.set(destinationOf(machine), lock);
-    void lock.ended.then(() => this.#lose(machine, lock));
+    const held = { ...lock, machine };
+    this.#held.set(destinationOf(machine), held);
+    void lock.ended.then(() => this.#lose(machine, held));
   }
 
   #hasMajority(): boolean {

@@ -1,8 +1,10 @@
 import { RefusedError } from "../../errors.ts";
 import { TimeoutError, waitUntilClear } from "../../wait.ts";
-import { ownerTagFor, type Work } from "./networking.ts";
-import { everythingIn, survey, type Resource, type Survey } from "./survey.ts";
-import { groupsOf, parts } from "./wanted.ts";
+import type { Resource } from "./resources.ts";
+import { nodesGroupOf } from "./security-groups.ts";
+import { everythingIn, survey, type Survey } from "./survey.ts";
+import { parts } from "./tags.ts";
+import { ownerTagFor, type Work } from "./work.ts";
 
 const rivalSeconds = 30;
 
@@ -12,13 +14,13 @@ const rivalSeconds = 30;
  * UID, and otherwise waits to see which the other does.
  */
 export async function claimCluster(work: Work): Promise<Survey> {
-  const { cloud, cluster, pool, uid, signal } = work;
-  const { name } = groupsOf(cluster, pool).find(({ part }) => part === parts.nodes) ?? {};
+  const { cloud, cluster, uid, signal } = work;
+  const { name } = nodesGroupOf(cluster);
   const security_group = { name, description: ownerTagFor(work, parts.nodes) };
   const { id } = await cloud.create<Resource>("network", "security-groups", { security_group });
   let [found, lost]: [Survey | undefined, boolean] = [undefined, false];
   const undecided = async (): Promise<string | undefined> => {
-    found = await survey(cloud, cluster.name);
+    found = await survey(cloud, cluster);
     const rivals = everythingIn(found).filter(({ tag }) => tag.uid !== uid);
     lost = rivals.some(({ tag }) => tag.uid < uid || tag.part !== parts.nodes);
     return rivals.length > 0 && !lost ? "it has not yielded" : undefined;

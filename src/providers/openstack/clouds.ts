@@ -18,6 +18,12 @@ export interface CloudSettings {
   readonly env?: NodeJS.ProcessEnv;
 }
 
+export const interfaceOf = ({ values }: CloudSettings): string =>
+  (values.interface ?? values.endpoint_type ?? "public").replace(/URL$/, "");
+
+export const verifiesTls = ({ values }: CloudSettings): boolean =>
+  !/^(false|no|off)$/i.test(values.verify ?? "") && !/^(true|yes|on)$/i.test(values.insecure ?? "");
+
 type Section = Record<string, unknown>;
 
 export interface Surroundings {

@@ -8,7 +8,7 @@ import type { Route } from "../../clients/http.ts";
 import { proxyFromEnvironment } from "../../clients/proxy/choose.ts";
 import { routeThrough } from "../../clients/proxy/route.ts";
 import { hasCode, KeeladmError, messageOf } from "../../errors.ts";
-import type { CloudSettings } from "./clouds.ts";
+import { verifiesTls, type CloudSettings } from "./clouds.ts";
 
 export interface Call {
   readonly method: "GET" | "POST" | "PUT" | "DELETE";
@@ -61,7 +61,8 @@ async function optionsOn({ dial, origin = "", headers }: Route, url: URL, own: o
   return { createConnection: () => socket, path, headers: { ...own, ...headers, host: url.host } };
 }
 
-async function tryOnce({ values, env = {} }: CloudSettings, call: Call, outer: AbortSignal): Promise<Answer> {
+async function tryOnce(cloud: CloudSettings, call: Call, outer: AbortSignal): Promise<Answer> {
+  const { values, env = {} } = cloud;
   const { method, url, body, repeatable = method !== "POST" } = call;
   const what = `${method} ${url.origin}${url.pathname}`;
   const signal = AbortSignal.any([outer, AbortSignal.timeout(answerSeconds * 1000)]);
@@ -77,8 +78,7 @@ async function tryOnce({ values, env = {} }: CloudSettings, call: Call, outer: A
     ca: values.cacert,
     cert: values.cert,
     key: values.key ?? values.cert,
-    rejectUnauthorized:
-      !/^(false|no|off)$/i.test(values.verify ?? "") && !/^(true|yes|on)$/i.test(values.insecure ?? ""),
+    rejectUnauthorized: verifiesTls(cloud),
   };
   const proxy = proxyFromEnvironment(url, env);
   const route = proxy && routeThrough(proxy, url, { ca: options.ca, insecure: !options.rejectUnauthorized }, signal);
@@ -108,11 +108,7 @@ async function tryOnce({ values, env = {} }: CloudSettings, call: Call, outer: A
   const parsed: unknown = await new Response(content).json().catch(() => undefined);
   if (status < 300 && (parsed !== undefined || method !== "GET")) return { headers, body: parsed };
 
-  // Each service has its own name for the one key of an error.
-  const [{ message = status < 300 ? "it is not JSON" : statusMessage, type } = {}] = Object.values(parsed ?? {}) as {
-    message?: string;
-    type?: string;
-  }[];
+  const { message = status < 300 ? "it is not JSON" : statusMessage, type } = faultIn(parsed);
   const secrets = [values.password, values.application_credential_secret, values.token, call.headers?.["x-auth-token"]];
   const error = new CloudError(
     `OpenStack answered ${status} to ${what}: ${withoutSecrets([type ?? [], message].flat().join(": "), secrets)}`,
@@ -123,6 +119,12 @@ async function tryOnce({ values, env = {} }: CloudSettings, call: Call, outer: A
     type,
     retryAfterSeconds: mayPass ? Number(headers["retry-after"]) || 0 : undefined,
   });
+}
+
+/** Each service has its own name for the one key of an error, but for Octavia, whose errors are flat. */
+function faultIn(body: unknown): { message?: string; type?: string } {
+  const { faultstring } = (body ?? {}) as { faultstring?: string };
+  return faultstring === undefined ? (Object.values(body ?? {})[0] ?? {}) : { message: faultstring };
 }
 
 /** Nova's schema errors quote the whole request, and so the user data, which is in base64. */

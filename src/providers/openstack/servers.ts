@@ -1,19 +1,22 @@
 import { KeeladmError } from "../../errors.ts";
 import type { OpenStackPool } from "../../spec/cluster.ts";
 import { waitUntilClear } from "../../wait.ts";
-import { awaitLogin, type Connect } from "../machine.ts";
-import { volumeTypeVersion } from "./check.ts";
+import { awaitLogin, type Connect, type Machine } from "../machine.ts";
+import { bootRecordOf, volumeTypeVersion, type Boot } from "./boot.ts";
 import type { Cloud } from "./cloud.ts";
 import { faultOf, sshSettingsOf } from "./describe.ts";
 import { isCloudError } from "./exchange.ts";
 import { firstBoot, installNextHostKey, loginKey, makeNextHostKey } from "./host-keys.ts";
-import { ownerTagFor, type Work } from "./networking.ts";
-import { metadataKeys, serverTag, type Port, type Resource, type Server, type Survey } from "./survey.ts";
-import { isBeyondRepair, isUntouched, partsOf } from "./wanted.ts";
+import type { WantedMachine } from "./layout.ts";
+import { isBeyondRepair, isUntouched, partsOf } from "./parts.ts";
+import type { Port, Resource, Server } from "./resources.ts";
+import type { Survey } from "./survey.ts";
+import { metadataKeys, serverTag } from "./tags.ts";
+import { awaitDeletion } from "./volumes.ts";
+import { ownerTagFor, waiting, type Work } from "./work.ts";
 
-const waiting = { seconds: 900, intervalMs: 1000 };
-
-export async function deleteServer(cloud: Cloud, { id, name }: Resource, signal: AbortSignal): Promise<void> {
+export async function deleteServer(work: Work, server: Server): Promise<void> {
+  const [{ cloud, signal }, { id, name }] = [work, server];
   await cloud.delete("compute", `servers/${id}`);
   const obstacle = async (): Promise<string | undefined> => {
     const { status = "DELETED" } = (await cloud.get<Server>("compute", `servers/${id}`)) ?? {};
@@ -25,17 +28,25 @@ export async function deleteServer(cloud: Cloud, { id, name }: Resource, signal:
     return status === "DELETED" ? undefined : `it is ${status}`;
   };
   await waitUntilClear(obstacle, { ...waiting, what: `the server ${name} to go`, signal });
+  // Until its boot volume has gone too, the next server may not fit the quota.
+  for (const volume of server["os-extended-volumes:volumes_attached"] ?? [])
+    if (volume.delete_on_termination) await awaitDeletion(work, volume.id);
 }
 
-/** Returns the machine's server once it is ACTIVE. One that was in ERROR is replaced. */
-export async function provideServer(work: Work, name: string, port: Port, found: Survey): Promise<Server> {
-  const { cloud, signal } = work;
+export interface ServerOrder extends WantedMachine {
+  readonly port: Port;
+  readonly boot: () => Promise<Boot>;
+}
+
+/** Returns the machine's server once it is ACTIVE. One that is in ERROR, or unused and of the wrong kind, is replaced. */
+export async function provideServer(work: Work, order: ServerOrder, found: Survey): Promise<Server> {
+  const [{ cloud, signal }, { name }] = [work, order];
   const { server, strays } = partsOf(found, name);
-  const isLost = server !== undefined && isBeyondRepair(server);
-  for (const each of [...strays, ...(isLost ? [server] : [])]) await deleteServer(cloud, each, signal);
+  const isLost = server !== undefined && (isBeyondRepair(server) || (isUntouched(server) && order.drift !== undefined));
+  for (const each of [...strays, ...(isLost ? [server] : [])]) await deleteServer(work, each);
   if (server?.status === "SHUTOFF" && !isLost)
     await cloud.send("compute", "POST", `servers/${server.id}/action`, { "os-start": null });
-  const { id } = server && !isLost ? server : await createServer(work, name, port, found);
+  const { id } = server && !isLost ? server : await createServer(work, order, found);
 
   let current: Server | undefined;
   const obstacle = async (): Promise<string | undefined> => {
@@ -67,12 +78,11 @@ function rootDiskOf({ id }: Resource, volume: OpenStackPool["bootVolume"]): obje
 /** Nova lets only one server have the port, so even a repeated call cannot make a second that runs. */
 async function createServer(
   work: Work,
-  name: string,
-  port: Port,
+  { name, pool, zone, port, boot }: ServerOrder,
   { serverGroups: [spread] }: Survey,
 ): Promise<Resource> {
-  const { cloud, cluster, pool } = work;
-  const { flavor, image } = await work.boot();
+  const { cloud, cluster } = work;
+  const { flavor, image } = await boot();
   const { userData, hostKey } = await firstBoot(
     sshSettingsOf(pool.ssh).user,
     await loginKey(pool.ssh, cluster.directory),
@@ -83,44 +93,47 @@ async function createServer(
       name,
       flavorRef: flavor.id,
       ...rootDiskOf(image, bootVolume),
-      availability_zone: pool.openstack.availabilityZone,
+      availability_zone: zone,
       networks: [{ port: port.id }],
       user_data: Buffer.from(userData).toString("base64"),
       tags: [serverTag(cluster.name)],
-      metadata: { [metadataKeys.tag]: ownerTagFor(work, name, pool.name), [metadataKeys.injectedKey]: hostKey },
+      metadata: {
+        [metadataKeys.tag]: ownerTagFor(work, name, pool.name),
+        [metadataKeys.injectedKey]: hostKey,
+        ...bootRecordOf({ flavor, image }, bootVolume),
+      },
     },
     ...(pool.role === "control-plane" && spread && { "os:scheduler_hints": { group: spread.id } }),
   };
   return cloud.create<Resource>("compute", "servers", body, bootVolume?.type && volumeTypeVersion);
 }
 
+export async function setMetadata(cloud: Cloud, { id }: Server, key: string, value: string): Promise<void> {
+  await cloud.send("compute", "PUT", `servers/${id}/metadata/${key}`, { meta: { [key]: value } });
+}
+
 /**
  * Waits for SSH, and at first contact replaces the injected host key. The new one is on record before the host shows it,
- * and the old one until after, so a run that is killed in between still knows the host.
+ * and the old one until after, so a run that is killed in between still knows the host. Returns the key that it then has.
  */
 export async function establishTrust(
-  { cloud, pool, signal }: Work,
+  { cloud, signal }: Work,
   server: Server,
-  address: string,
+  { address, ssh }: Pick<Machine, "address" | "ssh">,
   connect: Connect,
-): Promise<void> {
+): Promise<string | undefined> {
   const [known, injected] = [server.metadata[metadataKeys.hostKey], server.metadata[metadataKeys.injectedKey]];
   const targetsWith = (...keys: (string | undefined)[]) =>
-    keys.flatMap((hostKey) =>
-      hostKey === undefined ? [] : [{ address, ssh: { ...sshSettingsOf(pool.ssh), hostKey } }],
-    );
+    keys.flatMap((hostKey) => (hostKey === undefined ? [] : [{ address, ssh: { ...ssh, hostKey } }]));
   if ((known ?? injected) === undefined)
     throw new KeeladmError(`its server's metadata has lost ${metadataKeys.hostKey}`);
   const host = await awaitLogin(connect, targetsWith(known, injected), signal);
-  if (!isUntouched(server)) return;
+  if (!isUntouched(server)) return known;
 
-  const path = `servers/${server.id}/metadata`;
   const hostKey = known ?? (await makeNextHostKey(host));
-  if (!known)
-    await cloud.send("compute", "PUT", `${path}/${metadataKeys.hostKey}`, {
-      meta: { [metadataKeys.hostKey]: hostKey },
-    });
+  if (!known) await setMetadata(cloud, server, metadataKeys.hostKey, hostKey);
   await installNextHostKey(host);
   await awaitLogin(connect, targetsWith(hostKey), signal);
-  await cloud.delete("compute", `${path}/${metadataKeys.injectedKey}`);
+  await cloud.delete("compute", `servers/${server.id}/metadata/${metadataKeys.injectedKey}`);
+  return hostKey;
 }

@@ -43,7 +43,7 @@ export const installAddon = inCluster<AddonChange & { readonly addon: WantedAddo
 
     const next = {
       name,
-      position: wanted.indexOf(addon),
+      position: wanted.findIndex((each) => each.name === name),
       ...("helm" in addon && { helmNamespace: addon.helm.namespace, labelled: true }),
       objects: [...(record ? leftOver(record, addon) : []), ...("objects" in addon ? addon.objects.map(nameOf) : [])],
     };

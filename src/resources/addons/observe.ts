@@ -6,6 +6,7 @@ import type { Effects } from "./effects.ts";
 import { departedAddons, named, scopeOf } from "./records.ts";
 import { effectsOfInstall, effectsOfRemoval } from "./rehearsal.ts";
 import type { WantedAddon } from "./wanted.ts";
+import { withClusterId } from "./workloads/cluster-id.ts";
 
 export type AddonDrift = readonly Drift[] | Reinstall;
 
@@ -45,7 +46,7 @@ export function addonObserver(wanted: readonly WantedAddon[], prune: boolean): N
 
     const [installs, removals] = [new Map<string, Effects>(), new Map<string, Effects>()];
     for (const addon of dueAddons(wanted, { api: state.api, addonDrift }))
-      installs.set(addon.name, await effectsOfInstall(addon, scope, context).catch(asUnknown));
+      installs.set(addon.name, await effectsOfInstall(withClusterId(addon, state), scope, context).catch(asUnknown));
     for (const record of prune ? departedAddons(scope.records, wanted) : [])
       removals.set(record.name, await effectsOfRemoval(record, scope, context).catch(asUnknown));
     return { addonDrift, addonEffects: { installs, removals } };

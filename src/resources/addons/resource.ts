@@ -19,6 +19,7 @@ import { addonObserver, dueAddons, type AddonDrift } from "./observe.ts";
 import { departedAddons, leftOver, named, scopeOf } from "./records.ts";
 import { driftWarnings, repairOf } from "./repairs.ts";
 import { readAddons, type WantedAddon } from "./wanted.ts";
+import { withClusterId } from "./workloads/cluster-id.ts";
 import { workloadProblems, workloadWarnings } from "./workloads/checks.ts";
 
 export interface DesiredAddons {
@@ -106,7 +107,7 @@ function installOf(addon: WantedAddon, wanted: readonly WantedAddon[], state: Cl
   const record = named(state.api?.addons ?? [], addon);
   const [drift, effects] = [state.addonDrift?.get(addon.name), state.addonEffects?.installs.get(addon.name)];
   const [condition, runs] = conditionOf(record, addon, drift);
-  const install = { ...scopeOf(wanted, state), addon, confirmed: confirmedIn(effects) };
+  const install = { ...scopeOf(wanted, state), addon: withClusterId(addon, state), confirmed: confirmedIn(effects) };
   const [from, to] = [effects?.chartVersion, "helm" in addon ? addon.helm.version : undefined];
   return installAddon(undefined, install, {
     ...describe(addon.name, `${addon.name} ${condition}; from ${sourceOf(addon)}`, runs, effects),

@@ -12,16 +12,22 @@ import { isRemote } from "./helm.ts";
 import { readManifests } from "./read-manifests.ts";
 import { readValuesFiles } from "./values-files.ts";
 import { workloadAddons, type OwnObjects } from "./workloads/charts.ts";
+import { cloudAddons } from "./workloads/cloud-charts.ts";
 
 /** An add-on with its local files read. `digest` changes when anything does that it is made from. */
 export type WantedAddon = { readonly name: string; readonly digest: string } & (
   { readonly helm: HelmChart } | { readonly objects: readonly Manifest[] } | OwnObjects | { readonly fakeTime: true }
 );
 
-/** The network plugin first, then what workloads need, and then the file's add-ons in their order. */
+/** The network plugin first, then what the cloud and workloads need, and then the file's add-ons in their order. */
 export async function readAddons(cluster: Cluster): Promise<WantedAddon[]> {
   const wanted: WantedAddon[] = [];
-  for (const addon of [(await networkAddon(cluster)) ?? [], await workloadAddons(cluster), cluster.addons].flat()) {
+  for (const addon of [
+    (await networkAddon(cluster)) ?? [],
+    await cloudAddons(cluster),
+    await workloadAddons(cluster),
+    cluster.addons,
+  ].flat()) {
     try {
       wanted.push(await readAddon(addon, cluster.directory));
     } catch (cause) {

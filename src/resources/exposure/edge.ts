@@ -80,7 +80,7 @@ export function routeOf(expose: OwnExposure): CheckedExposure {
 /** A virtual IP is always at a ready API server, so with one the control planes need no token for the edge. */
 export function backendOf(state: ClusterState, { namespace, service }: EdgePlace): Backend {
   const { api, network } = state.cluster;
-  const [virtualIp] = api.loadBalancer?.keepalived.addresses ?? [];
+  const [virtualIp] = api.loadBalancer?.keepalived?.addresses ?? [];
   return {
     namespace,
     service,

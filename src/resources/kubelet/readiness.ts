@@ -1,12 +1,12 @@
 import { lastLines, run } from "../../clients/host/run.ts";
 import { awaitNode } from "../../clients/kube/await-node.ts";
-import { onHost } from "../../engine/change.ts";
+import { inCluster, onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { KeeladmError, messageOf } from "../../errors.ts";
 import { explainCrashes, readCrashes } from "../../node/failure-causes.ts";
 import { units } from "../../node/paths.ts";
 import { hasJoined, mustJoin, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
-import { isControlPlane, isReady } from "../../state/observed.ts";
+import { isControlPlane, isReady, unfitness } from "../../state/observed.ts";
 import { TimeoutError } from "../../wait.ts";
 
 const awaitReady = onHost<string>("await-ready", async (host, name, { controlPlane, timeout }) => {
@@ -53,3 +53,23 @@ export const readyNodes = (which: "needed" | "unwell", startedAt: number): Resou
       }),
   }),
 });
+
+const awaitCloudController = inCluster<string>("await-cloud-controller", async (name, { controlPlane, timeout }) => {
+  await awaitNode(await controlPlane.api(), name, unfitness, timeout).catch((error: unknown) => {
+    if (!(error instanceof TimeoutError)) throw error;
+    const logs = "kubectl logs --namespace kube-system daemonset/openstack-cloud-controller-manager";
+    throw new KeeladmError(error.message, { hint: `See \`${logs}\`.` });
+  });
+});
+
+/** A Ready node runs no ordinary pod until the cloud controller has seen it. Only keeladm's own is waited for. */
+export const initialisedNodes: Resource = {
+  name: "kubelet",
+  diff: ({ cluster, listed }) => ({
+    changes: listed
+      .filter(({ kube }) => cluster.openstack.cloudController && kube && isReady(kube) && unfitness(kube))
+      .map((node) =>
+        awaitCloudController(node, node.name, { reason: "it is new to the cloud controller", waits: true }),
+      ),
+  }),
+};

@@ -12,9 +12,11 @@ const startMachine = inCluster<{ machine: Machine; clusterUid: string }>(
   ({ machine, clusterUid }, { machines }) => machines.start(machine, clusterUid),
 );
 
+const firstSteps = new Set(["create-network", "update-balancer", "start-machine", "create-namespace"]);
+
 /** Nothing can be locked on a machine that does not run yet, or in a namespace that does not exist. */
 export const needsLockUnlessStarting: Workflow["needsLock"] = (_, stage) =>
-  stage.some(({ kind }) => kind !== "start-machine" && kind !== "create-namespace");
+  stage.some(({ kind }) => !firstSteps.has(kind));
 
 /** A failed machine's disk goes with it. So it is replaced only while the cluster is known to run without it. */
 const isLeftAlone = ({ machine }: ListedNode, { api, etcd }: ClusterState): boolean =>

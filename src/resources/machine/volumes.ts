@@ -31,7 +31,7 @@ interface PinnedVolume {
 
 declare module "../../state/cluster-state.ts" {
   interface ClusterState {
-    /** By `pinnedTo`. They are read only where a node has left the file, or its machine has failed. */
+    /** By `pinnedTo`. They are read only where a node has left the file, or its machine is to be replaced. */
     readonly pinnedVolumes?: ReadonlyMap<string, readonly PinnedVolume[]>;
   }
 }
@@ -52,7 +52,9 @@ function pinsOfVolume({ spec: { claimRef, nodeAffinity } }: PersistentVolume): P
 }
 
 export const observeVolumes: NonNullable<Resource["observe"]> = async ({ api, departed, listed }, { controlPlane }) => {
-  if (!api || (departed.length === 0 && listed.every(({ machine }) => machine.state !== "failed"))) return {};
+  const mayGo = ({ machine }: KnownNode): unknown =>
+    machine.outdated ?? machine.successor ?? machine.state === "failed";
+  if (!api || (departed.length === 0 && !listed.some(mayGo))) return {};
   const { items } = await (await controlPlane.api()).list(volumesPath, pinsOfVolume);
   return { pinnedVolumes: groupBy(items.flat(), ({ pinnedTo }) => pinnedTo) };
 };

@@ -14,6 +14,8 @@ import { volumesOn } from "../machine/volumes.ts";
 import { resetNode } from "./reset.ts";
 import { isLargeRemoval, pruneProblems } from "./rules.ts";
 
+export const replacementKind = "replace-machine";
+
 export const resetHost = onHost("reset-host", resetNode);
 
 async function forget(name: string, { controlPlane }: ChangeContext): Promise<void> {
@@ -29,6 +31,12 @@ const deleteNode = inCluster<string>("delete-node", async (name, context) => {
   await forget(name, context);
 });
 
+/** Its provider remembers that it was replaced, and its entry would not. So here the machine goes last. */
+const deleteReplaced = inCluster<string>("delete-node", async (name, context) => {
+  await forget(name, context);
+  await context.machines.delete(name);
+});
+
 export const etcdDataOn = (node: KnownNode): string[] => (isControlPlane(node) ? ["its etcd data and snapshots"] : []);
 
 /** What becomes of the nodes that have left the file. */
@@ -42,9 +50,15 @@ export interface Departures {
 const isDead = (node: KnownNode, { etcd }: ClusterState): boolean =>
   isControlPlane(node) && etcd !== undefined && !memberOf(node, etcd)?.healthy;
 
+/** One that another has replaced needs no pruning. */
+const leaving = ({ departed }: ClusterState, prune: boolean): KnownNode[] =>
+  departed.filter(({ machine }) => prune || machine.replaced);
+
 /** Those that are gone before any other node is updated. */
 export const leavingFirst = (state: ClusterState, { prune, forget = [] }: Departures): KnownNode[] =>
-  state.departed.filter((node) => forget.includes(node.name) || (prune && isDead(node, state)));
+  state.departed.filter(
+    (node) => forget.includes(node.name) || ((prune || node.machine.replaced) && isDead(node, state)),
+  );
 
 /** After a restore, the old control planes leave the cluster's records. Their disks may hold newer data than the backup. */
 export const forgottenNodes = ({ forget = [] }: Departures): Resource => ({
@@ -65,26 +79,23 @@ export const forgottenNodes = ({ forget = [] }: Departures): Resource => ({
 export const deadControlPlanes = ({ prune }: Departures): Resource => ({
   name: "node",
   diff: (state) =>
-    prune
-      ? removalsOf(
-          state.departed.filter((node) => isDead(node, state)),
-          state,
-        )
-      : {},
+    removalsOf(
+      leaving(state, prune).filter((node) => isDead(node, state)),
+      state,
+    ),
 });
 
 export const departedNodes = ({ prune, forget = [] }: Departures): Resource => ({
   name: "node",
   diff(state) {
-    if (prune)
-      return removalsOf(
-        state.departed.filter((node) => !isDead(node, state)),
-        state,
-      );
-    const kept = state.departed.filter(({ name }) => !forget.includes(name));
-    return {
-      warnings: kept.map(({ name }) => `${name} is no longer in the file; \`keeladm apply --prune\` removes it`),
-    };
+    const going = leaving(state, prune);
+    const { warnings = [], ...removals } = removalsOf(
+      going.filter((node) => !isDead(node, state)),
+      state,
+    );
+    const kept = state.departed.filter((node) => !going.includes(node) && !forget.includes(node.name));
+    const advice = kept.map(({ name }) => `${name} is no longer in the file; \`keeladm apply --prune\` removes it`);
+    return { ...removals, warnings: [...warnings, ...advice] };
   },
 });
 
@@ -92,10 +103,13 @@ const losesDisk = ({ machine }: KnownNode, { cluster }: ClusterState): boolean =
   machine.provider !== undefined || isLocal(cluster);
 
 function removalsOf(nodes: readonly KnownNode[], state: ClusterState): Diff {
-  const large = isLargeRemoval(state, state.departed);
+  const large = isLargeRemoval(
+    state,
+    state.departed.filter(({ machine }) => !machine.replaced),
+  );
   const blind = state.etcd ? [] : nodes.filter(isControlPlane);
   return {
-    changes: nodes.flatMap((node) => stepsToRemove(node, state, large)),
+    changes: nodes.flatMap((node) => stepsToRemove(node, state, node.machine.replaced ? isControlPlane(node) : large)),
     warnings: nodes.flatMap((node) => {
       const kept = losesDisk(node, state) ? [] : volumesOn(node, state);
       return kept.length > 0 ? `${node.name} keeps ${shortList(kept)}, which no pod can use once it has left` : [];
@@ -116,18 +130,21 @@ function stepsToRemove(node: KnownNode, state: ClusterState, large: boolean): Ch
   // Its address may have passed to a listed host, whose member this then is.
   const isReused = state.listed.some(({ address }) => address === node.address);
   const member = isControlPlane(node) && !isReused ? memberOf(node, state.etcd) : undefined;
-  const [reason, volumes] = ["it has left the file", losesDisk(node, state) ? volumesOn(node, state) : []];
+  const { replaced } = node.machine;
+  const reason = replaced ? "another machine has its place" : "it has left the file";
+  const volumes = losesDisk(node, state) ? volumesOn(node, state) : [];
   const step = {
     reason,
     removes: true,
     large,
     drains: true,
+    ...(replaced && { partOf: replacementKind }),
     ...(isControlPlane(node) && { disrupts: ["workloads"] as const }),
   };
   return [
     ...(member ? [removalOf(member, node, state, step)] : []),
     ...(mayReset(node, state) ? [resetHost(node, undefined, { ...step, destroys: etcdDataOn(node) })] : []),
-    deleteNode(node, node.name, {
+    (replaced ? deleteReplaced : deleteNode)(node, node.name, {
       ...step,
       reason: reason + fateOf(node, state),
       large: large || volumes.length > 0,

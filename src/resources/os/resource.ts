@@ -19,7 +19,7 @@ import { configureOs } from "./configure.ts";
 import type { FirewallSettings } from "./firewall/openings.ts";
 
 const virtualIpsOn = (node: KnownNode, { api }: Cluster): readonly string[] =>
-  isControlPlane(node) ? (api.loadBalancer?.keepalived.addresses ?? []) : [];
+  isControlPlane(node) ? (api.loadBalancer?.keepalived?.addresses ?? []) : [];
 
 /** Beside its own, the kernel sends from a network's first address, and flannel from that of the default route. */
 function sourcesOf(node: KnownNode, { networks, defaultAddresses }: Facts, cluster: Cluster): string[] {

@@ -20,7 +20,7 @@ export function* addressProblems(
   if (link === undefined) return yield `none of its interfaces has the address ${address}`;
   if (machine.privateAddress ? machine.privateAddress !== address : (pool.nodeInterface ?? link) !== link)
     yield `it joined with the address ${address}; to change that, prune it and add it again`;
-  for (const virtual of isControlPlane(node) ? (cluster.api.loadBalancer?.keepalived.addresses ?? []) : []) {
+  for (const virtual of isControlPlane(node) ? (cluster.api.loadBalancer?.keepalived?.addresses ?? []) : []) {
     if (!linkFor(virtual, facts.networks))
       yield `none of its networks holds the virtual IP ${virtual}, or that is its own address`;
   }

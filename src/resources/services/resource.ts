@@ -133,7 +133,7 @@ export const services = (desired: DesiredServices): Resource => ({
         if (!isUnserved && paths.length === 0) return [];
         const reason = isUnserved ? unpreparedReason : `out of date: ${paths.join(", ")}`;
         const losses = [
-          ...(!state.cluster.api.loadBalancer && activeUnits.includes(units.virtualIp)
+          ...(!state.cluster.api.loadBalancer?.keepalived && activeUnits.includes(units.virtualIp)
             ? ["gives up the virtual IP"]
             : []),
           ...(hasJoined(node) && newlyBlocksMetadata(node, preparation)

@@ -26,7 +26,7 @@ const updateVirtualIp = onHost<Preparation & { readonly addresses: readonly stri
 export const virtualIps = (desired: DesiredServices): Resource => ({
   name: "balancer",
   diff(state) {
-    const addresses = state.cluster.api.loadBalancer?.keepalived.addresses ?? [];
+    const addresses = state.cluster.api.loadBalancer?.keepalived?.addresses ?? [];
     const holds = ({ facts }: ReachedNode): boolean =>
       facts.networks.some(({ address }) => addresses.includes(address));
     const preparationOf = preparationsIn(state, desired);

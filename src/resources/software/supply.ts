@@ -18,7 +18,7 @@ export const usesPackages = ({ cluster, configuration, controlPlanes }: ClusterS
 export const desiredSoftwareOf = (node: ReachedNode, state: ClusterState): DesiredSoftware => ({
   version: state.cluster.kubernetes.version,
   isNew: !hasJoined(node),
-  holdsVirtualIp: isControlPlane(node) && state.cluster.api.loadBalancer !== undefined,
+  holdsVirtualIp: isControlPlane(node) && state.cluster.api.loadBalancer?.keepalived !== undefined,
   usesPackages: usesPackages(state),
   kubelet: node.pool.kubelet,
   cni: state.cluster.network.cni.name,

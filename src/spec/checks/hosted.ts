@@ -46,7 +46,7 @@ export function* checkHosted({ metadata, spec }: ClusterFile): Generator<Finding
     yield {
       path: ["spec", "api", "loadBalancer"],
       atKey: true,
-      message: "a hosted control plane has no hosts to hold a virtual IP",
+      message: `a hosted control plane has no hosts to ${loadBalancer.octavia ? "balance" : "hold a virtual IP"}`,
     };
   if (!expose)
     return yield {

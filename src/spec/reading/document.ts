@@ -28,7 +28,7 @@ interface Place {
   readonly aliased: boolean;
 }
 
-const chartKeys = new Set(["helm", "cni", "metrics", "local", "loadBalancer"]);
+const chartKeys = new Set(["helm", "cni", "metrics", "local", "loadBalancer", "cloudController", "cinder"]);
 
 function below(parent: Place, key: string): Place {
   const opensVerbatim =

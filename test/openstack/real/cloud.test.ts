@@ -1,19 +1,23 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Cloud } from "../../../src/providers/openstack/cloud.ts";
 import { keeladmWith } from "../../e2e/support/cli.ts";
 import { never } from "../../e2e/support/machine.ts";
-import { cloudUser, lifecycleTests } from "../lifecycle.ts";
+import { cloudAddonTests } from "../cloud-addons.ts";
+import { emptyProjectTests } from "../empty-project.ts";
+import { replacementTests } from "../replacement.ts";
+import { lifecycleTests } from "../lifecycle.ts";
+import { cloudUser } from "../user.ts";
 import { send, testLogin } from "../project.ts";
-import { authUrl } from "./project.ts";
+import { authUrl, setQuota } from "./project.ts";
 
 const user = cloudUser(() => authUrl);
 
+const ports = `( ${[5000, 8774, 8776, 9696, 9876].map((port) => `sport = ${port}`).join(" or ")} )`;
 /** The cloud finishes a call whose client has gone, and until then holds its connection half open. */
-const halfOpen = () =>
-  execFileSync("ss", ["-Htn", "state", "close-wait", "( sport = 8774 or sport = 9696 )"], { encoding: "utf8" });
+const halfOpen = () => execFileSync("ss", ["-Htn", "state", "close-wait", ports], { encoding: "utf8" });
 const settled = () => expect.poll(halfOpen, { timeout: 60_000 }).toBe("");
 
 test("an application credential signs in, and long lists come whole", async () => {
@@ -29,8 +33,8 @@ test("an application credential signs in, and long lists come whole", async () =
   const values = { auth_url: authUrl, application_credential_id: id, application_credential_secret: secret };
   const cloud = new Cloud({ name: "test", values }, never);
   expect(await cloud.list("network", "networks", { limit: "1" })).toHaveLength(3);
-  expect(await cloud.list("compute", "flavors/detail", { limit: "1" })).toHaveLength(3);
-  expect(await cloud.list("image", "images", { limit: "1" })).toHaveLength(1);
+  expect(await cloud.list("compute", "flavors/detail", { limit: "1" })).toHaveLength(4);
+  expect(await cloud.list("image", "images", { limit: "1" })).toHaveLength(2);
 });
 
 test("a token signs in, and one that has ended is named", async () => {
@@ -43,13 +47,6 @@ test("a token signs in, and one that has ended is named", async () => {
     headers: { "x-auth-token": token, "x-subject-token": token },
   });
   await expect(networks()).rejects.toThrow("the token of the cloud test has expired, or is not valid");
-});
-
-test("Nova takes the order for a boot volume, and the server fails only later, for want of Cinder", async () => {
-  onTestFinished(() => user.destroy());
-  const file = { workers: 0, flavor: "diskless", bootVolume: { sizeGiB: 2 } };
-  await expect(user.apply(file)).rejects.toThrow("its server is in ERROR");
-  expect(await user.project.list("servers")).toMatchObject([{ image: "" }]);
 });
 
 test("the command line, killed twice with SIGKILL, makes each server once, and destroy leaves the project as it was", async () => {
@@ -73,5 +70,18 @@ test("the command line, killed twice with SIGKILL, makes each server once, and d
 });
 
 describe("machines", () => {
-  lifecycleTests(user, { stride: 8, settled });
+  lifecycleTests(user, { stride: 12, settled });
+});
+
+const cloud = { stride: Number(process.env.KILL_STRIDE ?? 5), authUrl: () => authUrl, settled, setQuota };
+describe("an empty project", () => {
+  emptyProjectTests(user, cloud);
+});
+
+describe("a new flavor or image", () => {
+  replacementTests(user, cloud);
+});
+
+describe("the cloud controller and Cinder", () => {
+  cloudAddonTests(user, cloud);
 });

@@ -20,11 +20,11 @@ export const besideDns = [
   { key: "CriticalAddonsOnly", operator: "Exists" },
   { key: controlPlaneRole, operator: "Exists", effect: "NoSchedule" },
 ];
-const everywhere = [{ operator: "Exists" }];
+export const everywhere = [{ operator: "Exists" }];
 
-/** Without a network plugin or a cloud controller no pod starts, and those come later, as the file's own add-ons. */
-const podsCanStart = ({ network, kubernetes }: Cluster): boolean =>
-  network.cni.name !== "none" && !kubernetes.cloudProvider;
+/** Without a network plugin or a cloud controller no pod starts, and the user's own come later, as the file's add-ons. */
+const podsCanStart = ({ network, kubernetes, openstack }: Cluster): boolean =>
+  network.cni.name !== "none" && (!kubernetes.cloudProvider || openstack.cloudController !== undefined);
 
 const metricsServer = (cluster: Cluster): HelmChart => ({
   chart: "metrics-server",
@@ -95,17 +95,21 @@ function addressPool(addresses: readonly string[]): OwnObjects {
   };
 }
 
-export async function workloadAddons(cluster: Cluster): Promise<(Addon | OwnObjects)[]> {
-  const overridden = async (name: string, standard: HelmChart, own: ChartOverrides): Promise<Addon> => {
-    const files = await readValuesFiles(own.valuesFiles, cluster.directory);
-    const helm: HelmChart = {
-      ...standard,
-      ...(own.chart && { chart: own.chart, repo: undefined }),
-      version: own.version ?? standard.version,
-      values: stacked(standard.values, stacked(files, own.values)),
-    };
-    return { name, helm };
+export async function withOverrides(standard: HelmChart, own: ChartOverrides, directory: string): Promise<HelmChart> {
+  const files = await readValuesFiles(own.valuesFiles, directory);
+  return {
+    ...standard,
+    ...(own.chart && { chart: own.chart, repo: undefined }),
+    version: own.version ?? standard.version,
+    values: stacked(standard.values, stacked(files, own.values)),
   };
+}
+
+export async function workloadAddons(cluster: Cluster): Promise<(Addon | OwnObjects)[]> {
+  const overridden = async (name: string, standard: HelmChart, own: ChartOverrides): Promise<Addon> => ({
+    name,
+    helm: await withOverrides(standard, own, cluster.directory),
+  });
   const [{ metrics }, local, balancer] = [cluster, cluster.storage?.local, cluster.network.loadBalancer];
   return [
     ...(balancer
