@@ -53,10 +53,7 @@ export function emptyProjectTests(user, cloud) {
       ({ port_id }) => port_id === vip_port_id,
     );
     const [wayIn, ...others] = await machinesOf(file).list();
-    expect(wayIn).toMatchObject({
-      apiAddress: floating_ip_address,
-      ssh: expect.not.objectContaining({ jumpHost: {} }),
-    });
+    expect([wayIn.apiAddress, wayIn.ssh.jumpHost]).toEqual([floating_ip_address, undefined]);
     for (const machine of others) {
       expect(machine.ssh.jumpHost).toMatchObject({ address: wayIn.address, hostKey: wayIn.ssh.hostKey });
       await user.guests.connect(machine);

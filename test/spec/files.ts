@@ -80,3 +80,14 @@ export function errorsIn(text: string) {
     return error.problems.map(formatProblem);
   }
 }
+
+/** A control plane and a worker in OpenStack. `settings` go into both pools, and `workers` then into the second. */
+export function cloudFile(spec = {}, settings = {}, workers = {}) {
+  const openstack = { count: 1, flavor: "small", image: "debian", ...settings };
+  const pools = [
+    { name: "control", role: "control-plane", openstack },
+    { name: "worker", role: "worker", openstack: { ...openstack, ...workers } },
+  ];
+  const whole = { kubernetes: { version: "1.34.3" }, pools, ...spec };
+  return JSON.stringify({ apiVersion: "keeladm/v1", kind: "Cluster", metadata: { name: "prod" }, spec: whole });
+}

@@ -7,9 +7,9 @@ import { runningCluster } from "../../model/runs.ts";
 import { never } from "./machine.ts";
 
 /** The add-ons' own part of `plan` and `apply`, on a bare API server that stands in for a modelled cluster's. */
-export async function addonRuns(api) {
+export async function addonRuns(api, fields = {}) {
   const world = await runningCluster(1, 0);
-  const base = world.observe();
+  const base = { ...world.observe(), ...fields };
   const events = [];
   const context = {
     signal: never,

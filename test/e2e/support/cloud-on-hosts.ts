@@ -12,7 +12,9 @@ export async function startCloudOn(lab, names, files, onBoot = (_name, _userData
   const sources = { "etc/apt/sources.list": `deb [trusted=yes] http://${mirror.host}/debian-12 ./\n` };
   const inTurn = pLimit(1);
   const cloud = await startFakeCloud({
-    addressFor: lab.address,
+    addressFor: (name) => (names.includes(name) ? lab.address(name) : undefined),
+    // Nothing translates addresses here. A server's floating IP is its own address, and a balancer's this machine's.
+    floatingAddressFor: (name) => (names.includes(name) ? lab.address(name) : lab.onSegment(254)),
     boot(name, userData) {
       onBoot(name, userData);
       return inTurn(async () => lab.reinstall(name, await cloudImage(name, userData, sources)));
