@@ -180,6 +180,19 @@ describe("host keys", () => {
     expect(await whoami()).toEqual(asRoot);
   });
 
+  test("a jump host's that a provider knows is the only one that will do", async () => {
+    writeFileSync(lab.knownHostsFile, known("jump"));
+    const connections = new Connections({ directory: lab.folder, signal: never });
+    onTestFinished(() => connections.close());
+    const files = { identityFile: key.path, knownHostsFile: "known_hosts", configFile: "/dev/null" };
+    const through = (keyOf) => {
+      const jumpHost = { address: lab.address("jump"), user: "same", hostKey: lab.hostKey(keyOf) };
+      return connections.host({ address: lab.address("a"), ssh: { ...files, user: "free", jumpHost } });
+    };
+    await expect(through("b")).rejects.toThrow(`the host key of ${lab.address("jump")} differs`);
+    expect(await run(await through("jump"), ["id", "-un"])).toBe("root\n");
+  });
+
   test("the jump host's is checked too", async () => {
     writeFileSync(lab.knownHostsFile, known("b", lab.address("jump")));
     use({ user: "free", jumpHost: `same@${lab.address("jump")}` });

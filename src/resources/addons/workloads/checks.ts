@@ -47,7 +47,9 @@ export function workloadWarnings(due: Named, state: ClusterState): string[] {
   return [
     ...astray.map((range) => `${range} of network.loadBalancer is on no node's segment, so only a route can reach it`),
     ...(pools.some(({ openstack }) => openstack)
-      ? ["OpenStack drops the traffic of network.loadBalancer unless its addresses are allowed on each server's port"]
+      ? [
+          "OpenStack drops the traffic of network.loadBalancer; openstack.cloudController gives Services balancers there",
+        ]
       : []),
   ];
 }
