@@ -55,7 +55,9 @@ describe("on clouds unlike the real one", () => {
       spec: { api: { loadBalancer: { octavia: { provider: "ovn" } } } },
     };
     const sent = [];
-    fake.intercept = ({ line, body }) => void (line.includes("lbaas") && sent.push(JSON.stringify(body)));
+    fake.intercept = ({ line, body }) => {
+      if (line.includes("lbaas")) sent.push(JSON.stringify(body));
+    };
     await user.apply(ovn);
     expect(sent.join()).toContain("SOURCE_IP_PORT");
     expect(sent.join()).not.toMatch(/allowed_cidrs|timeout_client_data|HTTPS/);
