@@ -38,12 +38,19 @@ describe("on clouds unlike the real one", () => {
     fake.intercept = undefined;
   });
 
-  test("a balancer in ERROR is made anew at the same address", async () => {
-    await user.apply(file);
-    const [before, [{ apiAddress }], [{ id }]] = [await added(), await user.machinesOf(file).list(), fake.balancers];
+  test.each([
+    ["floating IP", file],
+    ["internal address", { workers: 0, spec: octavia }],
+  ])("a balancer in ERROR is made anew at the same %s", async (_, own) => {
+    // The test server gives out the lowest address that is free, and one below the balancer's will be.
+    const port = { network_id: (await user.project.named("networks", "private")).id };
+    const { body } = await user.project.call("network", "POST", "ports", { port });
+    await user.apply(own);
+    await user.project.call("network", "DELETE", `ports/${body.port.id}`);
+    const [before, [{ apiAddress }], [{ id }]] = [await added(), await user.machinesOf(own).list(), fake.balancers];
     fake.balancers[0].provisioning_status = "ERROR";
-    expect(await user.apply(file)).toEqual(["update-balancer"]);
-    expect([await added(), await user.machinesOf(file).list()]).toMatchObject([before, [{ apiAddress }]]);
+    expect(await user.apply(own)).toEqual(["update-balancer"]);
+    expect([await added(), await user.machinesOf(own).list()]).toMatchObject([before, [{ apiAddress }]]);
     expect(fake.balancers[0].id).not.toBe(id);
   });
 

@@ -164,12 +164,14 @@ export async function deleteBalancer(work: Work, balancer: Resource): Promise<vo
   if (await settled(work, balancer)) throw new KeeladmError(`Octavia could not delete the balancer ${balancer.id}`);
 }
 
-async function createBalancer(work: Work, found: Survey): Promise<Balancer> {
+/** It takes the address of the one that was lost, since without a floating IP that is what kubeconfigs dial. */
+async function createBalancer(work: Work, found: Survey, lost: LoadBalancer | undefined): Promise<Balancer> {
   const { cloud, cluster } = work;
   const loadbalancer = {
     name: `keeladm-${cluster.name}-api`,
     description: ownerTagFor(work, parts.api),
     vip_subnet_id: subnetsFor(cluster, found)[0]?.id,
+    vip_address: (!floatingNetworkOf(cluster, found) && lost?.vip_address) || undefined,
     provider: cluster.api.loadBalancer?.octavia?.provider,
   };
   const made = await cloud.create<Resource>("load-balancer", "lbaas/loadbalancers", { loadbalancer });
@@ -181,7 +183,9 @@ export async function provideBalancer(work: Work, { found, balancer: before }: B
   const { cloud, cluster } = work;
   if (before && isLost(before)) await deleteBalancer(work, before);
   const balancer =
-    before && !isLost(before) ? { ...before, ...(await active(work, before)) } : await createBalancer(work, found);
+    before && !isLost(before)
+      ? { ...before, ...(await active(work, before)) }
+      : await createBalancer(work, found, before);
   const change = async <T>(call: Promise<T>): Promise<T> => {
     const answer = await call;
     await active(work, balancer);
