@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, parse } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { renderChart } from "../../src/resources/addons/helm.ts";
 import { imagesIn } from "../../src/resources/addons/images.ts";
@@ -60,17 +60,31 @@ describe.skipIf(!charts)("with the makers' own charts in CLOUD_CHARTS, on a real
     expect(await runs.plan(await readAddons(cluster))).toMatchObject({ actions: [], warnings: [] });
   });
 
-  test.each([
+  const podOf = async (object) => (await get(object)).spec.template;
+  const variable = ({ env = [] }, wanted) => env.find(({ name }) => name === wanted)?.value;
+  const controllers = [
     [`daemonset/${controller}`, controller],
     [`deployment/${csi}-controllerplugin`, csi],
-  ])("%s has the cluster's id and keeladm's Secret, and nothing of its host", async (object, release) => {
-    const { metadata, spec } = (await get(object)).spec.template;
-    expect(metadata.labels.release).toBe(release);
-    const named = spec.containers.find(({ env = [] }) => env.some(({ name }) => name === "CLUSTER_NAME"));
-    expect(named.env).toContainEqual({ name: "CLUSTER_NAME", value: "keeladm-prod-0123abcd" });
-    expect(named.env).toContainEqual({ name: "CLOUD_CONFIG", value: "/etc/config/cloud.conf" });
-    const { name: mounted } = named.volumeMounts.find(({ mountPath }) => mountPath === "/etc/config");
-    expect(spec.volumes.find(({ name }) => name === mounted).secret.secretName).toBe("keeladm-cloud-config");
+  ];
+
+  test.each([...controllers, [`daemonset/${csi}-nodeplugin`, csi]])(
+    "%s finds cloud.conf and the cloud's CA in keeladm's Secret",
+    async (object, release) => {
+      const { metadata, spec } = await podOf(object);
+      expect(metadata.labels.release).toBe(release);
+      const reader = spec.containers.find((container) => variable(container, "CLOUD_CONFIG"));
+      const { dir, base } = parse(variable(reader, "CLOUD_CONFIG"));
+      expect(base).toBe("cloud.conf");
+      for (const folder of [dir, "/etc/config"]) {
+        const mount = reader.volumeMounts.find(({ mountPath }) => mountPath === folder);
+        expect(spec.volumes.find(({ name }) => name === mount.name).secret.secretName).toBe("keeladm-cloud-config");
+      }
+    },
+  );
+
+  test.each(controllers)("%s has the cluster's id, and nothing of its host", async (object) => {
+    const { spec } = await podOf(object);
+    expect(spec.containers.map((each) => variable(each, "CLUSTER_NAME"))).toContain("keeladm-prod-0123abcd");
     expect(spec.volumes.filter(({ hostPath }) => hostPath)).toEqual([]);
   });
 

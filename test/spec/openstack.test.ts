@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { readAddons } from "../../src/resources/addons/wanted.ts";
+import { cloudAddons } from "../../src/resources/addons/workloads/cloud-charts.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { cloudFile } from "./files.ts";
 
@@ -35,6 +36,12 @@ test.each([
   );
   expect(addons.map(({ name }) => name.split("-").at(-1))).toEqual(["flannel", "manager", "csi", "server"]);
   expect(addons.slice(1, 3).map(({ helm }) => helm.version)).toEqual(versions);
+});
+
+test("Cinder's driver has its settings where the chart 2.32 looks for them, and where later ones do", async () => {
+  const [{ helm }] = await cloudAddons(parseCluster(cloudFile({ openstack: { cinder: true } })));
+  const mounts = helm.values.csi.plugin.volumeMounts;
+  expect(mounts.map(({ mountPath }) => mountPath)).toEqual(["/etc/config", "/etc/kubernetes"]);
 });
 
 test.each([

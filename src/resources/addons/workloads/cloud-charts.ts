@@ -52,7 +52,12 @@ const valuesOf: Record<Key, (cluster: Cluster) => HelmChart["values"]> = {
       plugin: {
         // The cloud's CA comes in the Secret, and not from each host.
         volumes: [],
-        volumeMounts: [{ name: "cloud-config", mountPath: "/etc/config", readOnly: true }],
+        // Charts before 2.33 look for cloud.conf in the second.
+        volumeMounts: ["/etc/config", "/etc/kubernetes"].map((mountPath) => ({
+          name: "cloud-config",
+          mountPath,
+          readOnly: true,
+        })),
         controllerPlugin: { tolerations: besideDns },
       },
     },
