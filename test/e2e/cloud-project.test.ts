@@ -116,11 +116,11 @@ test("apply makes it all, reaches the worker through the way in, and gives a kub
   expect(await keeladm.json("apply")).toMatchObject({ actions: [], warnings: [] });
 });
 
-test("a new image replaces both servers, and with them the way in, while the API answers", async () => {
+test("a new image replaces both servers, and with them the way in and the balancer's member", async () => {
   write("debian-next");
   expect((await keeladm.ok("plan")).stdout).toMatch(/image.*debian.*debian-next/);
   expect(await keeladm.attempt("apply", "--yes")).toMatchObject({ status: 4 });
-  await withCloudController(() => keeladm.ok("apply", "--confirm", "prod"));
+  await withCloudController(() => keeladm.ok("apply", "--yes", "--confirm", "prod"));
   expect(cloud.servers.map(({ name }) => name)).toEqual([nextControl, nextWorker]);
   expect([await members(), cloud.volumes]).toMatchObject([[{ name: nextControl }], { length: 2 }]);
   expect(await readyNodes(kubectl)).toEqual([nextControl, nextWorker]);
