@@ -137,9 +137,9 @@ test("after a restore onto a new server, its Node has that one's provider ID, an
   await user.project.awaitServer(id, 404);
 
   await withCloudController(async () => {
-    await keeladm.ok("restore", backup, "--confirm", "prod");
+    await keeladm.ok("restore", backup, "--yes", "--confirm", "prod");
     await expectProviderIds();
-    await keeladm.ok("apply");
+    await keeladm.ok("apply", "--yes");
   });
   const renewed = await kubectl.json("get", "node", nextControl);
   expect(renewed).toMatchObject({ metadata: { labels: { mine: "kept" } }, spec: { podCIDR } });
