@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { expect } from "vitest";
 
 export async function tourBalancers({ project, answers, octavia, neutron, withNoRoom, idOf }) {
   const call = (what, method, path, body) => octavia(what, method, `lbaas/${path}`, body);
@@ -14,7 +15,7 @@ export async function tourBalancers({ project, answers, octavia, neutron, withNo
   await make("an unknown provider", "loadbalancer", { ...front, provider: "ovn" });
   await noRoom("load_balancer", () => make("one balancer too many", "loadbalancer", front));
   await withNoRoom("network", "port", 500, () => make("a balancer with no room for its port", "loadbalancer", front));
-  const { id, vip_port_id } = await make("a new balancer", "loadbalancer", front);
+  const { id, vip_port_id, vip_address } = await make("a new balancer", "loadbalancer", front);
   const timeouts = { timeout_client_data: 86_400_000, timeout_member_data: 86_400_000 };
   const tcp = { loadbalancer_id: id, name: "l", protocol: "TCP", protocol_port: 6443, ...timeouts };
   await make("a listener too soon", "listener", tcp);
@@ -77,4 +78,9 @@ export async function tourBalancers({ project, answers, octavia, neutron, withNo
   await call("members for a pool that is gone", "PUT", `pools/${pool.id}/members`, { members: [] });
   await neutron("removing a port that went with its balancer", "DELETE", `ports/${vip_port_id}`);
   await neutron("removing a floating IP that stayed", "DELETE", `floatingips/${floatingip.id}`);
+
+  const again = await make("a balancer at the address of one that is gone", "loadbalancer", { ...front, vip_address });
+  expect(await project.awaitBalancer(again.id, "ACTIVE")).toMatchObject({ body: { loadbalancer: { vip_address } } });
+  await call("removing that balancer", "DELETE", `loadbalancers/${again.id}?cascade=true`);
+  await project.awaitBalancer(again.id, 404);
 }
