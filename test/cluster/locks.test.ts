@@ -34,11 +34,11 @@ function operator() {
   return {
     lock,
     stops,
-    async hold(machines) {
+    hold: async (machines) => {
       await lock.acquire(machines);
       lock.require({ controlPlanes: machines.map((machine) => ({ name: machine.name, machine })) });
     },
-    async cut(...names) {
+    cut: async (...names) => {
       for (const name of names) {
         connections.get(name).stop();
         await connections.get(name).exited;

@@ -143,7 +143,7 @@ export function emptyProjectTests(user, cloud) {
     [{ bootVolume: { sizeGiB: 2, type: "tape" } }, 'the cloud has no volume type "tape"'],
     [{ bootVolume: undefined }, 'the flavor "diskless" has no disk'],
     [{ spec: { openstack: { network: { externalNetwork: "island" } } } }, 'no external network "island"'],
-  ])("%j is refused before anything is made", async (change, message) => {
+  ])("%o is refused before anything is made", async (change, message) => {
     await expect(apply({ ...everything, ...change })).rejects.toThrow(message);
     expect(await added()).toEqual({});
   });
