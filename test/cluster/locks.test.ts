@@ -1,11 +1,10 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { startProcess } from "../../src/clients/host/this-machine.ts";
 import { MajorityLock } from "../../src/engine/hosts/locks.ts";
 import { nodePaths } from "../../src/node/paths.ts";
+import { temporaryFolder } from "../artifacts/server.ts";
 
 /** Three control planes, which are reached through the one that is named. */
 const behind = (wayIn) =>
@@ -19,7 +18,7 @@ const behind = (wayIn) =>
 
 /** Each machine's lock is a real one, in a file of its own. */
 function operator() {
-  const folder = mkdtempSync(join(tmpdir(), "keeladm-"));
+  const folder = temporaryFolder();
   const [stops, connections] = [[], new Map()];
   const hostOf = ({ name }) => ({
     label: name,
@@ -30,7 +29,7 @@ function operator() {
     },
   });
   const lock = new MajorityLock({ host: async ({ machine }) => hostOf(machine), stop: (error) => stops.push(error) });
-  onTestFinished(() => lock.release().then(() => rmSync(folder, { recursive: true })));
+  onTestFinished(() => lock.release());
   return {
     lock,
     stops,
