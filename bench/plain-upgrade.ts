@@ -1,5 +1,6 @@
+import { sentDirectly } from "../src/artifacts/delivery/courier.ts";
 import { packagedOrigin } from "../src/artifacts/packaged-origin.ts";
-import { streamedFrom } from "../src/artifacts/source.ts";
+import { sourceOf } from "../src/artifacts/source.ts";
 import { dialectOf } from "../src/kubeadm/dialect.ts";
 import { localHostPreflight } from "../src/kubeadm/node-configuration.ts";
 import { provideImages } from "../src/resources/runtime/images.ts";
@@ -8,10 +9,10 @@ import { builder, packages } from "../test/e2e/support/machine.ts";
 
 const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf";
 
-/** As kubeadm's manual has it, one node after another. The programs and images are sent as keeladm sends them. */
+/** As kubeadm's manual has it, one node after another. The programs and images go to all hosts at once, over SSH. */
 export async function upgradeWithPlainKubeadm(lab, { controlPlanes, workers, version }) {
   const [names, built] = [[...controlPlanes, ...workers], await packages(version)];
-  const source = streamedFrom(packagedOrigin(builder(), built));
+  const source = sourceOf(packagedOrigin(builder(), built));
   const configuration = {
     apiVersion: dialectOf(version).apiVersion,
     kind: "ClusterConfiguration",
@@ -21,7 +22,7 @@ export async function upgradeWithPlainKubeadm(lab, { controlPlanes, workers, ver
     dns: { imageTag: built.names.corednsTag },
   };
   const stage = async (name) => {
-    const [host, role] = [await lab.host(name), workers.includes(name) ? "worker" : "control-plane"];
+    const [host, role] = [sentDirectly(await lab.host(name)), workers.includes(name) ? "worker" : "control-plane"];
     await stageVersion(host, version, source, (kubeadm) =>
       provideImages(host, { role, configuration, source: async () => source, kubeadm }),
     );

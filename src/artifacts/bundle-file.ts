@@ -109,7 +109,7 @@ export async function openBundle(path: string, signal: AbortSignal): Promise<Bun
 }
 
 export function streamOf({ path }: Bundle, { member, size }: BundlePart): Streamed {
-  return { size, open: () => readMember(path, member) };
+  return { id: `${path} ${member}`, size, open: () => readMember(path, member) };
 }
 
 export async function verifyBundle(bundle: Bundle, signal: AbortSignal): Promise<void> {
@@ -143,8 +143,8 @@ export function bundledSource(bundle: Bundle, containerd?: string): Source {
   };
   return {
     packagedImages: bundle.packagedImages,
-    file: (name) => find("file", name),
-    image: (name) => find("image", name),
+    file: (name) => ({ content: () => find("file", name), isPublic: true }),
+    image: (name) => ({ content: () => find("image", name), isPublic: true }),
     etcdutl: () => find("file", "etcdutl"),
   };
 }

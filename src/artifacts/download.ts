@@ -4,9 +4,11 @@ import { mkdir, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import pRetry from "p-retry";
 import { sha256Of } from "../clients/host/files.ts";
-import { attempt, lastLines } from "../clients/host/run.ts";
+import type { Host } from "../clients/host/host.ts";
+import { attempt, lastLines, type Result } from "../clients/host/run.ts";
 import { KeeladmError, unlessMissing } from "../errors.ts";
 import type { Builder } from "./cache.ts";
+import type { Proxy } from "./proxy.ts";
 
 /** Its `machine` has the proxy in its environment. */
 export interface Downloader extends Builder {
@@ -20,6 +22,8 @@ export interface Request {
   readonly caFile?: string | undefined;
   /** By default 4 GiB. */
   readonly maxBytes?: number;
+  /** For a host, whose commands have none in their environment. */
+  readonly proxy?: Proxy | undefined;
 }
 
 export class DownloadError extends KeeladmError {
@@ -45,21 +49,31 @@ const tries = 4;
 
 export const downloadsIn = (home: string): string => join(home, "cache", "downloads");
 
-/** curl does the transfer, for its proxies and redirects. Its settings go on standard input, since they may hold a login. */
-async function transfer({ machine }: Downloader, request: Request, path: string): Promise<void> {
-  const { url, headers = {}, caFile, maxBytes = 4 * 1024 ** 3 } = request;
+/** curl does the work, for its proxies and redirects. Its settings go on standard input, since they may hold a login. */
+function curl(machine: Host, request: Request, path: string, flags: string): Promise<Result> {
+  const { url, headers = {}, caFile, maxBytes = 4 * 1024 ** 3, proxy } = request;
   const settings = [
     ["url", url],
     ["output", path],
     ["max-filesize", `${maxBytes}`],
     ["proto-redir", url.startsWith("https:") ? "=https" : "=http,https"],
     ...(caFile ? [["cacert", caFile]] : []),
+    ...Object.entries(proxy ? { proxy: proxy.url, noproxy: proxy.exceptions.join(",") } : {}),
     ...Object.entries(headers).map(([name, value]) => ["header", `${name}: ${value}`]),
   ];
   const input = settings.map(([name, value]) => `${name} = ${JSON.stringify(value)}\n`).join("");
-  const flags =
-    "-sS --globoff --location --connect-timeout 15 --speed-limit 1 --speed-time 30 --dump-header - --config -";
-  const { status, stdout, stderr } = await attempt(machine, ["curl", "--disable", ...flags.split(" ")], { input });
+  return attempt(machine, ["curl", "--disable", "-sS", "--globoff", ...flags.split(" "), "--config", "-"], { input });
+}
+
+/** One quick try. Any answer counts, and a machine with no curl gets none. */
+export async function isAnswered(machine: Host, request: Request): Promise<boolean> {
+  return (await curl(machine, request, "/dev/null", "--head --max-time 5")).status === 0;
+}
+
+export async function transfer(machine: Host, request: Request, path: string): Promise<void> {
+  const { url } = request;
+  const flags = "--location --connect-timeout 15 --speed-limit 1 --speed-time 30 --dump-header -";
+  const { status, stdout, stderr } = await curl(machine, request, path, flags);
   if (status !== 0) throw new DownloadError(url, lastLines(stderr, 20)[0]?.trim() ?? "", passingFailures.has(status));
   // The answers of a proxy and of redirects come first.
   const answer = stdout.split(/^HTTP\/\S+ /m).at(-1) ?? "";
@@ -74,7 +88,7 @@ async function retried<T>(downloader: Downloader, request: Request, take: (draft
   const draft = join(downloadsIn(downloader.home), `${randomUUID()}.part`);
   await mkdir(downloadsIn(downloader.home), { recursive: true, mode: 0o700 });
   try {
-    return await pRetry(() => transfer(downloader, request, draft).then(() => take(draft)), {
+    return await pRetry(() => transfer(downloader.machine, request, draft).then(() => take(draft)), {
       retries: tries - 1,
       minTimeout: 300,
       signal: downloader.signal,

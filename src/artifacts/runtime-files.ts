@@ -5,6 +5,7 @@ import type { HostFile } from "../clients/host/files.ts";
 
 export const containerdConfigPath = "/etc/containerd/config.toml";
 export const registriesFolder = "/etc/containerd/certs.d";
+export const registryCaPath = (host: string): string => `${registriesFolder}/${host}/ca.crt`;
 export const usualCniFolder = "/opt/cni/bin";
 
 export interface ContainerdChoices {

@@ -1,5 +1,6 @@
-import { streamedFile, type Streamed } from "../clients/host/files.ts";
+import { streamedFile, type HostFile, type Streamed } from "../clients/host/files.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
+import type { Request } from "./download.ts";
 
 export const architectures = ["amd64", "arm64"] as const;
 export type Architecture = (typeof architectures)[number];
@@ -13,23 +14,63 @@ export type RuntimePart = (typeof runtimeParts)[number];
 export type RuntimeReleases = Readonly<Partial<Record<RuntimePart, string | undefined>>>;
 export type FileName = (typeof nodePrograms)[number] | RuntimePart;
 
-/** One version of Kubernetes, and what it runs on, for one architecture. */
-export interface Source<Part = Streamed> {
-  /** Set where the images are not the Kubernetes project's own. */
-  readonly packagedImages?: PackagedImages | undefined;
-  file(name: FileName): Promise<Part>;
-  /** An archive that containerd imports. */
-  image(name: string): Promise<Part>;
-  /** The program that restores the snapshots of this version of etcd. */
-  etcdutl(version: string): Promise<Part>;
+/** Where a host can download an artifact for itself. */
+export interface Publication {
+  /** Whoever gets no answer from this need not try. */
+  readonly server: Request;
+  /** Has the operator's machine ask for the checksums, and download nothing large. */
+  locate(): Promise<Located>;
 }
 
-/** A source that gives paths on this machine. */
-export type Origin = Source<string>;
+export interface Located {
+  /** One, unless they are an image's blobs. */
+  readonly downloads: readonly { readonly request: Request; readonly sha256: string }[];
+  /** The rest of an image's OCI layout. */
+  readonly layout?: readonly HostFile<string | Uint8Array>[];
+}
 
-export const streamedFrom = (origin: Origin): Source => ({
+/** A program, an image or a package repository on its way to hosts. */
+export interface Artifact {
+  /** Downloads it to this machine, if need be. */
+  content(): Promise<Streamed>;
+  readonly publication?: Publication | undefined;
+  /** Anyone can download it, so it may pass between hosts unencrypted. */
+  readonly isPublic: boolean;
+}
+
+interface Parts<Part> {
+  /** Set where the images are not the Kubernetes project's own. */
+  readonly packagedImages?: PackagedImages | undefined;
+  file(name: FileName): Part;
+  /** An archive that containerd imports. */
+  image(name: string): Part;
+}
+
+/** One version of Kubernetes, and what it runs on, for one architecture. */
+export interface Source extends Parts<Artifact> {
+  /** The program that restores the snapshots of this version of etcd. */
+  etcdutl(version: string): Promise<Streamed>;
+}
+
+/** The same as paths on this machine. */
+export interface Origin extends Parts<Promise<string>> {
+  etcdutl(version: string): Promise<string>;
+  readonly published?: Parts<Publication>;
+}
+
+export const privateArtifact = (content: Streamed): Artifact => ({ content: async () => content, isPublic: false });
+
+export const sourceOf = (origin: Origin): Source => ({
   packagedImages: origin.packagedImages,
-  file: (name) => origin.file(name).then(streamedFile),
-  image: (name) => origin.image(name).then(streamedFile),
+  file: (name) => ({
+    content: () => origin.file(name).then(streamedFile),
+    publication: origin.published?.file(name),
+    isPublic: true,
+  }),
+  image: (name) => ({
+    content: () => origin.image(name).then(streamedFile),
+    publication: origin.published?.image(name),
+    isPublic: true,
+  }),
   etcdutl: (version) => origin.etcdutl(version).then(streamedFile),
 });

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import writeFileAtomic from "write-file-atomic";
@@ -7,8 +8,8 @@ import { attempt, run } from "../clients/host/run.ts";
 import { unlessMissing } from "../errors.ts";
 import { memoized } from "../memoized.ts";
 import { downloadChecked, DownloadError, downloadsIn, downloadSmall, type Downloader } from "./download.ts";
-import { pullImage, type PullOptions } from "./registry.ts";
-import type { Architecture, FileName, Origin } from "./source.ts";
+import { publishedImage, pullImage, type PullOptions } from "./registry.ts";
+import type { Architecture, FileName, Located, Origin, Publication } from "./source.ts";
 
 /** What a host gets, and what those that keeladm installed earlier are raised to. */
 export const pinnedReleases = { containerd: "2.3.4", runc: "1.4.3", "cni-plugins": "1.9.1", node: "24.16.0" } as const;
@@ -62,19 +63,33 @@ export function checksumIn(text: string, file: string): string | undefined {
   return entries.find(([, , name = file]) => posix.basename(name) === file)?.[1];
 }
 
-/** A release never changes, so its checksum is asked for once, and a warm cache needs no network. */
-async function downloadRelease(downloader: Downloader, { url, checksumUrl }: ReleaseFile): Promise<string> {
-  const note = join(downloadsIn(downloader.home), `${sha256(url)}.sha256`);
-  const known = await unlessMissing(readFile(note, "utf8"));
-  if (known) return downloadChecked(downloader, { url }, known);
+const noteOf = ({ home }: Downloader, { url }: ReleaseFile): string =>
+  join(downloadsIn(home), `${sha256(url)}.sha256`);
 
-  downloader.report(`downloading ${url}`);
-  const checksum = await publishedChecksum(downloader, { url, checksumUrl });
-  if (!checksum) throw new DownloadError(url, `${checksumUrl} holds no checksum for it`, false);
+/** A release never changes, so a checksum that a download has borne out is kept, and a warm cache needs no network. */
+async function checksumOf(downloader: Downloader, file: ReleaseFile): Promise<string> {
+  const known = await unlessMissing(readFile(noteOf(downloader, file), "utf8"));
+  const checksum = known ?? (await publishedChecksum(downloader, file));
+  if (!checksum) throw new DownloadError(file.url, `${file.checksumUrl} holds no checksum for it`, false);
+  return checksum;
+}
+
+async function downloadRelease(downloader: Downloader, file: ReleaseFile): Promise<string> {
+  const [{ url }, note] = [file, noteOf(downloader, file)];
+  const isNew = !existsSync(note);
+  if (isNew) downloader.report(`downloading ${url}`);
+  const checksum = await checksumOf(downloader, file);
   const path = await downloadChecked(downloader, { url }, checksum);
-  await writeFileAtomic(note, checksum);
+  if (isNew) await writeFileAtomic(note, checksum);
   return path;
 }
+
+const publicationOf = (downloader: Downloader, file: ReleaseFile): Publication => ({
+  server: { url: new URL(file.url).origin },
+  locate: memoized<void, Promise<Located>>(async () => ({
+    downloads: [{ request: { url: file.url }, sha256: await checksumOf(downloader, file) }],
+  })),
+});
 
 /** `undefined` where the release has no such file. */
 export async function publishedChecksum(
@@ -99,9 +114,14 @@ async function downloadEtcdutl(downloader: Downloader, release: Release): Promis
 
 /** The projects' own releases and images. */
 export function upstream(downloader: Downloader, release: Release, options: Omit<PullOptions, "architecture">): Origin {
+  const pull = { ...options, architecture: release.architecture };
   return {
     file: memoized((name) => downloadRelease(downloader, releaseFile(name, release))),
-    image: memoized((name) => pullImage(downloader, name, { ...options, architecture: release.architecture })),
+    image: memoized((name) => pullImage(downloader, name, pull)),
+    published: {
+      file: memoized((name) => publicationOf(downloader, releaseFile(name, release))),
+      image: memoized((name) => publishedImage(downloader, name, pull)),
+    },
     etcdutl: memoized((version) => downloadEtcdutl(downloader, { ...release, version })),
   };
 }

@@ -1,4 +1,4 @@
-import type { Host } from "../clients/host/host.ts";
+import type { Recipient } from "../artifacts/delivery/courier.ts";
 import { KeeladmError } from "../errors.ts";
 import type { Difference } from "../kubeadm/differences.ts";
 import type { Action } from "./action.ts";
@@ -100,7 +100,7 @@ function changeKind<Input, Node extends Named | undefined>(
 /** Defines a kind of change that runs on its node. An executor sees no observed state, and so has nothing to decide. */
 export function onHost<Input = undefined>(
   kind: string,
-  execute: (host: Host, input: Input, context: ChangeContext) => Promise<void>,
+  execute: (host: Recipient, input: Input, context: ChangeContext) => Promise<void>,
 ): ChangeKind<Input, Named> {
   return changeKind(kind, true, async (input: Input, context, node = "") =>
     execute(await context.hostOf(node), input, context),

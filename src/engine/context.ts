@@ -1,7 +1,7 @@
 import type { Bundle } from "../artifacts/bundle-file.ts";
+import type { Recipient } from "../artifacts/delivery/courier.ts";
 import type { Source } from "../artifacts/source.ts";
 import type { Streamed } from "../clients/host/files.ts";
-import type { Host } from "../clients/host/host.ts";
 import type { KubeadmOptions } from "../node/kubeadm-run.ts";
 import type { Machines } from "../providers/machine.ts";
 import type { Project } from "../providers/openstack/project.ts";
@@ -20,7 +20,7 @@ export interface ChangeContext {
   /** Set if a pool is in OpenStack. */
   readonly project?: Project | undefined;
   readonly kubeadm: KubeadmOptions;
-  readonly hostOf: (node: string) => Promise<Host>;
+  readonly hostOf: (node: string) => Promise<Recipient>;
   readonly emit: (event: ProgressEvent) => void;
 }
 

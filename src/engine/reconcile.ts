@@ -9,7 +9,7 @@ import { handOverLead } from "./quorum.ts";
 import type { Resources, Workflow } from "./resource.ts";
 import { runStage } from "./run-stage.ts";
 import { fingerprintOf, schedule } from "./schedule.ts";
-import type { Schedule, ScheduledChange } from "./stage.ts";
+import type { Outcome, Schedule, ScheduledChange } from "./stage.ts";
 
 export interface ReconcileOptions extends ConvergeOptions {
   /** How long a node's pods may take to leave. The default is the file's `timeouts.drain`. */
@@ -42,7 +42,8 @@ export function reconcile(driver: Driver, workflow: Workflow, options: Reconcile
         if (needsLock(state, stage)) driver.requireLock(state);
         // Otherwise each batch of a rollout would cost three readings of every host.
         if (stage.every(isDrainOrUncordon)) unchanged = state.nodes;
-        return runStage(stage, driver, (change) => runChange(change, state, driver));
+        const work = (): Promise<Outcome[]> => runStage(stage, driver, (change) => runChange(change, state, driver));
+        return driver.duringStage?.(stage, work) ?? work();
       },
     };
   }, options);

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import { Courier } from "../artifacts/delivery/courier.ts";
+import { readProxy } from "../artifacts/proxy.ts";
 import type { Host } from "../clients/host/host.ts";
 import { Connections } from "../clients/ssh/connections.ts";
 import { UsageError } from "../errors.ts";
@@ -43,6 +45,7 @@ export class Session implements Observer {
   /** For the cluster, should this run turn out to create it. */
   readonly newUid: string = randomUUID();
   readonly #project: Project | undefined;
+  readonly #courier: Courier;
   readonly #options: RunOptions;
   readonly #probes: readonly Probe[];
   readonly #stopped = new AbortController();
@@ -69,6 +72,7 @@ export class Session implements Observer {
       : new HostControlPlane(this);
     const report = (text: string): void => this.emit({ type: "note", text });
     this.supply = new Supply(cluster, this.signal, report);
+    this.#courier = new Courier({ proxy: () => readProxy(cluster), report });
     this.localHosts = isLocal(cluster) ? new LocalHosts(keeladmHome(), cluster.name, this.signal, report) : undefined;
     const connect: Connect = (target) => {
       this.connections.retry(target);
@@ -117,6 +121,7 @@ export class Session implements Observer {
       identify: async (node) => identify(await this.host(node)),
       requireLock: (state) => this.controlPlane.lock.require(state),
       expectLockLoss: ({ machine }) => this.controlPlane.lock.expectLoss(machine),
+      duringStage: (stage, work) => this.#courier.during(stage.filter(({ onHost }) => onHost).length, work),
       context: (state, node) => this.#context(state, node),
     };
   }
@@ -137,7 +142,7 @@ export class Session implements Observer {
         if (!found) throw new Error(`a change names ${name}, which was not observed`);
         // A change may wait for its host to come back.
         this.connections.retry({ address: found.machine.address, ssh: found.machine.ssh });
-        return this.host(found);
+        return this.#courier.recipient(await this.host(found), found.address ?? found.machine.address);
       },
     };
   }

@@ -6,7 +6,7 @@ import { packagedOrigin } from "../artifacts/packaged-origin.ts";
 import { proxyEnvironment, readProxy } from "../artifacts/proxy.ts";
 import { readRegistries } from "../artifacts/registry-access.ts";
 import { nodeRecipe, rootImage } from "../artifacts/root-file-system.ts";
-import { streamedFrom, type Architecture, type Origin, type Source } from "../artifacts/source.ts";
+import { sourceOf, type Architecture, type Origin, type Source } from "../artifacts/source.ts";
 import { upstream, type Release } from "../artifacts/upstream.ts";
 import type { Streamed } from "../clients/host/files.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
@@ -64,12 +64,12 @@ export class Supply implements ArtifactSupply {
     if (this.#cluster.artifacts.bundles.length > 0)
       throw new KeeladmError(`no bundle is for ${version} on ${architecture}`);
     const released = (): Promise<Origin> => this.#upstream(JSON.stringify({ architecture, version, containerd }));
-    if (!usesPackages) return streamedFrom(await released());
+    if (!usesPackages) return sourceOf(await released());
     const packaged = await this.#packages(version);
     // Debian has one containerd, so a version that the file names is its project's release.
     const originOf = async (name: string): Promise<Origin> =>
       containerd && name === "containerd" ? released() : packaged;
-    return streamedFrom({ ...packaged, file: async (name) => (await originOf(name)).file(name) });
+    return sourceOf({ ...packaged, file: async (name) => (await originOf(name)).file(name) });
   }
 
   readonly #upstream = memoized((key: string): Promise<Origin> => {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
+import { sentDirectly } from "../../artifacts/delivery/courier.ts";
 import { proxyEnvironment } from "../../artifacts/proxy.ts";
-import { ownArchitecture, streamedFrom, type Source } from "../../artifacts/source.ts";
+import { ownArchitecture, sourceOf, type Source } from "../../artifacts/source.ts";
 import { upstream } from "../../artifacts/upstream.ts";
 import { writeFiles } from "../../clients/host/files.ts";
 import { thisMachine } from "../../clients/host/this-machine.ts";
@@ -33,7 +34,7 @@ export function driverInPlace(run: PoolRun, document: PoolDocument, api: KubeCli
     emit,
     timeout: { seconds: document.timeouts.component, signal },
     kubeadm: { verbose: false, onLine: log },
-    hostOf: async () => host,
+    hostOf: async () => sentDirectly(host),
     machines: { start: outOfReach, delete: outOfReach, retire: outOfReach, deleteAll: outOfReach },
     controlPlane: {
       api: async () => api ?? outOfReach(),
@@ -44,7 +45,7 @@ export function driverInPlace(run: PoolRun, document: PoolDocument, api: KubeCli
       withLocalPort: outOfReach,
     },
     supply: {
-      source: ({ containerd }) => sourceOf(run, document, containerd),
+      source: ({ containerd }) => downloadedSource(run, document, containerd),
       osPackages: async () => undefined,
       verified: outOfReach,
       environment: async () => proxyEnvironment(document.proxy),
@@ -120,7 +121,7 @@ async function stateOf(
   };
 }
 
-async function sourceOf(
+async function downloadedSource(
   { host, signal, log }: PoolRun,
   document: PoolDocument,
   containerd: string | undefined,
@@ -145,5 +146,5 @@ async function sourceOf(
     { version, architecture: ownArchitecture, mirror, containerd },
     { registries, refresh: false },
   );
-  return streamedFrom({ ...origin, packagedImages });
+  return sourceOf({ ...origin, packagedImages });
 }

@@ -4,7 +4,7 @@ import { stat } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { withSortedKeys } from "../../sorted-keys.ts";
-import { script, type Host } from "./host.ts";
+import { script, type Argv, type Host } from "./host.ts";
 import { run } from "./run.ts";
 import writeScript from "./write-files.sh";
 
@@ -28,16 +28,24 @@ export async function writeFiles(host: Host, files: readonly HostFile<string | U
 
 /** Bytes of any size, which can be read more than once and are never all in memory. */
 export interface Streamed {
+  /** Two with the same one have the same bytes. */
+  readonly id: string;
   readonly size: number;
   open(): Readable;
 }
 
 export async function streamedFile(path: string): Promise<Streamed> {
-  return { size: (await stat(path)).size, open: () => createReadStream(path, { highWaterMark: 256 * 1024 }) };
+  return { id: path, size: (await stat(path)).size, open: () => createReadStream(path, { highWaterMark: 256 * 1024 }) };
 }
 
+/** Gives the command that writes its input, of a size that is told later, to a file. */
+export const writingTo =
+  (path: string, mode: number) =>
+  (size: number): Argv =>
+    script(writeScript, path, mode.toString(8), `${size}`);
+
 export async function upload(host: Host, source: Streamed, path: string, mode: number): Promise<void> {
-  await run(host, script(writeScript, path, mode.toString(8), `${source.size}`), { input: source.open() });
+  await run(host, writingTo(path, mode)(source.size), { input: source.open() });
 }
 
 const readScript = `

@@ -1,20 +1,12 @@
-import { once } from "node:events";
-import { text } from "node:stream/consumers";
 import { KeeladmError } from "../../errors.ts";
 import lockText from "./hold-lock.sh";
+import { graceSeconds, hold, type Held } from "./hold.ts";
 import { script, type Argv, type Host } from "./host.ts";
 import { shell } from "./shell.ts";
 
-export interface Lock {
-  /** Settles when the lock is no longer held, for whatever reason. */
-  readonly ended: Promise<void>;
-  release(): Promise<void>;
-}
+export type Lock = Omit<Held, "said">;
 
 const busyStatus = 75;
-const heartbeatSeconds = 1;
-// sshd can take hours to notice that a client's network has gone, so the lock also ends when its heartbeats do.
-const graceSeconds = 30;
 
 const lockScript = shell(lockText, { grace_seconds: graceSeconds, busy_status: busyStatus });
 
@@ -27,23 +19,10 @@ export interface LockRequest {
 
 /** Takes a `flock` that lasts as long as this process and its connection do. */
 export async function tryLock(host: Host, request: LockRequest): Promise<Lock | { readonly heldBy: string }> {
-  const command = await host.start(script(lockScript, request.path, request.holder, `${request.waitSeconds}`));
-  const stderr = text(command.stderr);
-  const status = await Promise.race([once(command.stdout, "data").then(() => undefined), command.exited]);
-  if (status === busyStatus) return { heldBy: await stderr };
-  if (status !== undefined) throw new KeeladmError(`cannot lock ${request.path} on ${host.label}: ${await stderr}`);
-
-  const heartbeat = setInterval(() => command.stdin.write("\n"), heartbeatSeconds * 1000);
-  const stopBeating = (): void => clearInterval(heartbeat);
-  const ended = command.exited.then(stopBeating, stopBeating);
-  return {
-    ended,
-    release: async () => {
-      stopBeating();
-      command.stdin.end();
-      await ended;
-    },
-  };
+  const held = await hold(host, script(lockScript, request.path, request.holder, `${request.waitSeconds}`));
+  if (!("refusal" in held)) return held;
+  if (held.status === busyStatus) return { heldBy: held.refusal };
+  throw new KeeladmError(`cannot lock ${request.path} on ${host.label}: ${held.refusal}`);
 }
 
 export const changeLockPath = "/run/keeladm-change.lock";

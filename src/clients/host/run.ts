@@ -10,6 +10,8 @@ export interface RunOptions {
   readonly input?: string | Uint8Array | Readable;
   /** Called for each line of either output. */
   readonly onLine?: (line: string, stream: "stdout" | "stderr") => void;
+  /** What errors and traces name, where `argv` only leads up to that command. */
+  readonly shownAs?: Argv;
 }
 
 export interface Result {
@@ -32,7 +34,7 @@ export class CommandError extends KeeladmError {
 /** Runs a command to its end, whatever its status. */
 export function attempt(host: Host, argv: Argv, options: RunOptions = {}): Promise<Result> {
   return traced(
-    () => titleOf(argv),
+    () => titleOf(options.shownAs ?? argv),
     () => runToEnd(host, argv, options),
     host.label,
   );
@@ -70,7 +72,7 @@ async function runToEnd(host: Host, argv: Argv, { input = "", onLine }: RunOptio
 /** Runs a command that must succeed, and returns its standard output. */
 export async function run(host: Host, argv: Argv, options: RunOptions = {}): Promise<string> {
   const result = await attempt(host, argv, options);
-  if (result.status !== 0) throw new CommandError(argv, result);
+  if (result.status !== 0) throw new CommandError(options.shownAs ?? argv, result);
   return result.stdout;
 }
 

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { stringify } from "smol-toml";
 import { proxyEnvironment, readProxy, type Proxy } from "../../artifacts/proxy.ts";
 import { apiRootsOf, readRegistries, type RegistryAccess } from "../../artifacts/registry-access.ts";
-import { registriesFolder } from "../../artifacts/runtime-files.ts";
+import { registriesFolder, registryCaPath } from "../../artifacts/runtime-files.ts";
 import { UsageError } from "../../errors.ts";
 import type { HostNetwork } from "../../node/networks.ts";
 import { unitPath } from "../../node/paths.ts";
@@ -81,11 +81,10 @@ export function registryFiles(registries: readonly RegistryAccess[]): PlacedFile
   const auths = Object.fromEntries(registries.flatMap(({ host, login }) => (login ? [[host, { auth: login }]] : [])));
   const logins = { path: "/var/lib/kubelet/config.json", content: JSON.stringify({ auths }), mode: 0o600 };
   const places = registries.flatMap(({ host, url, ca }) => {
-    const folder = `${registriesFolder}/${host}`;
-    const settings = hostsToml(url, ca && `${folder}/ca.crt`);
+    const settings = hostsToml(url, ca && registryCaPath(host));
     return [
-      ...(ca ? [{ path: `${folder}/ca.crt`, content: ca.pem }] : []),
-      { path: `${folder}/hosts.toml`, content: settings },
+      ...(ca ? [{ path: registryCaPath(host), content: ca.pem }] : []),
+      { path: `${registriesFolder}/${host}/hosts.toml`, content: settings },
     ];
   });
   return [...places, ...(Object.keys(auths).length > 0 ? [logins] : [])].map((file) => placedFile(file));

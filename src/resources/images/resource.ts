@@ -1,3 +1,4 @@
+import { privateArtifact } from "../../artifacts/source.ts";
 import type { Streamed } from "../../clients/host/files.ts";
 import { shortList } from "../../clients/kube/drain.ts";
 import { onHost } from "../../engine/change.ts";
@@ -16,7 +17,7 @@ export interface ImageArchive {
 }
 
 const loadImage = onHost<ImageArchive>("load-image", async (host, { content, gzip, images }) => {
-  await importImage(host, content, { gzip });
+  await importImage(host, privateArtifact(content), { gzip });
   for (const { name, importedAs } of images) if (name !== importedAs) await tagImage(host, importedAs, name);
 });
 

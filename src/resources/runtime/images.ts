@@ -1,6 +1,6 @@
+import type { Recipient } from "../../artifacts/delivery/courier.ts";
 import { parseImageName } from "../../artifacts/image-name.ts";
-import type { Source } from "../../artifacts/source.ts";
-import type { Streamed } from "../../clients/host/files.ts";
+import type { Artifact, Source } from "../../artifacts/source.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { lines, run } from "../../clients/host/run.ts";
 import { ConnectionError } from "../../clients/ssh/errors.ts";
@@ -33,8 +33,8 @@ async function sandboxImageOf(host: Host): Promise<string | undefined> {
   return name && parseImageName(name).full;
 }
 
-export async function importImage(host: Host, archive: Streamed, { gzip = false } = {}): Promise<void> {
-  await run(host, script(importScript, gzip ? "gzip" : "plain"), { input: archive.open() });
+export async function importImage(host: Recipient, archive: Artifact, { gzip = false } = {}): Promise<void> {
+  await host.receive(archive, () => script(importScript, gzip ? "gzip" : "plain"));
 }
 
 export async function tagImage(host: Host, name: string, other: string): Promise<void> {
@@ -60,9 +60,9 @@ export interface ImageNeeds {
   readonly extras?: readonly string[];
 }
 
-/** Sends a host those of Kubernetes' own images that it needs and lacks. */
+/** Gives a host those of Kubernetes' own images that it needs and lacks. */
 export async function provideImages(
-  host: Host,
+  host: Recipient,
   { role, configuration, source, kubeadm = "kubeadm", extras = [] }: ImageNeeds,
 ): Promise<void> {
   const [wanted, present, sandbox] = await Promise.all([
@@ -74,7 +74,7 @@ export async function provideImages(
   const missing = [...forRole, ...extras].filter((image) => !present.includes(image));
   for (const image of missing) {
     try {
-      await importImage(host, await (await source()).image(image));
+      await importImage(host, (await source()).image(image));
     } catch (cause) {
       if (cause instanceof ConnectionError) throw cause;
       failingAs(`it lacks ${image}`)(cause);
@@ -84,7 +84,7 @@ export async function provideImages(
     await tagImage(host, wanted.find(isPause) ?? "", sandbox);
 }
 
-export async function loadExtraImage(host: Host, archive: Streamed, sha256: string): Promise<void> {
+export async function loadExtraImage(host: Recipient, archive: Artifact, sha256: string): Promise<void> {
   await importImage(host, archive);
   await run(host, ["install", "-D", "/dev/null", `${nodePaths.loadedImages}/${sha256}`]);
 }

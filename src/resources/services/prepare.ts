@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Recipient } from "../../artifacts/delivery/courier.ts";
 import { writeFiles } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
@@ -49,7 +50,7 @@ const agentCopies = [
 
 /** The balancer starts last, so a new node whose balancer runs has had all of this. */
 export async function prepareHost(
-  host: Host,
+  host: Recipient,
   preparation: Preparation,
   { supply, signal }: ChangeContext,
 ): Promise<void> {

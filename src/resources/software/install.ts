@@ -1,3 +1,4 @@
+import type { Recipient } from "../../artifacts/delivery/courier.ts";
 import { packagesOf, type OsFamily } from "../../artifacts/os-packages.ts";
 import { packagedImagesPath } from "../../artifacts/packaged-images.ts";
 import { containerdConfig, usualCniFolder } from "../../artifacts/runtime-files.ts";
@@ -44,7 +45,7 @@ export async function prepareAnew(host: Host): Promise<void> {
 }
 
 /** Each part is there or is not, so a run that was killed leaves the next to send only the rest. */
-export async function install(host: Host, installation: Installation, { supply, emit }: ChangeContext): Promise<void> {
+export async function install(host: Recipient, installation: Installation, { supply, emit }: ChangeContext): Promise<void> {
   const { needs, version, family, containerd, runtime, images } = installation;
   const { source } = imageNeedsOf(images, supply);
   if (needs.programs.length > 0 && family) {
@@ -58,7 +59,7 @@ export async function install(host: Host, installation: Installation, { supply, 
     for (const text of warnings) emit({ type: "warning", text: `${host.label}: ${text}` });
   }
   for (const part of needs.runtime) {
-    const file = await (await supply.source(runtime.source)).file(part);
+    const file = (await supply.source(runtime.source)).file(part);
     await installPart(
       host,
       { part, release: runtime.releases[part], folder: folderOf(part, installation.cniFolder) },

@@ -1,6 +1,7 @@
+import type { Recipient } from "../../artifacts/delivery/courier.ts";
 import type { OsFamily } from "../../artifacts/os-packages.ts";
 import type { Streamed } from "../../clients/host/files.ts";
-import { script, type Host } from "../../clients/host/host.ts";
+import { script } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { attempt, lastLines, run } from "../../clients/host/run.ts";
 import { shell } from "../../clients/host/shell.ts";
@@ -36,10 +37,10 @@ export interface PackageRequest {
 
 /** Returns warnings. A source that is down is only that, if the packages could be had without it. */
 export async function installPackages(
-  host: Host,
+  host: Recipient,
   { family, packages, bundled, environment }: PackageRequest,
 ): Promise<string[]> {
-  if (bundled) await run(host, exclusively(script(unpackRepositoryScript)), { input: bundled.open() });
+  if (bundled) await host.receive({ content: async () => bundled, isPublic: true }, () => exclusively(script(unpackRepositoryScript)));
   else await run(host, exclusively(["rm", "-rf", repository]));
   const input = Object.entries(environment).map(([name, value]) => `${name}=${value}\n`);
   const argv = exclusively(script(installScripts[family], ...packages));

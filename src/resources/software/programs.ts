@@ -1,5 +1,6 @@
+import type { Recipient } from "../../artifacts/delivery/courier.ts";
 import { nodePrograms, type Source } from "../../artifacts/source.ts";
-import { upload } from "../../clients/host/files.ts";
+import { writingTo } from "../../clients/host/files.ts";
 import { script, type Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
 import { lines, run } from "../../clients/host/run.ts";
@@ -12,7 +13,7 @@ import installText from "./install-programs.sh";
  * is done too, which is given the path of that version's kubeadm.
  */
 export async function stageVersion(
-  host: Host,
+  host: Recipient,
   version: string,
   source: Source,
   alongside?: (kubeadm: string) => Promise<void>,
@@ -21,7 +22,7 @@ export async function stageVersion(
   // A program gets its name only when it is whole, so one that a killed run has sent need not be sent again.
   const sent = lines(await run(host, script(`\n[[ ! -e $1 ]] || ls "$1"`, draft)));
   for (const name of nodePrograms.filter((program) => !sent.includes(program)))
-    await upload(host, await source.file(name), `${draft}/${name}`, 0o755);
+    await host.receive(source.file(name), writingTo(`${draft}/${name}`, 0o755));
   await alongside?.(`${draft}/kubeadm`);
   await run(host, ["mv", "-T", draft, `${nodePaths.versions}/${version}`]);
 }

@@ -1,4 +1,5 @@
 import { streamOf, type Bundle, type BundlePart } from "../../artifacts/bundle-file.ts";
+import { privateArtifact } from "../../artifacts/source.ts";
 import { onHost, type Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import {
@@ -66,7 +67,7 @@ function installationOf(node: ReachedNode, state: ClusterState): Change[] {
 const loadImages = onHost<{ bundle: Bundle; parts: readonly BundlePart[] }>(
   "load-images",
   async (host, { bundle, parts }) => {
-    for (const part of parts) await loadExtraImage(host, streamOf(bundle, part), part.sha256);
+    for (const part of parts) await loadExtraImage(host, privateArtifact(streamOf(bundle, part)), part.sha256);
   },
 );
 

@@ -43,7 +43,7 @@ const traefikOf = (state: ClusterState): string => traefikImages[usesPackages(st
 const loadImages = onHost<readonly { name: string; source: SourceRequest }[]>(
   "load-images",
   async (host, images, { supply }) => {
-    for (const { name, source } of images) await importImage(host, await (await supply.source(source)).image(name));
+    for (const { name, source } of images) await importImage(host, (await supply.source(source)).image(name));
   },
 );
 

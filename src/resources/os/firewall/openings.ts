@@ -63,7 +63,6 @@ const pluginRules: Readonly<Record<Cni["name"], readonly Rule[]>> = {
 };
 
 /** A Node says what its addresses are, so they are anyone's text. */
-
 export const addressesIn = ({ nodes }: Pick<FirewallSettings, "nodes">, peers: readonly string[] = []): string[] =>
   [...new Set([...Object.values(nodes).flat(), ...peers])].filter(isPlainAddress).sort();
 
@@ -79,6 +78,7 @@ export function openingsFor(settings: FirewallSettings, peers: readonly string[]
       ...api,
       ...(controlPlane ? [tcp(`${ports.etcdClient}-${ports.etcdPeer}`)] : []),
       tcp(ports.kubelet),
+      tcp(ports.transit),
       ...advertisements,
       ...pluginRules[cni],
       ...(settings.metallb ? memberlist : []),

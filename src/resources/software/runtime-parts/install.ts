@@ -1,4 +1,6 @@
-import { upload, type Streamed } from "../../../clients/host/files.ts";
+import type { Recipient } from "../../../artifacts/delivery/courier.ts";
+import type { Artifact } from "../../../artifacts/source.ts";
+import { writingTo } from "../../../clients/host/files.ts";
 import { script, type Host } from "../../../clients/host/host.ts";
 import { exclusively } from "../../../clients/host/lock.ts";
 import { run } from "../../../clients/host/run.ts";
@@ -20,17 +22,17 @@ export async function writeReceipt(
 }
 
 /** Puts a part on a host that lacks it, or with a `root` below that folder. */
-export async function installPart(host: Host, installed: InstalledPart, file: Streamed, root = ""): Promise<void> {
+export async function installPart(host: Recipient, installed: InstalledPart, file: Artifact, root = ""): Promise<void> {
   const { part, folder } = installed;
   const [into, program] = [`${root}${folder}`, mainPrograms[part]];
-  if (part === "runc") await upload(host, file, `${into}/${program}`, 0o755);
+  if (part === "runc") await host.receive(file, writingTo(`${into}/${program}`, 0o755));
   else {
     const strippedComponents = part === "containerd" ? "1" : "0";
     const argv =
       part === "node"
         ? script(unpackNodeScript, into)
         : script(unpackProgramsScript, into, strippedComponents, program);
-    await run(host, exclusively(argv), { input: file.open() });
+    await host.receive(file, () => exclusively(argv));
   }
   await writeReceipt(host, installed, root);
 }

@@ -1,3 +1,4 @@
+import type { Recipient } from "../../../artifacts/delivery/courier.ts";
 import type { HostFile } from "../../../clients/host/files.ts";
 import { script, type Host } from "../../../clients/host/host.ts";
 import { attempt, lastLines, run } from "../../../clients/host/run.ts";
@@ -36,14 +37,14 @@ async function requireSameReading(host: Host, upgrade: PartUpgrade): Promise<voi
 
 /** Puts a release beside the one in use. Its folder appears only once the host has shown that it can run it. */
 export async function stagePart(
-  host: Host,
+  host: Recipient,
   upgrade: PartUpgrade,
   source: SourceRequest,
   supply: ArtifactSupply,
 ): Promise<void> {
   const [{ part, folder, to }, name] = [upgrade, stagedNameOf(upgrade)];
   if (part === "containerd") await requireSameReading(host, upgrade);
-  const [file, draft] = [await (await supply.source(source)).file(part), `${nodePaths.versions}/.${name}`];
+  const [file, draft] = [(await supply.source(source)).file(part), `${nodePaths.versions}/.${name}`];
   await run(host, ["rm", "-rf", draft]);
   await installPart(host, { part, folder, release: to }, file, draft);
   const { status, stderr } = await attempt(host, script(checkScript, draft, part, folder, mainPrograms[part], to));
