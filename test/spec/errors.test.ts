@@ -149,6 +149,8 @@ test.each([
   "sudoPassword: |hunter2",
   'sudoPassword: "\\Uhunter2"',
   "password: hunter2",
+  "password: {hunter2}",
+  "password: {value: hunter2}",
   "sudoPasword: hunter2",
   "{sudoPassword:hunter2}",
   "{sudoPassword hunter2}",
@@ -159,6 +161,10 @@ test.each([
   const errors = errorsIn(`${smallest}  ssh:\n    ${line}\n`);
   expect(errors).toEqual([expect.stringMatching(/^cluster\.yaml:11:\d+: /)]);
   expect(errors[0]).not.toContain("hunter2");
+});
+
+test("a password beside ssh is pointed to its place", () => {
+  expect(errorsIn(`${smallest}  password: {fromEnv: X}\n`)).toEqual([expect.stringContaining("use ssh.password")]);
 });
 
 test("a damaged file is either read or refused with a position", () => {

@@ -6,7 +6,7 @@ import { quoteBrackets, specialSpace } from "../syntax.ts";
 
 type Issue = z.core.$ZodIssue;
 
-const secretKeys = new Set<unknown>(["accessKey", "secretKey", "sudoPassword"]);
+const secretKeys = new Set<unknown>(["accessKey", "secretKey", "password", "sudoPassword"]);
 const secretSources = ["fromEnv", "fromFile"];
 const typeNames: Record<string, string> = { object: "a mapping", record: "a mapping", array: "a list" };
 
@@ -104,8 +104,7 @@ export function unknownKey(parent: Path, key: string, known: readonly string[]):
 function adviseOnKey(key: string, known: readonly string[]): string {
   if (/[^\S ]|\p{Cf}/u.test(key)) return `it ${specialSpace}`;
   if (/[:=]/.test(key)) return "write a colon and a space between a key and its value";
-  if (key === "password")
-    return "keeladm logs in with a key, from identityFile or the SSH agent; for sudo, use sudoPassword";
+  if (key === "password" && known.includes("ssh")) return "for a login, use ssh.password; for sudo, ssh.sudoPassword";
   return advise(key, known);
 }
 
