@@ -94,9 +94,14 @@ flavor-id = "a\"b\\c ;#"
   });
 });
 
-test("balancers reach the node ports that the API server gives out", () => {
-  const kubernetes = { version: "1.34.3", apiServer: { extraArgs: { "service-node-port-range": "20000-22767" } } };
-  const { rules } = servicesOpening(parseCluster(cloudFile({ kubernetes }, { network: "private" })), { all });
+const nodePortFlag = "service-node-port-range";
+
+test.each([
+  { kubernetes: { version: "1.34.3", apiServer: { extraArgs: { [nodePortFlag]: "20000-22767" } } } },
+  { kubernetes: { version: "1.34.3", apiServer: { extraArgs: { [nodePortFlag]: "20000+2767" } } } },
+  { kubeadm: { clusterConfiguration: { apiServer: { extraArgs: [{ name: nodePortFlag, value: "20000-22767" }] } } } },
+])("balancers reach the node ports that the API server gives out with %j", (spec) => {
+  const { rules } = servicesOpening(parseCluster(cloudFile(spec, { network: "private" })), { all });
   expect(rules).toMatchObject(Array(2).fill({ port_range_min: 20_000, port_range_max: 22_767 }));
 });
 

@@ -1,5 +1,6 @@
 // What the cloud controller and the CSI driver are given: an application credential, and the cloud.conf that holds it.
 import { randomBytes } from "node:crypto";
+import { writtenFlags } from "../../spec/checks/written-flags.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { Cloud, LoginRefusedError, versioned } from "./cloud.ts";
 import { interfaceOf, verifiesTls, type CloudSettings } from "./clouds.ts";
@@ -79,10 +80,17 @@ export async function works({ cloud, signal }: Work, { id, secret }: Credential)
   }
 }
 
+/** The API server takes `FIRST-LAST`, `FIRST+MORE` or one port. */
+function nodePortsOf(cluster: Cluster): [first: number, last: number] {
+  const flag = writtenFlags(cluster, "apiServer").find(({ name }) => name === "service-node-port-range");
+  const range = flag?.values.at(-1) || "30000-32767";
+  const [first = 0, second = first] = range.split(/[-+]/).map(Number);
+  return [first, range.includes("+") ? first + second : second];
+}
+
 /** The cloud controller could do this itself, with a group for each Service, which keeladm would take off the ports again. */
 export function servicesOpening(cluster: Cluster, found: Survey): Opening {
-  const range = String(cluster.kubernetes.apiServer.extraArgs["service-node-port-range"] ?? "30000-32767");
-  const [first = 30_000, last = first] = range.split("-").map(Number);
+  const [first, last] = nodePortsOf(cluster);
   const cidrs = new Set(cloudPools(cluster).flatMap((pool) => subnetsOf(cluster, pool, found).map(({ cidr }) => cidr)));
   const rules = [...cidrs].flatMap((cidr) => ["tcp", "udp"].map((protocol) => toPorts(cidr, protocol, first, last)));
   return { part: parts.services, rules };
