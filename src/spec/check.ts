@@ -9,7 +9,7 @@ import { limits } from "./limits.ts";
 import { checkOpenStack } from "./openstack/check.ts";
 import { resolveHosts, resolveNetwork, sizeOf, taintId } from "./resolve.ts";
 import type { ClusterFile, PoolEntry } from "./schema.ts";
-import { checkWorkloads } from "./workloads.ts";
+import { checkWorkloads } from "./workloads/check.ts";
 
 type Spec = ClusterFile["spec"];
 type Keyed = readonly [key: string | undefined, path: Path];
@@ -34,7 +34,7 @@ export function findErrors(file: ClusterFile): Finding[] {
     ...checkArtifacts(spec),
     ...checkVirtualIps(spec),
     ...checkBackups(spec.backups),
-    ...checkWorkloads({ ...spec, network: resolveNetwork(spec), takenAddresses: addressesOf(spec) }),
+    ...checkWorkloads(spec),
   ];
 }
 
@@ -47,13 +47,6 @@ export function findWarnings({ spec }: ClusterFile): Finding[] {
 
 const isControlPlane = (pool: PoolEntry): boolean => pool.role === "control-plane";
 const total = (pools: readonly PoolEntry[]): number => pools.reduce((sum, pool) => sum + sizeOf(pool), 0);
-
-const addressesOf = ({ pools, api }: Spec): string[] => [
-  ...pools
-    .flatMap(({ hosts = [] }) => hosts.flatMap((entry) => resolveHosts(entry, {})))
-    .flatMap(({ address, privateAddress }) => [address, privateAddress ?? address]),
-  ...(api.loadBalancer?.keepalived?.addresses ?? []),
-];
 
 function checkSize({ pools }: Spec): Finding[] {
   const [kind, limit] = pools.some((pool) => pool.local) ? ["local hosts", limits.localHosts] : ["hosts", limits.hosts];

@@ -13,7 +13,7 @@ import { backupsSchema } from "./backups.ts";
 import { runtimeSchema } from "./runtime.ts";
 import { boolean, exactText, mapping, path, scalar, secret, textMap, verbatim } from "./schema-parts.ts";
 import * as values from "./values.ts";
-import { serviceKeys, workloadKeys } from "./workloads.ts";
+import { serviceKeys, workloadKeys } from "./workloads/schema.ts";
 
 const jumpHost = z.union([
   scalar(addresses.parseDestination),

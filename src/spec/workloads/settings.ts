@@ -15,3 +15,11 @@ export interface ServiceSettings {
   /** Each of `addresses` is a CIDR or `FIRST-LAST`. */
   readonly loadBalancer?: (ChartOverrides & { readonly addresses: readonly string[] }) | undefined;
 }
+
+/** The names of the add-ons that these keys stand for. */
+export const workloadNames = {
+  metrics: "metrics-server",
+  storage: "local-path-provisioner",
+  loadBalancer: "metallb",
+  addresses: "metallb-addresses",
+} as const;

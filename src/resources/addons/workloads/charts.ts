@@ -3,8 +3,7 @@ import type { Manifest } from "../../../clients/kube/objects.ts";
 import type { Addon, Cluster, HelmChart } from "../../../spec/cluster.ts";
 import { stacked } from "../../../spec/reading/tree.ts";
 import { controlPlaneRole } from "../../../spec/resolve.ts";
-import { workloadNames } from "../../../spec/workloads.ts";
-import type { ChartOverrides } from "../../../spec/workloads/settings.ts";
+import { workloadNames, type ChartOverrides } from "../../../spec/workloads/settings.ts";
 import { readValuesFiles } from "../values-files.ts";
 
 /** Objects that keeladm derives from the cluster file. */

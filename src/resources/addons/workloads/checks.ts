@@ -1,6 +1,7 @@
 // What only the hosts and the running cluster can tell about the keys for workloads.
 import { intersect, rangeFinder, spanOf } from "../../../spec/workloads/service-addresses.ts";
-import { bootstrapsServingCertificates, workloadNames } from "../../../spec/workloads.ts";
+import { bootstrapsServingCertificates } from "../../../spec/workloads/check.ts";
+import { workloadNames } from "../../../spec/workloads/settings.ts";
 import { reachedNodes, type ClusterState } from "../../../state/cluster-state.ts";
 import type { Problem } from "../../../state/problem.ts";
 
