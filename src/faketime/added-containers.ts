@@ -1,6 +1,6 @@
+import { isTree } from "../spec/reading/tree.ts";
 import type { PodPrograms } from "./built-files.ts";
 import { appName } from "./names.ts";
-import { isObject } from "./webhook/json-patch.ts";
 import type { AdmittedContainer, AdmittedPod } from "./webhook/pod.ts";
 
 /** Any image with sh, base64 and gzip will do. */
@@ -24,7 +24,7 @@ export const restrictedContext = (runAsUser: number = nobody): object => ({
   runAsUser,
 });
 
-const fieldOf = (object: unknown, name: string): unknown => (isObject(object) ? object[name] : undefined);
+const fieldOf = (object: unknown, name: string): unknown => (isTree(object) ? object[name] : undefined);
 
 /** A cluster may allow only certain user ids, and the pod's own is one of them. */
 function userOf({ spec }: AdmittedPod): number | undefined {

@@ -1,4 +1,5 @@
 import { UsageError } from "../errors.ts";
+import { isDnsLabel } from "../spec/addresses.ts";
 import { quoted } from "../spec/file-error.ts";
 
 export function checkImage(image: string | undefined): void {
@@ -8,7 +9,7 @@ export function checkImage(image: string | undefined): void {
 
 /** Such names become parts of the API's paths. */
 export function checkLabelName(name: string, what: "a namespace" | "a Service"): void {
-  if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name))
+  if (!isDnsLabel(name))
     throw new UsageError(
       `${quoted(name)} is not ${what}'s name: at most 63 lower-case letters, digits and inner hyphens`,
     );

@@ -1,9 +1,10 @@
 import { UsageError } from "../errors.ts";
+import { isTree } from "../spec/reading/tree.ts";
 import * as added from "./added-containers.ts";
 import type { PodPrograms } from "./built-files.ts";
 import { encodeClock, type Clock } from "./clock.ts";
 import { annotations, appName, everyContainer, namespaceSource, variables } from "./names.ts";
-import { copyJson, isObject } from "./webhook/json-patch.ts";
+import { copyJson } from "./webhook/json-patch.ts";
 import type { AdmittedContainer, AdmittedPod, Named } from "./webhook/pod.ts";
 
 export interface Injection {
@@ -97,7 +98,7 @@ function addPreload(container: AdmittedContainer): void {
 /** On another kind of node the library would not load, and the program would run on with the real time. */
 function requireShiftablePlatform({ spec }: AdmittedPod): void {
   const selector = (spec.nodeSelector ??= {});
-  const system = (isObject(spec.os) ? spec.os.name : undefined) ?? selector["kubernetes.io/os"] ?? "linux";
+  const system = (isTree(spec.os) ? spec.os.name : undefined) ?? selector["kubernetes.io/os"] ?? "linux";
   if ((selector[architectureLabel] ??= "amd64") === "amd64" && system === "linux") return;
   throw new UsageError(
     `clocks can be shifted only on linux/amd64, and this pod asks for another platform; ` +

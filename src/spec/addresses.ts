@@ -27,6 +27,8 @@ export function isDnsName(text: string): boolean {
   return text.length <= 253 && dnsName.test(text);
 }
 
+export const isDnsLabel = (text: string): boolean => isDnsName(text) && !text.includes(".");
+
 export function joinHostPort(host: string, port: number): string {
   return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
 }

@@ -4,7 +4,7 @@ import type { Hardening } from "./hardening.ts";
 import type { Hosted } from "./hosted.ts";
 import type { Octavia, OpenStackSettings } from "./openstack/settings.ts";
 import type { MaxUnavailable, Taint } from "./values.ts";
-import type { ServiceSettings, Workloads } from "./workloads/settings.ts";
+import type { ChartOverrides, ServiceSettings, Workloads } from "./workloads/settings.ts";
 
 export type { Endpoint, FileProblem, Hosted, MaxUnavailable, Taint };
 
@@ -70,13 +70,9 @@ export interface Network extends ServiceSettings {
   readonly serviceCIDRs: readonly string[];
 }
 
-export interface Cni {
+export interface Cni extends ChartOverrides {
   readonly name: "bridge" | "flannel" | "calico" | "cilium" | "none";
-  readonly chart?: string | undefined;
-  readonly version?: string | undefined;
   readonly mtu?: number | undefined;
-  readonly values: HelmChart["values"];
-  readonly valuesFiles?: HelmChart["valuesFiles"];
 }
 
 export type Addon = { readonly name: string } & ({ readonly helm: HelmChart } | { readonly manifests: string });

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import * as z from "zod";
-import { BadValue, isDnsName } from "./addresses.ts";
+import { BadValue, isDnsLabel, isDnsName } from "./addresses.ts";
 import { quoted } from "./file-error.ts";
 import { exactText, mapping, path, scalar, textMap } from "./schema-parts.ts";
 import { parseLabelKey, parseLabelValue } from "./values.ts";
@@ -11,7 +11,6 @@ export interface GatewayReference {
   readonly sectionName?: string | undefined;
 }
 
-export const isDnsLabel = (text: string): boolean => isDnsName(text) && !text.includes(".");
 export const labelRule = "use at most 63 lower-case letters, digits and inner hyphens";
 
 export function parseSniHost(text: string): string {

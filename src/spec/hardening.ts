@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { BadValue } from "./addresses.ts";
+import { BadValue, isDnsLabel } from "./addresses.ts";
 import { quoted } from "./file-error.ts";
 import { boolean, exactText, mapping, path, scalar } from "./schema-parts.ts";
 
@@ -15,7 +15,7 @@ function parseWord(text: string): string {
 }
 
 function parseNamespace(text: string): string {
-  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
+  if (isDnsLabel(text)) return text;
   throw new BadValue(`${quoted(text)} is not the name of a namespace`);
 }
 

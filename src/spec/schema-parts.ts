@@ -2,7 +2,7 @@ import * as z from "zod";
 import { BadValue } from "./addresses.ts";
 import { parseBoolean, parsePath } from "./values.ts";
 
-function parsedWith<T>(parse: (text: string) => T): (value: unknown, context: z.RefinementCtx) => T {
+export function parsedWith<T>(parse: (text: string) => T): (value: unknown, context: z.RefinementCtx) => T {
   return (value, context) => {
     try {
       return parse(String(value));

@@ -1,9 +1,8 @@
+import { isTree } from "../../spec/reading/tree.ts";
+
 export type Operation =
   | { readonly op: "add" | "replace"; readonly path: string; readonly value: unknown }
   | { readonly op: "remove"; readonly path: string };
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** Several times as fast as `structuredClone`. */
 export function copyJson<T>(value: T): T {
@@ -29,7 +28,7 @@ export function difference(before: unknown, after: unknown): Operation[] {
 
 function compare(before: unknown, after: unknown, path: string, patch: Operation[]): void {
   if (Array.isArray(before) && Array.isArray(after)) compareLists(before, after, path, patch);
-  else if (isObject(before) && isObject(after)) compareObjects(before, after, path, patch);
+  else if (isTree(before) && isTree(after)) compareObjects(before, after, path, patch);
   else if (before !== after) patch.push({ op: "replace", path, value: after ?? null });
 }
 
@@ -50,7 +49,7 @@ function compareObjects(
   }
 }
 
-const nameOf = (item: unknown): unknown => (isObject(item) ? item.name : item);
+const nameOf = (item: unknown): unknown => (isTree(item) ? item.name : item);
 
 function compareLists(before: unknown[], after: unknown[], path: string, patch: Operation[]): void {
   let kept = 0;

@@ -1,4 +1,4 @@
-import { isObject } from "./json-patch.ts";
+import { isTree } from "../../spec/reading/tree.ts";
 
 export interface Named {
   name: string;
@@ -31,8 +31,8 @@ const isAbsent: Check = (value) => value === undefined || value === null;
 const isText: Check = (value) => typeof value === "string";
 const isListOf = (value: unknown, check: Check): boolean =>
   isAbsent(value) || (Array.isArray(value) && value.every(check));
-const isTextMap: Check = (value) => isAbsent(value) || (isObject(value) && Object.values(value).every(isText));
-const isNamed = (value: unknown): value is Named => isObject(value) && isText(value.name);
+const isTextMap: Check = (value) => isAbsent(value) || (isTree(value) && Object.values(value).every(isText));
+const isNamed = (value: unknown): value is Named => isTree(value) && isText(value.name);
 const isVariable: Check = (value) => isNamed(value) && (isAbsent(value.value) || isText(value.value));
 const isContainer: Check = (value) =>
   isNamed(value) &&
@@ -42,7 +42,7 @@ const isContainer: Check = (value) =>
 
 /** Checked by hand, since a schema library would copy each pod and double the cost of a review. */
 export function isPod(value: unknown): value is AdmittedPod {
-  if (!isObject(value) || !isObject(value.metadata) || !isObject(value.spec)) return false;
+  if (!isTree(value) || !isTree(value.metadata) || !isTree(value.spec)) return false;
   const { metadata, spec } = value;
   return (
     isTextMap(metadata.labels) &&

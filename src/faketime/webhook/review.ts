@@ -1,5 +1,6 @@
 import { messageOf } from "../../errors.ts";
-import { copyJson, difference, isObject, type Operation } from "./json-patch.ts";
+import { isTree } from "../../spec/reading/tree.ts";
+import { copyJson, difference, type Operation } from "./json-patch.ts";
 import { encodePatch } from "./patch-encoding.ts";
 import type { AdmissionContext, AdmissionPlugin } from "./plugin.ts";
 import { isPod, type AdmittedPod } from "./pod.ts";
@@ -23,7 +24,7 @@ export async function review(body: string, reviewer: Reviewer): Promise<Verdict>
   const request = requestIn(body);
   if (typeof request === "string") return { uid: "", result: "undecodable", message: request };
   const { uid, operation, kind, subResource, object, namespace, dryRun } = request;
-  const isOtherKind = isObject(kind) && (kind.kind !== "Pod" || Boolean(kind.group));
+  const isOtherKind = isTree(kind) && (kind.kind !== "Pod" || Boolean(kind.group));
   if (operation !== "CREATE" || isOtherKind || subResource || !isPod(object)) return { uid, result: "unchanged" };
 
   const deadline = performance.now() + reviewer.seconds * 1000;
@@ -62,7 +63,7 @@ function requestIn(body: string): (Record<string, unknown> & { uid: string }) | 
   } catch {
     return "cannot decode the review: it is not valid JSON";
   }
-  if (!isObject(parsed) || !isObject(parsed.request)) return "cannot decode the review: it has no request";
+  if (!isTree(parsed) || !isTree(parsed.request)) return "cannot decode the review: it has no request";
   if (typeof parsed.request.uid !== "string") return "cannot decode the review: its request has no uid";
   return parsed.request as Record<string, unknown> & { uid: string };
 }

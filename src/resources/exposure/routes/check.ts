@@ -1,24 +1,16 @@
 import * as z from "zod";
 import { UsageError } from "../../../errors.ts";
-import { BadValue, isDnsName, parseIp } from "../../../spec/addresses.ts";
-import { isDnsLabel, labelRule, parseGateway, parseSniHost } from "../../../spec/expose.ts";
+import { BadValue, isDnsLabel, isDnsName, parseIp } from "../../../spec/addresses.ts";
+import { labelRule, parseGateway, parseSniHost } from "../../../spec/expose.ts";
 import { quoted } from "../../../spec/file-error.ts";
+import { parsedWith } from "../../../spec/schema-parts.ts";
 import { parseLabelKey, parseLabelValue } from "../../../spec/values.ts";
 import type { Exposure, Withdrawal } from "./exposure.ts";
 
 const named = (what: string, isValid: (text: string) => boolean) =>
   z.string().refine(isValid, { error: ({ input }) => `${quoted(input)} is not ${what}` });
 
-const parsed = <T>(parse: (text: string) => T) =>
-  z.string().transform((text, context) => {
-    try {
-      return parse(text);
-    } catch (error) {
-      if (!(error instanceof BadValue)) throw error;
-      context.addIssue({ code: "custom", message: error.message });
-      return z.NEVER;
-    }
-  });
+const parsed = <T>(parse: (text: string) => T) => z.string().transform(parsedWith(parse));
 
 function parseClusterIp(text: string): string {
   if (/[/%]/.test(text)) throw new BadValue(`${quoted(text)} is not an IP address; write one with no prefix or zone`);
