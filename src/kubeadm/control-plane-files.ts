@@ -41,6 +41,13 @@ export function configuredFlags(
     .map(({ name, value }) => [name, String(value)]);
 }
 
+/** Of a flag that is given twice, the last counts. */
+export const configuredValue = (
+  configuration: ClusterConfiguration,
+  component: ComponentName,
+  flag: string,
+): string | undefined => configuredFlags(configuration, [component]).findLast(([name]) => name === flag)?.[1];
+
 /** The paths in flags that a component reads. It writes those of logs and data. */
 export function pathsIn(flags: readonly Flag[]): string[] {
   return flags

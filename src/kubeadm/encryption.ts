@@ -1,5 +1,5 @@
 import type { ClusterConfiguration } from "./cluster-configuration.ts";
-import { configuredFlags } from "./control-plane-files.ts";
+import { configuredValue } from "./control-plane-files.ts";
 import { toYaml } from "./node-configuration.ts";
 import { encryptionConfigName, encryptionConfigPath, sharedKeyNames } from "./paths.ts";
 import { parseLeniently } from "./static-pod.ts";
@@ -32,7 +32,7 @@ export const keyNamesOf = (configuration: ClusterConfiguration): readonly string
 export const encryptionFlag = "encryption-provider-config";
 
 export const encryptionPathOf = (configuration: ClusterConfiguration): string | undefined =>
-  configuredFlags(configuration).findLast(([name]) => name === encryptionFlag)?.[1];
+  configuredValue(configuration, "kube-apiserver", encryptionFlag);
 
 export const hasEncryptionFlag = (configuration: ClusterConfiguration): boolean =>
   encryptionPathOf(configuration) !== undefined;

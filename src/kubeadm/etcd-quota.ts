@@ -1,14 +1,12 @@
 import type { ClusterConfiguration } from "./cluster-configuration.ts";
-import { configuredFlags } from "./control-plane-files.ts";
+import { configuredFlags, configuredValue } from "./control-plane-files.ts";
 
 export const quotaFlag = "quota-backend-bytes";
 const defaultQuota = 2 * 1024 ** 3;
 
 /** In bytes. etcd takes 0 for its default. */
-export function etcdQuotaOf(configuration: ClusterConfiguration): number {
-  const [, value] = configuredFlags(configuration, ["etcd"]).findLast(([name]) => name === quotaFlag) ?? [];
-  return Number(value) || defaultQuota;
-}
+export const etcdQuotaOf = (configuration: ClusterConfiguration): number =>
+  Number(configuredValue(configuration, "etcd", quotaFlag)) || defaultQuota;
 
 export function withEtcdQuota(configuration: ClusterConfiguration, bytes: number): ClusterConfiguration {
   const others = configuredFlags(configuration, ["etcd"]).filter(([name]) => name !== quotaFlag);

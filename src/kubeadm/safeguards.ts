@@ -1,7 +1,7 @@
 // What a new cluster gets unless its file says otherwise, and a running one only when its file asks.
 import type { Cluster, Kubelet } from "../spec/cluster.ts";
 import type { ClusterConfiguration } from "./cluster-configuration.ts";
-import { configuredFlags } from "./control-plane-files.ts";
+import { configuredValue } from "./control-plane-files.ts";
 import { apiServerPaths, encryptionConfigPath, kubeadmPaths, type ComponentName } from "./paths.ts";
 
 export type Safeguards = Readonly<Record<"encryptSecrets" | "audit" | "verifyKubelets" | "cis", boolean>>;
@@ -25,17 +25,16 @@ export const cisFlags = {
 const cisKubelet = { tlsCipherSuites: cipherSuites, podPidsLimit: 16_384, seccompDefault: true };
 
 const apiServerFlag = (configuration: ClusterConfiguration, flag: string): string | undefined =>
-  configuredFlags(configuration, ["kube-apiserver"]).findLast(([name]) => name === flag)?.[1];
+  configuredValue(configuration, "kube-apiserver", flag);
 
 export const verifiesKubelets = (configuration: ClusterConfiguration): boolean =>
   apiServerFlag(configuration, "kubelet-certificate-authority") === kubeadmPaths.ca;
 
 /** By their names alone, since the file may give any of them another value. */
 const hasCisFlags = (configuration: ClusterConfiguration): boolean =>
-  Object.entries(cisFlags).every(([component, flags]) => {
-    const names = configuredFlags(configuration, [component as ComponentName]).map(([name]) => name);
-    return Object.keys(flags).every((name) => names.includes(name));
-  });
+  Object.entries(cisFlags).every(([component, flags]) =>
+    Object.keys(flags).every((flag) => configuredValue(configuration, component as ComponentName, flag) !== undefined),
+  );
 
 /** Those that control planes have which run this configuration. */
 export const safeguardsIn = (configuration: ClusterConfiguration): Safeguards => ({
