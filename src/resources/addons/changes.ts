@@ -8,11 +8,11 @@ import { effectsOfApplying, type Effects } from "./effects.ts";
 import { withChart, withHelm } from "./helm-access.ts";
 import { installRelease, uninstallRelease } from "./helm.ts";
 import { applyManifests } from "./manifests.ts";
-import { deleteObject, holdersFirst, nameOf } from "./objects.ts";
+import { deleteObject, holdersFirst } from "./objects.ts";
 import { leftOver, named, type AddonScope } from "./records.ts";
 import { effectsOfRemoval, effectsOfUpgrade, recordedSince, refusalToUpgrade } from "./rehearsal.ts";
 import { clearLeftover, labelRelease, readRelease } from "./release.ts";
-import type { WantedAddon } from "./wanted.ts";
+import { objectsOf, type WantedAddon } from "./wanted.ts";
 
 interface AddonChange extends AddonScope {
   /** The objects that the plan said would be destroyed or overwritten. */
@@ -45,7 +45,7 @@ export const installAddon = inCluster<AddonChange & { readonly addon: WantedAddo
       name,
       position: wanted.findIndex((each) => each.name === name),
       ...("helm" in addon && { helmNamespace: addon.helm.namespace, labelled: true }),
-      objects: [...(record ? leftOver(record, addon) : []), ...("objects" in addon ? addon.objects.map(nameOf) : [])],
+      objects: [...(record ? leftOver(record, addon) : []), ...objectsOf(addon)],
     };
     // First, so that what a failed run has made can still be pruned.
     await saveAddonRecord(api, { ...next, digest: "" });
@@ -99,7 +99,7 @@ export const removeAddon = inCluster<AddonChange & { readonly record: AddonRecor
     if (name === appName) await uninstallWebhook(api, {}, context.signal);
     for (const object of holdersFirst(doomed).reverse()) await deleteObject(api, object).catch(fail);
     for (const text of spared) context.emit({ type: "warning", text });
-    if (addon && "objects" in addon) await saveAddonRecord(api, { ...record, objects: addon.objects.map(nameOf) });
+    if (addon && "objects" in addon) await saveAddonRecord(api, { ...record, objects: objectsOf(addon) });
     else await deleteAddonRecord(api, name);
   },
 );

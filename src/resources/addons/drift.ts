@@ -12,15 +12,13 @@ import { expires, isIgnored, type Expected, type Stored } from "./drift-rules.ts
 import { describeRefusal, differenceOf } from "./drift-text.ts";
 import { recreate, rehearse, restore } from "./drift-writes.ts";
 import {
-  definedBy,
   describeObject,
-  groupOf,
   holdersFirst,
-  isDefinition,
-  isNamespace,
+  isHolderOf,
   locate,
   locator,
   nameOf,
+  notServed,
   readObjects,
   type Located,
 } from "./objects.ts";
@@ -87,7 +85,9 @@ async function lostDefinitions(api: KubeClient, deployed: Deployed, drift: reado
     .filter(({ deleted, refusal }) => deleted && refusal)
     .map(({ expected }) => expected().manifest);
   if (homeless.length === 0) return [];
-  const needed = deployed.definitions().filter((definition) => homeless.some((each) => holds(definition, each)));
+  const needed = deployed
+    .definitions()
+    .filter((definition) => homeless.some((each) => isHolderOf(definition, nameOf(each))));
   const present = await readObjects(api, needed.map(nameOf));
   return needed.filter((definition) => !present.some(({ name }) => name === definition.metadata.name));
 }
@@ -97,18 +97,11 @@ async function hasFakeTime(api: KubeClient): Promise<boolean> {
   return (await allFinished(paths.map((path) => api.get(path)))).every(Boolean);
 }
 
-function holds(holder: Manifest, { apiVersion, kind, metadata }: Manifest): boolean {
-  if (isNamespace(holder)) return holder.metadata.name === metadata.namespace;
-  return isDefinition(holder) && definedBy(holder).group === groupOf(apiVersion) && definedBy(holder).kind === kind;
-}
-
 /** A server that gives no answer at all fails the plan. */
 function refusalIn(error: unknown, { manifest }: Expected): string {
   if (!(error instanceof HttpError) || error.status === undefined) throw error;
   return describeRefusal(manifest, error.message);
 }
-
-const notServed = ({ kind, apiVersion }: Manifest): string => `the cluster has no ${kind} in ${apiVersion}`;
 
 type Finding = Pick<Drift, "deleted" | "refusal"> & {
   readonly values?: readonly Difference[];
@@ -139,7 +132,8 @@ async function driftOf(api: KubeClient, all: readonly Expected[]): Promise<Drift
     object: name,
     deleted,
     values,
-    ...(refusal && !(lacksHolder && returning.some((holder) => holds(holder, expected.manifest))) && { refusal }),
+    ...(refusal &&
+      !(lacksHolder && returning.some((holder) => isHolderOf(holder, nameOf(expected.manifest)))) && { refusal }),
     expected: () => expected,
   }));
 }

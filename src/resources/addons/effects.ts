@@ -3,19 +3,10 @@ import type { Manifest, ObjectName } from "../../clients/kube/objects.ts";
 import type { RefusedError } from "../../errors.ts";
 import { lossesOf, type Loss } from "./losses.ts";
 import { overwrittenBy } from "./manifests.ts";
-import {
-  definedBy,
-  describeObject,
-  isDefinition,
-  isNamedBy,
-  isNamespace,
-  nameOf,
-  readObjects,
-  type LiveObject,
-} from "./objects.ts";
+import { describeObject, isHolderOf, isNamedBy, isNamespace, nameOf, readObjects, type LiveObject } from "./objects.ts";
 import { releaseOf, wasMade } from "./ownership.ts";
 import { describeRelease, hasKeepPolicy, objectsBefore, type ChartObject, type Release } from "./release.ts";
-import type { WantedAddon } from "./wanted.ts";
+import { objectsOf, type WantedAddon } from "./wanted.ts";
 
 /** What installing or removing an add-on would do to the cluster as it is now, beyond what its file says. */
 export interface Effects {
@@ -33,8 +24,6 @@ export interface Effects {
 
 /** When the oldest record that lists an object was created. */
 export type RecordedSince = (object: LiveObject) => string | undefined;
-
-const objectsOf = (addon: WantedAddon): ObjectName[] => ("objects" in addon ? addon.objects.map(nameOf) : []);
 
 export async function effectsOfApplying(
   api: KubeClient,
@@ -60,13 +49,9 @@ function reasonToSpare(
   recordedSince: string | undefined,
 ): string | undefined {
   if (!wasMade(live, recordedSince)) return "keeladm did not make it";
-  const holds = ({ group, kind, namespace }: ObjectName): boolean =>
-    isNamespace(live)
-      ? namespace === live.name && !isNamespace({ kind })
-      : isDefinition(live) && definedBy(live).group === group && definedBy(live).kind === kind;
   const user = wanted.find(
     (addon) =>
-      objectsOf(addon).some((name) => isNamedBy(live, name) || holds(name)) ||
+      objectsOf(addon).some((name) => isNamedBy(live, name) || isHolderOf(live, name)) ||
       ("helm" in addon && isNamespace(live) && addon.helm.namespace === live.name),
   );
   return user && `the add-on ${user.name} needs it`;

@@ -10,6 +10,7 @@ import {
   isNamedBy,
   locate,
   nameOf,
+  notServed,
   type LiveObject,
   type Located,
 } from "./objects.ts";
@@ -35,7 +36,7 @@ export async function applyManifests(
     const made = !foreign.some((live) => isNamedBy(live, name));
     const applyOnceServed = async (): Promise<string | undefined> => {
       const located = await locate(api, object);
-      if (!located) return `the cluster has no ${object.kind} in ${object.apiVersion}`;
+      if (!located) return notServed(object);
       await api.apply(withOrigin(placed(object, located), made), located.path);
       return undefined;
     };

@@ -1,6 +1,7 @@
 import { unlessNotFound } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { groupPath, type KubeObject, type Manifest, type ObjectName } from "../../clients/kube/objects.ts";
+import { memoized } from "../../memoized.ts";
 import type { ManagedFields } from "./managed-fields.ts";
 
 export interface Owner {
@@ -78,6 +79,17 @@ export function definedBy({
   return { group, kind: names.kind };
 }
 
+/** Whether an object is in this namespace, or of the kind that this defines. */
+export function isHolderOf(
+  holder: Pick<LiveObject, "kind" | "spec"> & KubeObject,
+  { group, kind, namespace }: ObjectName,
+): boolean {
+  if (isNamespace(holder)) return namespace === holder.metadata.name && !isNamespace({ kind });
+  return isDefinition(holder) && definedBy(holder).group === group && definedBy(holder).kind === kind;
+}
+
+export const notServed = ({ kind, apiVersion }: Manifest): string => `the cluster has no ${kind} in ${apiVersion}`;
+
 export async function resourcesAt(api: KubeClient, apiVersion: string): Promise<ApiResource[]> {
   const served = await api.get<{ resources: ApiResource[] }>(groupPath(apiVersion));
   return served?.resources.filter(({ name }) => !name.includes("/")) ?? [];
@@ -109,11 +121,9 @@ export const locate = (api: KubeClient, manifest: Manifest): Promise<Located | u
 
 /** A `locate` that asks only once what each version of a group serves. */
 export function locator(api: KubeClient): (manifest: Manifest) => Promise<Located | undefined> {
-  const served = new Map<string, Promise<ApiResource[]>>();
+  const served = memoized((apiVersion: string) => resourcesAt(api, apiVersion));
   return async (manifest) => {
-    const resources = served.get(manifest.apiVersion) ?? resourcesAt(api, manifest.apiVersion);
-    served.set(manifest.apiVersion, resources);
-    const resource = (await resources).find(({ kind }) => kind === manifest.kind);
+    const resource = (await served(manifest.apiVersion)).find(({ kind }) => kind === manifest.kind);
     return resource && placeOf(manifest.apiVersion, resource, nameOf(manifest));
   };
 }

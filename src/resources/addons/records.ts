@@ -4,8 +4,8 @@ import type { ObjectName } from "../../clients/kube/objects.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
 import type { AddonRecord } from "../../state/inventory.ts";
 import type { Problem } from "../../state/problem.ts";
-import { nameOf, notAmong } from "./objects.ts";
-import type { WantedAddon } from "./wanted.ts";
+import { notAmong } from "./objects.ts";
+import { objectsOf, type WantedAddon } from "./wanted.ts";
 
 /** What is needed to tell what a change to one add-on does. */
 export interface AddonScope {
@@ -27,7 +27,7 @@ export const named = <T extends { readonly name: string }>(
 
 /** What of an installed add-on has left the file: all of it if `wanted` is missing, or else some of its objects. */
 export function leftOver(record: AddonRecord, wanted: WantedAddon | undefined): ObjectName[] {
-  return notAmong(record.objects, wanted && "objects" in wanted ? wanted.objects.map(nameOf) : []);
+  return notAmong(record.objects, wanted ? objectsOf(wanted) : []);
 }
 
 /** Those that have left the file in whole or in part, the last first. */

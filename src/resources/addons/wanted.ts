@@ -2,13 +2,14 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { apply as mergePatch } from "tiny-merge-patch";
 import { digestOf, sha256 } from "../../clients/host/files.ts";
-import type { Manifest } from "../../clients/kube/objects.ts";
+import type { Manifest, ObjectName } from "../../clients/kube/objects.ts";
 import { KeeladmError, messageOf, UsageError } from "../../errors.ts";
 import type { Addon, Cluster, HelmChart } from "../../spec/cluster.ts";
 import { stacked } from "../../spec/reading/tree.ts";
 import { resolvePath } from "../../spec/references.ts";
 import { cniAddon } from "./cni.ts";
 import { isRemote } from "./helm.ts";
+import { nameOf } from "./objects.ts";
 import { readManifests } from "./read-manifests.ts";
 import { readValuesFiles } from "./values-files.ts";
 import { workloadAddons, type OwnObjects } from "./workloads/charts.ts";
@@ -18,6 +19,9 @@ import { cloudAddons } from "./workloads/cloud-charts.ts";
 export type WantedAddon = { readonly name: string; readonly digest: string } & (
   { readonly helm: HelmChart } | { readonly objects: readonly Manifest[] } | OwnObjects | { readonly fakeTime: true }
 );
+
+/** Those of its manifests. A chart's are Helm's to know. */
+export const objectsOf = (addon: WantedAddon): ObjectName[] => ("objects" in addon ? addon.objects.map(nameOf) : []);
 
 /** The network plugin first, then what the cloud and workloads need, and then the file's add-ons in their order. */
 export async function readAddons(cluster: Cluster): Promise<WantedAddon[]> {
