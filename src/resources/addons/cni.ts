@@ -2,6 +2,7 @@ import { apply as mergePatch } from "tiny-merge-patch";
 import { ports } from "../../kubeadm/paths.ts";
 import { familyOf, type Family } from "../../spec/cidr.ts";
 import type { Addon, Cluster, HelmChart } from "../../spec/cluster.ts";
+import { stacked } from "../../spec/reading/tree.ts";
 
 type Chart = (cluster: Cluster, mtu: number | undefined) => Omit<HelmChart, "wait">;
 
@@ -69,8 +70,11 @@ const cilium: Chart = (cluster, mtu) => ({
   },
 });
 
-/** The network plugin as an add-on, unless it is `bridge` or `none`. */
-export function cniAddon(cluster: Cluster): Addon | undefined {
+/**
+ * The network plugin as an add-on, unless it is `bridge` or `none`. What its `valuesFiles` hold goes over the values that
+ * keeladm derives. Its `values` come last, and are a JSON Merge Patch.
+ */
+export function cniAddon(cluster: Cluster, fromFiles: HelmChart["values"] = {}): Addon | undefined {
   const { name, chart, version, mtu, values } = cluster.network.cni;
   if (name === "bridge" || name === "none") return undefined;
   const standard = { flannel, calico, cilium }[name](cluster, mtu);
@@ -78,7 +82,7 @@ export function cniAddon(cluster: Cluster): Addon | undefined {
     ...standard,
     ...(chart && { chart, repo: undefined }),
     version: version ?? standard.version,
-    values: mergePatch(standard.values, values) as HelmChart["values"],
+    values: mergePatch(stacked(standard.values, fromFiles), values) as HelmChart["values"],
     // Its pods may need nodes that have yet to join. It is known to work once the nodes turn Ready.
     wait: false,
   };

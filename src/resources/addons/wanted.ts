@@ -1,6 +1,5 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { apply as mergePatch } from "tiny-merge-patch";
 import { digestOf, sha256 } from "../../clients/host/files.ts";
 import type { Manifest, ObjectName } from "../../clients/kube/objects.ts";
 import { KeeladmError, messageOf, UsageError } from "../../errors.ts";
@@ -26,8 +25,9 @@ export const objectsOf = (addon: WantedAddon): ObjectName[] => ("objects" in add
 /** The network plugin first, then what the cloud and workloads need, and then the file's add-ons in their order. */
 export async function readAddons(cluster: Cluster): Promise<WantedAddon[]> {
   const wanted: WantedAddon[] = [];
+  const cniFiles = await readValuesFiles(cluster.network.cni.valuesFiles, cluster.directory);
   for (const addon of [
-    (await networkAddon(cluster)) ?? [],
+    cniAddon(cluster, cniFiles) ?? [],
     await cloudAddons(cluster),
     await workloadAddons(cluster),
     cluster.addons,
@@ -40,16 +40,6 @@ export async function readAddons(cluster: Cluster): Promise<WantedAddon[]> {
     }
   }
   return wanted;
-}
-
-/** Its files go over the values that keeladm derives. Its `values` come last, and are a JSON Merge Patch. */
-async function networkAddon(cluster: Cluster): Promise<Addon | undefined> {
-  const { cni } = cluster.network;
-  const addon = cniAddon({ ...cluster, network: { ...cluster.network, cni: { ...cni, values: {} } } });
-  if (!addon || !("helm" in addon)) return addon;
-  const below = stacked(addon.helm.values, await readValuesFiles(cni.valuesFiles, cluster.directory));
-  const values = mergePatch(below, cni.values) as HelmChart["values"];
-  return { ...addon, helm: { ...addon.helm, values, valuesFiles: undefined } };
 }
 
 async function readAddon(addon: Addon | OwnObjects, directory: string): Promise<WantedAddon> {
