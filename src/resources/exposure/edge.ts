@@ -60,13 +60,15 @@ export interface InEdge<Place extends EdgePlace> {
   readonly directory: string;
 }
 
+export const runOf = ({ signal, emit }: ChangeContext): Run => ({ signal, report: emit, seconds: 120 });
+
 export function withEdge<T>(
   { place: { kubeconfig, context }, directory }: InEdge<EdgePlace>,
-  { signal, emit }: ChangeContext,
+  changeContext: ChangeContext,
   work: (client: KubeClient, run: Run, access: Access) => Promise<T>,
 ): Promise<T> {
-  const run: Run = { signal, report: emit, seconds: 120 };
-  const options = { kubeconfig: resolvePath(kubeconfig, directory), context, signal };
+  const run = runOf(changeContext);
+  const options = { kubeconfig: resolvePath(kubeconfig, directory), context, signal: run.signal };
   return withConnection(options, (client, access) => work(client, run, access));
 }
 

@@ -11,11 +11,10 @@ import { isReady } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
 import { selfJoinedNodes } from "../../state/self-joined.ts";
 import { allFinished } from "../../wait.ts";
-import { routeOf } from "../exposure/edge.ts";
+import { routeOf, runOf } from "../exposure/edge.ts";
 import type { CheckedExposure } from "../exposure/routes/check.ts";
 import { deploy, stepsToDeploy, waitUntilAccepted } from "../exposure/routes/deploy.ts";
 import { destroy } from "../exposure/routes/destroy.ts";
-import type { Run } from "../exposure/routes/exposure.ts";
 import { hostedResource, type HostedState } from "./hosted-state.ts";
 import { tunnelService } from "./objects/network.ts";
 
@@ -37,8 +36,6 @@ const routesOf = ({ expose, place, gateway }: HostedState): CheckedExposure[] =>
   routeOf(expose),
   routeOf({ ...expose, service: tunnelService(place), hosts: [tunnelNameOf(gateway)] }),
 ];
-
-const runOf = ({ signal, emit }: ChangeContext): Run => ({ signal, report: emit, seconds: 120 });
 
 export async function withdrawRoutes(
   { api, place }: HostingCluster,

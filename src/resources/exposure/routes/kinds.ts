@@ -1,4 +1,4 @@
-import type { KubeObject, Manifest } from "../../../clients/kube/objects.ts";
+import { pluralOf, type KubeObject, type Manifest } from "../../../clients/kube/objects.ts";
 import type { Via } from "./exposure.ts";
 
 export interface Kind {
@@ -48,6 +48,9 @@ export const typeOf = ({ group, kind, versions }: Kind): { apiVersion: string; k
   apiVersion: `${group}/${versions[0]}`,
   kind,
 });
+
+/** In all namespaces. */
+export const collectionOf = (apiVersion: string, { kind }: Kind): string => `/apis/${apiVersion}/${pluralOf(kind)}`;
 
 export const isOfKind = (object: RoutingObject, { group, kind }: Kind): boolean =>
   object.kind === kind && object.apiVersion.startsWith(`${group}/`);

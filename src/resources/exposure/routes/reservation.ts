@@ -8,7 +8,7 @@ import { waitUntilClear } from "../../../wait.ts";
 import type { CheckedExposure } from "./check.ts";
 import { servicePort, type ExposedService, type Run, type Via } from "./exposure.ts";
 import { intersection } from "./hosts.ts";
-import { describe, kinds, type Kind, type RoutingObject } from "./kinds.ts";
+import { collectionOf, describe, kinds, type Kind, type RoutingObject } from "./kinds.ts";
 import { ownerFor } from "./ownership.ts";
 import { RenewedObject } from "./renewed-object.ts";
 import { servedVersion } from "./survey.ts";
@@ -96,8 +96,6 @@ function waitForRivals(obstacle: () => Promise<RoutingObject | undefined>, run: 
   };
   return waitUntilClear(described, { what: "its turn", seconds: 6 * longestSeconds, signal: run.signal });
 }
-
-const collectionOf = (apiVersion: string, { kind }: Kind): string => `/apis/${apiVersion}/${kind.toLowerCase()}s`;
 
 /**
  * Runs `work` while no other run may write for the same Service, hosts or proxy cluster IP. It must check the names

@@ -1,8 +1,9 @@
 import { hasStatus } from "../../../clients/http.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
+import { pluralOf } from "../../../clients/kube/objects.ts";
 import { allFinished } from "../../../wait.ts";
 import type { Run, Via } from "./exposure.ts";
-import { kinds, kindsOf, type Kind, type RoutingObject, type Survey } from "./kinds.ts";
+import { collectionOf, kinds, kindsOf, type Kind, type RoutingObject, type Survey } from "./kinds.ts";
 
 interface Discovery {
   readonly resources?: readonly { readonly name: string }[];
@@ -15,13 +16,11 @@ export interface Purpose {
   readonly toWrite: boolean;
 }
 
-const pluralOf = ({ kind }: Kind): string => `${kind.toLowerCase()}s`;
-
 /** The best `apiVersion` at which the cluster serves a kind. Anyone may ask this, with no permission on the kind. */
 export async function servedVersion(client: KubeClient, kind: Kind): Promise<string | undefined> {
   for (const version of kind.versions) {
     const discovery = await client.get<Discovery>(`/apis/${kind.group}/${version}`);
-    if (discovery?.resources?.some(({ name }) => name === pluralOf(kind))) return `${kind.group}/${version}`;
+    if (discovery?.resources?.some(({ name }) => name === pluralOf(kind.kind))) return `${kind.group}/${version}`;
   }
   return undefined;
 }
@@ -34,12 +33,15 @@ export async function survey(client: KubeClient, { via, toWrite }: Purpose, repo
     if (apiVersion === undefined) return [];
     served.set(kind, apiVersion);
     try {
-      return (await client.list(`/apis/${apiVersion}/${pluralOf(kind)}`, withoutBookkeeping)).items;
+      return (await client.list(collectionOf(apiVersion, kind), withoutBookkeeping)).items;
     } catch (error) {
       if (hasStatus(error, 404)) return [];
       const essential = (via ?? kind.via) === kind.via && (!kind.readOnly || kind === kinds.gateway);
       if (essential || !hasStatus(error, 403)) throw error;
-      report({ type: "warning", text: `you may not list ${pluralOf(kind)}.${kind.group}, so they were passed over` });
+      report({
+        type: "warning",
+        text: `you may not list ${pluralOf(kind.kind)}.${kind.group}, so they were passed over`,
+      });
       return [];
     }
   };
