@@ -1,3 +1,4 @@
+import type { TextMap } from "../clients/kube/objects.ts";
 import { UsageError } from "../errors.ts";
 import { isTree } from "../spec/reading/tree.ts";
 import * as added from "./added-containers.ts";
@@ -27,15 +28,17 @@ const architectureLabel = "kubernetes.io/arch";
 const listIn = (text: string | undefined): string[] =>
   text === undefined ? [] : text.split(",").flatMap((name) => name.trim() || []);
 
+export const excludedContainers = (notes: TextMap | undefined): string[] => listIn(notes?.[annotations.exclude]);
+
 /** Whether a pod is to keep the real time, whatever it or its namespace asks for. */
-export const isExempt = (notes: Readonly<Record<string, string>> | undefined): boolean =>
+export const isExempt = (notes: TextMap | undefined): boolean =>
   notes?.[annotations.mirror] !== undefined || notes?.[annotations.exclude]?.trim() === everyContainer;
 
 /** Gives a pod a clock. Each step looks for its own result first, so a second pass changes nothing. */
 export function inject(pod: AdmittedPod, injection: Injection, warn: (text: string) => void): void {
   const { spec } = pod;
   const notes = pod.metadata.annotations ?? {};
-  const excluded = listIn(notes[annotations.exclude]);
+  const excluded = excludedContainers(notes);
   const theirs = [...(spec.initContainers ?? []), ...spec.containers].filter(isTheirs);
   const shifted = theirs.filter(({ name }) => !excluded.includes(name));
   for (const name of excluded.filter((name) => !theirs.some((container) => container.name === name)).slice(0, 3))

@@ -1,6 +1,6 @@
 import type { KubeClient } from "../clients/kube/client.ts";
 import type { TextMap } from "../clients/kube/objects.ts";
-import { isExempt } from "./inject.ts";
+import { excludedContainers, isExempt } from "./inject.ts";
 import { annotations, namespaceSource, namespacesPath } from "./names.ts";
 
 export interface Owner {
@@ -30,10 +30,10 @@ interface ListedPod {
 function kindOfClock({ metadata: { annotations: notes, deletionTimestamp }, spec }: ListedPod): PodClock["clock"] {
   const source = notes?.[annotations.source];
   if (source !== undefined) return source === namespaceSource ? "namespace" : "own";
-  const excluded = notes?.[annotations.exclude]?.split(",").map((name) => name.trim());
+  const excluded = excludedContainers(notes);
   const containers = [...(spec.initContainers ?? []), ...(spec.containers ?? [])];
   // One that is on its way out needs no restart.
-  const isLeftOut = isExempt(notes) || deletionTimestamp || containers.every(({ name }) => excluded?.includes(name));
+  const isLeftOut = isExempt(notes) || deletionTimestamp || containers.every(({ name }) => excluded.includes(name));
   return isLeftOut ? "excluded" : "missing";
 }
 

@@ -1,5 +1,6 @@
 // The Octavia balancer in front of the API servers.
 import { KeeladmError } from "../../errors.ts";
+import { ports } from "../../kubeadm/paths.ts";
 import { familyOf, prefixLength } from "../../spec/cidr.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { waitUntilClear } from "../../wait.ts";
@@ -14,7 +15,6 @@ import type { Survey } from "./survey.ts";
 import { parts, partsNamed } from "./tags.ts";
 import { cloudControlPlanes, cloudPools, ownerTagFor, waiting, type Work } from "./work.ts";
 
-const apiPort = 6443;
 /** Octavia's own 50 s would end a quiet `kubectl logs -f`. */
 const idleMs = 24 * 3600 * 1000;
 
@@ -60,7 +60,7 @@ export async function readBalancer(cloud: Cloud, { balancers: [balancer] }: Surv
       loadbalancers.some(({ id }) => id === balancer.id),
     );
   const [listeners, pools] = await Promise.all([attached<Listener>("listeners"), attached<Pool>("pools")]);
-  const listener = listeners.find(({ protocol_port }) => protocol_port === apiPort);
+  const listener = listeners.find(({ protocol_port }) => protocol_port === ports.api);
   const pool = pools.find(({ id }) => id === listener?.default_pool_id);
   const members = pool ? await cloud.list<Member>("load-balancer", `lbaas/pools/${pool.id}/members`) : [];
   return { ...balancer, listener, pool, members };
@@ -81,7 +81,7 @@ function subnetsFor(cluster: Cluster, found: Survey): Subnet[] {
 
 export const balancerOpening = (cluster: Cluster, found: Survey): Opening => ({
   part: parts.api,
-  rules: subnetsFor(cluster, found).map(({ cidr }) => toPorts(cidr, "tcp", apiPort)),
+  rules: subnetsFor(cluster, found).map(({ cidr }) => toPorts(cidr, "tcp", ports.api)),
 });
 
 /** An empty list lets everyone in, so the nodes' own subnet stands in any that should not. */
@@ -110,7 +110,7 @@ export function memberNames({ layout, balancer }: BalancerView): string[] {
 function wantedMembers(cluster: Cluster, view: BalancerView): Member[] {
   return memberNames(view).flatMap((name) => {
     const { ip_address: address, subnet_id } = fixedIpOf(cluster, partsOf(view.found, name).port) ?? {};
-    return address === undefined ? [] : { name, address, subnet_id, protocol_port: apiPort };
+    return address === undefined ? [] : { name, address, subnet_id, protocol_port: ports.api };
   });
 }
 
@@ -198,7 +198,7 @@ export async function provideBalancer(work: Work, { found, balancer: before }: B
   const settings = isOvn(balancer) ? {} : { timeout_client_data: idleMs, timeout_member_data: idleMs, allowed_cidrs };
   const { id: listener_id } =
     balancer.listener ??
-    (await add("listener", { loadbalancer_id: balancer.id, protocol: "TCP", protocol_port: apiPort, ...settings }));
+    (await add("listener", { loadbalancer_id: balancer.id, protocol: "TCP", protocol_port: ports.api, ...settings }));
   if (balancer.listener && !isListenerCurrent(balancer, allowed_cidrs))
     await change(cloud.send("load-balancer", "PUT", `lbaas/listeners/${listener_id}`, { listener: settings }));
 

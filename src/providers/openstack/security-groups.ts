@@ -1,3 +1,4 @@
+import { ports } from "../../kubeadm/paths.ts";
 import { familyOf } from "../../spec/cidr.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { isCloudError } from "./exchange.ts";
@@ -39,7 +40,7 @@ export const nodesGroupOf = ({ name, network }: Cluster): WantedGroup => ({
 
 /** The pool's own lets people in. */
 export function groupsOf(cluster: Cluster, { name, role, ssh, openstack }: CloudPool): WantedGroup[] {
-  const open = [ssh.port ?? 22, ...(role === "control-plane" ? [6443] : [])];
+  const open = [ssh.port ?? 22, ...(role === "control-plane" ? [ports.api] : [])];
   const rules = (): Rule[] => open.flatMap((port) => openstack.allowFrom.map((cidr) => toPorts(cidr, "tcp", port)));
   return [
     nodesGroupOf(cluster),

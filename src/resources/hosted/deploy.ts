@@ -14,6 +14,7 @@ import {
   isInPlace,
   keepsUpkeep,
   liveOf,
+  replicasOf,
   wantedObjects,
   type DesiredHosting,
   type LastingPart,
@@ -59,8 +60,7 @@ const writeObjects = inHosting<{ objects: readonly Manifest[]; uid: string }>(
   },
 );
 
-export const runsPods = (state: HostedState, object: Manifest): boolean =>
-  Boolean((liveOf(state, object)?.spec as { replicas?: number } | undefined)?.replicas);
+export const runsPods = (state: HostedState, object: Manifest): boolean => replicasOf(liveOf(state, object)) > 0;
 
 /** A Deployment that runs is left to its rollout, and a claim as it is, since someone may have made it larger. */
 export const hostedObjects = (desired: DesiredHosting, part: LastingPart): Resource =>

@@ -1,6 +1,7 @@
 // Rule 10: a cluster that has been restored elsewhere leaves a control plane behind, with the same name and UID.
 import type { Resource } from "../../engine/resource.ts";
 import { hostedResource } from "./hosted-state.ts";
+import { replicasOf } from "./objects/wanted.ts";
 
 const hint = "Take the workers' pools out of this file. `keeladm destroy` then removes only the old control plane.";
 
@@ -22,8 +23,7 @@ export const movedWorkers: Resource = hostedResource("node", ({ hosting, nodes, 
 /** For `destroy`, which deletes a provider's machines whether or not they answer. A move starts by stopping the pods. */
 export const perhapsMovedMachines: Resource = hostedResource("machine", ({ hosting, nodes }) => {
   const isStopped =
-    hosting.store &&
-    hosting.objects.some(({ kind, spec }) => kind === "StatefulSet" && !(spec as { replicas: number }).replicas);
+    hosting.store && hosting.objects.some((object) => object.kind === "StatefulSet" && replicasOf(object) === 0);
   return {
     problems: nodes
       .filter(({ machine, facts }) => isStopped && machine.provider && machine.state !== "absent" && !facts)

@@ -7,6 +7,7 @@ import { listHostedPods } from "../../state/hosted/pods.ts";
 import { waitUntilClear, type Timeout } from "../../wait.ts";
 import { hostedResource } from "./hosted-state.ts";
 import { upkeepName } from "./objects/upkeep.ts";
+import { replicasOf } from "./objects/wanted.ts";
 
 /** etcd goes last, since an API server without it is slow to give up. The volumes and the keys stay. */
 export async function stopPods({ api, place }: HostingCluster, timeout: Timeout): Promise<void> {
@@ -28,7 +29,7 @@ const stopControlPlane = inHosting("stop-control-plane", (hosting, _, { timeout 
 export const stoppedControlPlane: Resource = hostedResource("control-plane", ({ hosted, hosting }) => {
   if (hosted.replicas > 0) return {};
   const runs =
-    hosting.objects.some(({ spec }) => (spec as { replicas?: number } | undefined)?.replicas) ||
+    hosting.objects.some((object) => replicasOf(object) > 0) ||
     hosting.pods.some(({ part, runs: isRunning }) => part !== "upkeep" && isRunning);
   const reason = "the file asks for 0 replicas; the API goes away, and its data and the workers' pods stay";
   return {

@@ -1,6 +1,7 @@
 import type { Manifest } from "../../../clients/kube/objects.ts";
-import { etcdCommand, etcdMetricsPort, etcdUrl } from "../../../kubeadm/hosted/flags.ts";
+import { etcdCommand, etcdMetricsPort } from "../../../kubeadm/hosted/flags.ts";
 import { componentImage } from "../../../kubeadm/hosted/images.ts";
+import { peerUrl } from "../../../kubeadm/node-configuration.ts";
 import { ports } from "../../../kubeadm/paths.ts";
 import { addressOf, labelsOf, memberNames, nameIn, objectIn, type Place } from "../../../state/hosted/place.ts";
 import { hasFormed, type HostedState } from "../hosted-state.ts";
@@ -20,7 +21,7 @@ import {
 
 export const etcdName = (place: Place): string => nameIn(place, "etcd");
 
-export const peerUrlOf = (place: Place, member: string): string => etcdUrl(addressOf(place, member), ports.etcdPeer);
+export const peerUrlOf = (place: Place, member: string): string => peerUrl(addressOf(place, member));
 
 export const initialCluster = (place: Place, members: readonly string[]): string =>
   members.map((member) => `${member}=${peerUrlOf(place, member)}`).join();

@@ -93,6 +93,10 @@ export const describe = ({ kind, metadata }: Manifest): string => `${kind} ${met
 export const liveOf = ({ hosting }: HostedState, { kind, metadata }: Manifest): Manifest | undefined =>
   findObject(hosting, kind, metadata.name);
 
+/** 0 for an object that is missing, or of a kind that has none. */
+export const replicasOf = (object: Manifest | undefined): number =>
+  (object?.spec as { replicas?: number } | undefined)?.replicas ?? 0;
+
 export const isInPlace = (state: HostedState, object: Manifest): boolean =>
   object.immutable ? liveOf(state, object) !== undefined : holds(liveOf(state, object), object);
 
