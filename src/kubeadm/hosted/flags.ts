@@ -13,7 +13,7 @@ export const etcdMetricsPort = 2381;
 export const egressSocket = "/run/keeladm/egress.sock";
 export const egressSelectorPath = `${apiServerPaths.settings}/egress.yaml`;
 /** The first CA of `ca.crt`. The controller manager refuses to sign with a file of two, as that is in a rotation. */
-export const signerPath = `${pki}/signer.crt`;
+const signerPath = `${pki}/signer.crt`;
 
 /** The kubelet would put a variable's value in the place of `$(NAME)`, and one `$` in that of two. */
 export const literal = (text: string): string => text.replaceAll("$", () => "$$");
@@ -34,7 +34,7 @@ const pair = (name: string, certificate: string, key: string): OwnFlags => ({
   [key]: `${pki}/${name}.key`,
 });
 
-export const etcdUrl = (address: string, port: number): string => `https://${joinHostPort(address, port)}`;
+const etcdUrl = (address: string, port: number): string => `https://${joinHostPort(address, port)}`;
 
 /** `address` and `dataFolder` may hold `$(POD_NAME)`. The first members come from the environment, so that more restart none. */
 export function etcdCommand(configuration: ClusterConfiguration, address: string, dataFolder: string): string[] {

@@ -2,7 +2,7 @@ import { UsageError } from "../../errors.ts";
 import type { CloudSettings } from "./clouds.ts";
 
 /** With none named, it follows from the secret that the cloud has. */
-export function authTypeOf({ values }: CloudSettings): string {
+function authTypeOf({ values }: CloudSettings): string {
   if (values.auth_type) return values.auth_type;
   if (values.application_credential_secret) return "applicationcredential";
   return values.token && !values.password ? "token" : "password";

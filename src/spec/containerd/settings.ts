@@ -43,7 +43,7 @@ export const nameOf = (keys: Keys): string =>
 export const startsWith = (keys: Keys, pattern: Keys): boolean =>
   pattern.length <= keys.length && pattern.every((key, index) => key === "*" || key === keys[index]);
 
-export const inPlugin = (name: string, ...keys: Keys): Keys => ["plugins", `io.containerd.${name}`, ...keys];
+const inPlugin = (name: string, ...keys: Keys): Keys => ["plugins", `io.containerd.${name}`, ...keys];
 export const inCri = (...keys: Keys): Keys => ["plugins", criPlugin, ...keys];
 export const inRuntime = (...keys: Keys): Keys => ["plugins", splitPlugins.runtime, ...keys];
 export const inImages = (...keys: Keys): Keys => ["plugins", splitPlugins.images, ...keys];

@@ -50,7 +50,7 @@ export interface HostedPod {
   readonly crashing: string | undefined;
 }
 
-export function summariseHostedPod(pod: ApiPod): HostedPod {
+function summariseHostedPod(pod: ApiPod): HostedPod {
   const { metadata, spec, status } = pod;
   const { conditions = [] } = status;
   const containerStatuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];

@@ -19,7 +19,7 @@ import {
   type SettingsFile,
 } from "./pod.ts";
 
-export const etcdName = (place: Place): string => nameIn(place, "etcd");
+const etcdName = (place: Place): string => nameIn(place, "etcd");
 
 export const peerUrlOf = (place: Place, member: string): string => peerUrl(addressOf(place, member));
 
