@@ -1,9 +1,11 @@
+import type { TextMap } from "../clients/kube/objects.ts";
 import { UsageError } from "../errors.ts";
+import { isTree } from "../spec/reading/tree.ts";
 import * as added from "./added-containers.ts";
 import type { PodPrograms } from "./built-files.ts";
 import { encodeClock, type Clock } from "./clock.ts";
 import { annotations, appName, everyContainer, namespaceSource, variables } from "./names.ts";
-import { copyJson, isObject } from "./webhook/json-patch.ts";
+import { copyJson } from "./webhook/json-patch.ts";
 import type { AdmittedContainer, AdmittedPod, Named } from "./webhook/pod.ts";
 
 export interface Injection {
@@ -26,15 +28,17 @@ const architectureLabel = "kubernetes.io/arch";
 const listIn = (text: string | undefined): string[] =>
   text === undefined ? [] : text.split(",").flatMap((name) => name.trim() || []);
 
+export const excludedContainers = (notes: TextMap | undefined): string[] => listIn(notes?.[annotations.exclude]);
+
 /** Whether a pod is to keep the real time, whatever it or its namespace asks for. */
-export const isExempt = (notes: Readonly<Record<string, string>> | undefined): boolean =>
+export const isExempt = (notes: TextMap | undefined): boolean =>
   notes?.[annotations.mirror] !== undefined || notes?.[annotations.exclude]?.trim() === everyContainer;
 
 /** Gives a pod a clock. Each step looks for its own result first, so a second pass changes nothing. */
 export function inject(pod: AdmittedPod, injection: Injection, warn: (text: string) => void): void {
   const { spec } = pod;
   const notes = pod.metadata.annotations ?? {};
-  const excluded = listIn(notes[annotations.exclude]);
+  const excluded = excludedContainers(notes);
   const theirs = [...(spec.initContainers ?? []), ...spec.containers].filter(isTheirs);
   const shifted = theirs.filter(({ name }) => !excluded.includes(name));
   for (const name of excluded.filter((name) => !theirs.some((container) => container.name === name)).slice(0, 3))
@@ -97,7 +101,7 @@ function addPreload(container: AdmittedContainer): void {
 /** On another kind of node the library would not load, and the program would run on with the real time. */
 function requireShiftablePlatform({ spec }: AdmittedPod): void {
   const selector = (spec.nodeSelector ??= {});
-  const system = (isObject(spec.os) ? spec.os.name : undefined) ?? selector["kubernetes.io/os"] ?? "linux";
+  const system = (isTree(spec.os) ? spec.os.name : undefined) ?? selector["kubernetes.io/os"] ?? "linux";
   if ((selector[architectureLabel] ??= "amd64") === "amd64" && system === "linux") return;
   throw new UsageError(
     `clocks can be shifted only on linux/amd64, and this pod asks for another platform; ` +
