@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createWriteStream } from "node:fs";
 import { open, type FileHandle } from "node:fs/promises";
 import { Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -45,18 +45,7 @@ export async function writeTar(
   await (gzip ? pipeline(pack, createGzip(), file, { signal }) : pipeline(pack, file, { signal }));
 }
 
-/** Unpacks these regular files, and nothing else, from an archive that may be compressed. It fails if one is missing. */
-export async function extractFiles(
-  path: string,
-  folder: string,
-  names: readonly string[],
-  signal?: AbortSignal,
-): Promise<void> {
-  const archive = createReadStream(path, { highWaterMark: chunkBytes });
-  requireFiles(names, await extractChosen(archive, folder, (name) => names.includes(name), signal));
-}
-
-/** The same for a stream, and for files that are chosen as they come. Returns their names. */
+/** Unpacks the chosen regular files, and nothing else, from an archive that may be compressed. Returns their names. */
 export async function extractChosen(
   archive: AsyncIterable<Uint8Array>,
   folder: string,

@@ -116,11 +116,10 @@ export async function placeFiles(
   host: Host,
   wanted: readonly PlacedFile[],
   afterUnits?: () => Promise<void>,
-): Promise<FileChanges> {
+): Promise<void> {
   const placed = parsePlaced(await run(host, script(listPlacedScript)), host.label);
-  const changes = fileChanges(wanted, placed);
-  const { written, withdrawn, restarted } = changes;
-  if (written.length + withdrawn.length === 0) return changes;
+  const { written, withdrawn, restarted } = fileChanges(wanted, placed);
+  if (written.length + withdrawn.length === 0) return;
   const step = async (text: string, args: readonly string[]): Promise<void> => {
     if (args.length > 0) await run(host, exclusively(script(text, ...args)));
   };
@@ -147,5 +146,4 @@ export async function placeFiles(
     `\nrm -f -- "$@"`,
     withdrawn.map(({ path }) => nodePaths.displaced + path),
   );
-  return changes;
 }

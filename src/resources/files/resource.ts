@@ -39,7 +39,7 @@ interface Placement {
 
 const placePoolFiles = onHost<Placement>("place-files", async (host, placement, { timeout }) => {
   const { files, awaitsKubelet, awaitsComponents, inPods } = placement;
-  const place = (): Promise<unknown> => placeFiles(host, files, () => restartStaticPods(host, inPods, timeout));
+  const place = (): Promise<void> => placeFiles(host, files, () => restartStaticPods(host, inPods, timeout));
   await (awaitsComponents ? keepingComponents(host, timeout, place) : place());
   if (awaitsKubelet) await awaitHealthy(host, ["kubelet"], timeout);
 });

@@ -50,7 +50,7 @@ function listedTarget(node: ListedNode, { etcd }: ClusterState): Target {
   };
 }
 
-export function allTargets(state: ClusterState): Target[] {
+function allTargets(state: ClusterState): Target[] {
   const joined = state.listed.filter((node) => hasJoined(node) || node.membership === "unknown");
   return [
     ...joined.map((node) => listedTarget(node, state)),

@@ -30,7 +30,7 @@ export interface OpenOptions {
   readonly identities?: readonly string[] | undefined;
 }
 
-export async function backupInFile(path: string): Promise<BackupSource> {
+async function backupInFile(path: string): Promise<BackupSource> {
   const found = await stat(path).catch((cause: unknown) => {
     const hint = "Give the path of a file, or a name from `keeladm backup list`.";
     throw new UsageError(`cannot read the backup: ${messageOf(cause)}`, { cause, hint });

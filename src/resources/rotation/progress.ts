@@ -26,8 +26,7 @@ declare module "../../node/facts.ts" {
 }
 
 /** Among the keys, so that it goes wherever they go, and the components' pods can read it. */
-export const rotationsFolder = `${kubeadmPaths.pki}/rotation`;
-export const folderOf = (key: RotatedKey | "*"): string => `${rotationsFolder}/${key}`;
+export const folderOf = (key: RotatedKey | "*"): string => `${kubeadmPaths.pki}/rotation/${key}`;
 const progressPath = (key: RotatedKey | "*"): string => `${folderOf(key)}/progress.json`;
 
 export const progressFile = (key: RotatedKey, progress: Progress): HostFile => ({
