@@ -8,7 +8,7 @@ import { hasCode, KeeladmError, UsageError } from "../errors.ts";
 import { ports } from "../kubeadm/paths.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { hostedOf } from "../spec/resolve.ts";
-import type { KnownNode } from "../state/cluster-state.ts";
+import { isMember, type KnownNode } from "../state/cluster-state.ts";
 import { inSession, reachControlPlane } from "./session.ts";
 
 export interface ProxyOptions extends RunOptions {
@@ -26,9 +26,7 @@ export async function proxy(cluster: Cluster, options: ProxyOptions): Promise<vo
   return inSession(cluster, options, async (session) => {
     const { state } = await reachControlPlane(session);
     // Any node's balancer will do, and each SSH connection carries only a few streams, so all nodes share the load.
-    const load = new Map<KnownNode, number>(
-      state.listed.filter(({ membership }) => membership === "member").map((node) => [node, 0]),
-    );
+    const load = new Map<KnownNode, number>(state.listed.filter(isMember).map((node) => [node, 0]));
     const server = createServer({ noDelay: true, pauseOnConnect: true }, (socket) => void relay(session, socket, load));
     try {
       await once(server.listen(options.port, "127.0.0.1"), "listening");

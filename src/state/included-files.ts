@@ -1,5 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import * as z from "zod";
+import { certificatesIn } from "../clients/kube/certificates.ts";
 import { UsageError } from "../errors.ts";
 import type { IncludedFiles } from "../kubeadm/hardening.ts";
 import { toYaml } from "../kubeadm/node-configuration.ts";
@@ -63,9 +64,9 @@ async function readAuditPolicy(path: string): Promise<string> {
 /** A key that lies in the same file is left behind. */
 export async function readCertificates(path: string): Promise<string> {
   const bytes = (await readAtMost(path, limits.fileBytes)) ?? Buffer.alloc(0);
-  const blocks = normalised(bytes.toString()).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  const blocks = certificatesIn(normalised(bytes.toString()));
   try {
-    return (blocks ?? [bytes]).map((block) => new X509Certificate(block).toString()).join("");
+    return (blocks.length > 0 ? blocks : [bytes]).map((block) => new X509Certificate(block).toString()).join("");
   } catch (cause) {
     throw new UsageError(`${path} is not a CA's certificate in PEM or DER, of at most 1 MiB`, { cause });
   }

@@ -1,6 +1,7 @@
 import { KeyObject, webcrypto } from "node:crypto";
 import { isSignedBy } from "../../clients/kube/certificates.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
+import { privatePem } from "../../clients/kube/key-pairs.ts";
 import { signingRequestsPath } from "../../clients/kube/objects.ts";
 import { KeeladmError } from "../../errors.ts";
 import { waitUntilClear, type Timeout } from "../../wait.ts";
@@ -34,5 +35,5 @@ export async function requestCertificate(api: KubeClient, node: string, ca: stri
   await waitUntilClear(unsigned, { ...timeout, what: `the request ${metadata.name} to be signed`, intervalMs: 500 });
   if (!isSignedBy(certificate, ca))
     throw new KeeladmError("the controller manager has signed with another CA than the new one");
-  return certificate + KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }).toString();
+  return certificate + privatePem(KeyObject.from(keys.privateKey));
 }

@@ -6,6 +6,7 @@ import { ports } from "../../kubeadm/paths.ts";
 import { memoized } from "../../memoized.ts";
 import { hasStatus, HttpClient, HttpError, using } from "../http.ts";
 import type { Credentials } from "../kube/client.ts";
+import { hostOf } from "../url.ts";
 
 export interface EtcdMember {
   /** In decimal. It is too large for a number. */
@@ -106,7 +107,7 @@ export class EtcdClient {
     const { members } = await this.#call<MemberList>("localhost", "cluster/member/list", {}, this.#statusSeconds);
     return Promise.all(
       members.map(async ({ ID: id, name = "", peerURLs, isLearner: learner = false }) => {
-        const address = new URL(peerURLs[0] ?? "").hostname.replace(/^\[|\]$/g, "");
+        const address = hostOf(new URL(peerURLs[0] ?? ""));
         const status = await statusAt(address);
         const healthy = status?.header.member_id === id && status.leader !== undefined;
         const fault = healthy && !learner ? faultOf(status) : undefined;

@@ -4,6 +4,7 @@ import type { Duplex } from "node:stream";
 import type { ConnectionOptions } from "node:tls";
 import { UsageError } from "../../errors.ts";
 import { HttpClient, type Route } from "../http.ts";
+import { hostOf, portOf } from "../url.ts";
 import type { Access } from "./access.ts";
 
 type Dialling = (host: string, port: number) => Promise<Duplex>;
@@ -15,9 +16,7 @@ export function httpClientFor(
   dialling: Dialling = directly,
   { origin = "", headers }: Omit<Route, "dial"> = {},
 ): HttpClient {
-  const secure = server.protocol === "https:";
-  const host = server.hostname.replace(/^\[|\]$/g, "");
-  const port = Number(server.port || (secure ? 443 : 80));
+  const [secure, host, port] = [server.protocol === "https:", hostOf(server), portOf(server)];
   const name = tlsServerName ?? host;
   const tls = async (): Promise<ConnectionOptions> => {
     const { cert, key } = await credentials();

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline";
-import { hasStatus, HttpClient, HttpError, type Dial, type Request } from "../http.ts";
+import { hasStatus, HttpClient, HttpError, unlessNotFound, type Dial, type Request } from "../http.ts";
 import { pathOf, type KubeObject, type Manifest } from "./objects.ts";
 import { retrying, type RetryPolicy } from "./retry.ts";
 
@@ -45,7 +45,7 @@ export class KubeClient {
   }
 
   async get<T>(path: string): Promise<T | undefined> {
-    return this.#unlessAbsent(this.send<T>({ path }));
+    return this.send<T>({ path }).catch(unlessNotFound);
   }
 
   /** Reads in pages and keeps only what `pick` takes, so that a large cluster costs little memory. */
@@ -124,15 +124,6 @@ export class KubeClient {
   }
 
   async delete(path: string): Promise<void> {
-    await this.#unlessAbsent(this.send({ method: "DELETE", path }));
-  }
-
-  async #unlessAbsent<T>(response: Promise<T>): Promise<T | undefined> {
-    try {
-      return await response;
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+    await this.send({ method: "DELETE", path }).catch(unlessNotFound);
   }
 }

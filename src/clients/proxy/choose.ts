@@ -3,11 +3,7 @@ import { isIP } from "node:net";
 import { domainToASCII } from "node:url";
 import ipaddr from "ipaddr.js";
 import { UsageError } from "../../errors.ts";
-
-const usualPorts: Readonly<Record<string, number>> = { "http:": 80, "https:": 443, "socks5:": 1080, "socks5h:": 1080 };
-
-export const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, "");
-export const portOf = ({ port, protocol }: URL): number => Number(port || usualPorts[protocol]);
+import { hostOf, portOf, usualPorts } from "../url.ts";
 
 /** `origin` names it in the error, which does not quote it, since it may hold a login. */
 export function parseProxy(text: string, origin: string): URL {

@@ -5,7 +5,7 @@ import { unescape } from "node:querystring";
 import { connect as connectSecurely, rootCertificates } from "node:tls";
 import { KeeladmError, messageOf } from "../../errors.ts";
 import type { Route } from "../http.ts";
-import { hostOf, portOf } from "./choose.ts";
+import { hostOf, portOf } from "../url.ts";
 
 /** How the server is trusted. As with kubectl, that holds for an https proxy too. */
 export interface Trust {

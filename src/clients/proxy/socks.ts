@@ -2,7 +2,7 @@
 import type { Socket } from "node:net";
 import { unescape } from "node:querystring";
 import { SocksClient } from "socks";
-import { hostOf, portOf } from "./choose.ts";
+import { hostOf, portOf } from "../url.ts";
 
 /** The proxy looks the name up. */
 export async function tunnelBySocks(socket: Socket, proxy: URL, target: URL): Promise<void> {

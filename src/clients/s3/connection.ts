@@ -11,8 +11,8 @@ import pRetry from "p-retry";
 import { KeeladmError, messageOf } from "../../errors.ts";
 import { removed } from "../../redact.ts";
 import type { Route } from "../http.ts";
-import { hostOf, portOf } from "../proxy/choose.ts";
 import { routeThrough } from "../proxy/route.ts";
+import { hostOf, portOf } from "../url.ts";
 import { textOf, xmlIn } from "./xml.ts";
 
 /** All that it takes to reach one bucket. */

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { nodePaths } from "../../node/paths.ts";
 import type { Probe } from "../../node/probes.ts";
+import { keysFolderOf } from "./snapshot-keys.ts";
 import { backupLayout } from "./snapshot-manifest.ts";
 
 export interface ListedSnapshot {
@@ -33,7 +34,7 @@ export const snapshotsProbe: Probe = {
     const files = [...text("snapshots").matchAll(/^(\d+) (\d+) (.*)$/gm)];
     const paths = new Set(files.map(([, , , path]) => path));
     const snapshots = files.flatMap(([, seconds, bytes, path = ""]): ListedSnapshot[] => {
-      const hasKeys = paths.has(path.replace(/\.db$/, `.keys/${backupLayout.manifest}`));
+      const hasKeys = paths.has(`${keysFolderOf(path)}/${backupLayout.manifest}`);
       const time = Number(seconds) * 1000;
       return path.endsWith(".db") ? [{ name: basename(path), path, time, bytes: Number(bytes), hasKeys }] : [];
     });

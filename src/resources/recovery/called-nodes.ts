@@ -1,6 +1,6 @@
 // The control planes' side of `node/call.ts`.
 import pLimit from "p-limit";
-import { hasStatus } from "../../clients/http.ts";
+import { unlessNotFound } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { shortList } from "../../clients/kube/drain.ts";
 import { nodePath, type KubeObject } from "../../clients/kube/objects.ts";
@@ -47,9 +47,7 @@ async function unheardAmong<T extends Callee>(nodes: readonly T[], api: KubeClie
 async function annotate(api: KubeClient, names: readonly string[], value: string | null): Promise<void> {
   const limit = pLimit(3);
   const patch = (name: string): Promise<void> =>
-    api.patch(nodePath(name), { metadata: { annotations: { [callAnnotation]: value } } }).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
+    api.patch(nodePath(name), { metadata: { annotations: { [callAnnotation]: value } } }).catch(unlessNotFound);
   await allFinished(names.map((name) => limit(patch, name)));
 }
 
