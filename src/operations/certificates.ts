@@ -3,7 +3,7 @@ import { reconcile } from "../engine/reconcile.ts";
 import { hostedExpiries } from "../resources/hosted/health.ts";
 import { renewalWorkflow } from "../resources/workflows.ts";
 import type { Cluster } from "../spec/cluster.ts";
-import { silence } from "../state/observed.ts";
+import { silenceAmong } from "../state/cluster-state.ts";
 import type { Problem } from "../state/problem.ts";
 import { finish, type ApplyResult, type ConfirmOptions } from "./results.ts";
 import { inChangingSession, inSession, observeOwnHosts } from "./session.ts";
@@ -43,7 +43,7 @@ export function checkCertificates(cluster: Cluster, options: RunOptions = {}): P
         (facts?.certificates ?? []).map(({ name, expiresAt }) => entry(node, name, expiresAt, facts?.time)),
       ),
     ];
-    return { certificates, unreachable: listed.filter(({ membership }) => membership === "unknown").map(silence) };
+    return { certificates, unreachable: silenceAmong(listed) };
   });
 }
 

@@ -8,7 +8,7 @@ import { messageOf } from "../errors.ts";
 import { redact } from "../redact.ts";
 import { hostedEvidence } from "../resources/hosted/evidence.ts";
 import type { Cluster } from "../spec/cluster.ts";
-import { silence } from "../state/observed.ts";
+import { silenceAmong } from "../state/cluster-state.ts";
 import type { Problem } from "../state/problem.ts";
 import { writeTar } from "../tar.ts";
 import { gatherEvidence } from "./evidence.ts";
@@ -55,7 +55,7 @@ export function diagnose(cluster: Cluster, path: string, options: RunOptions = {
     return {
       path,
       nodes: reached.map(({ name }) => name),
-      unreachable: state.listed.filter(({ membership }) => membership === "unknown").map(silence),
+      unreachable: silenceAmong(state.listed),
     };
   });
 }

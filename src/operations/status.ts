@@ -9,9 +9,9 @@ import { backupHealth, type BackupStatus } from "../resources/backups/health.ts"
 import { hostedHealth, type HostedStatus } from "../resources/hosted/health.ts";
 import { identityProblems } from "../resources/machine/identity.ts";
 import type { Cluster, Role } from "../spec/cluster.ts";
-import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
+import { silenceAmong, type ClusterState, type KnownNode } from "../state/cluster-state.ts";
 import { etcdFaults } from "../state/etcd-faults.ts";
-import { isReady, silence } from "../state/observed.ts";
+import { isReady } from "../state/observed.ts";
 import { stopFor, type Problem } from "../state/problem.ts";
 import { selfJoinedNodes } from "../state/self-joined.ts";
 import { inSession } from "./session.ts";
@@ -117,7 +117,7 @@ export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new S
       };
     }),
   ];
-  const silent = state.listed.filter(({ membership }) => membership === "unknown");
+  const silent = silenceAmong(state.listed);
   const noApi =
     unfounded && silent.length === 0
       ? "the cluster does not exist yet"
@@ -125,7 +125,7 @@ export function statusOf(state: ClusterState, alive: ReadonlySet<string> = new S
   const { backups, problems: backupProblems } = backupHealth(state);
   const { hosted, problems: podProblems } = hostedHealth(state);
   const problems: Problem[] = [
-    ...silent.map(silence),
+    ...silent,
     ...(api
       ? nodes.filter(({ ready }) => !ready).map(({ name }) => ({ host: name, message: "it is not Ready" }))
       : [{ message: noApi }]),

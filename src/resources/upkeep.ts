@@ -1,7 +1,7 @@
 // The desired states of the commands that look after a running cluster.
 import { cordons, type DrainPolicy } from "../engine/drains.ts";
 import { check, type Resources, type Workflow } from "../engine/resource.ts";
-import { silence } from "../state/observed.ts";
+import { silenceAmong } from "../state/cluster-state.ts";
 import { notCreated } from "../state/problem.ts";
 import { answeringApi } from "./control-plane/availability.ts";
 import { previewedEdits } from "./control-plane/edits.ts";
@@ -24,7 +24,7 @@ import type { RotatedKey } from "./rotation/progress.ts";
 import { requestedRotation } from "./rotation/rotations.ts";
 
 const ownCluster = check("machine", identityProblems, ({ unfounded, controlPlanes, cluster }) => {
-  const silent = controlPlanes.filter(({ membership }) => membership === "unknown").map(silence);
+  const silent = silenceAmong(controlPlanes);
   return unfounded ? (silent.length > 0 ? silent : [notCreated(cluster)]) : [];
 });
 

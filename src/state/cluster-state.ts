@@ -15,9 +15,11 @@ import {
   isControlPlane,
   isListed,
   readableBundles,
+  silence,
   type Observed,
   type ObservedNode,
 } from "./observed.ts";
+import type { Problem } from "./problem.ts";
 import { wantedControlPlane, type WantedControlPlane } from "./wanted-control-plane.ts";
 
 export interface KnownNode extends ObservedNode {
@@ -216,6 +218,10 @@ export const isUnseen = ({ membership, facts }: KnownNode): boolean =>
 
 export const isAdopted = ({ membership, facts }: KnownNode): boolean =>
   membership === "adoptable" || facts?.identity?.adopted === true;
+
+/** Why each of these nodes that gave no answer did not. */
+export const silenceAmong = (nodes: readonly KnownNode[]): Problem[] =>
+  nodes.filter(({ membership }) => membership === "unknown").map(silence);
 
 export const isMember = ({ membership }: KnownNode): boolean => membership === "member";
 

@@ -17,9 +17,8 @@ import { hostedRestoreWorkflow, restoreWorkflow } from "../../resources/workflow
 import { readIdentities } from "../../spec/age-keys.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { hostedOf } from "../../spec/resolve.ts";
-import { findNode } from "../../state/cluster-state.ts";
+import { findNode, silenceAmong } from "../../state/cluster-state.ts";
 import { newHistory } from "../../state/generations.ts";
-import { silence } from "../../state/observed.ts";
 import { stopFor } from "../../state/problem.ts";
 import { desiredHosting, desiredNodes } from "../desired-state.ts";
 import { finish, type ApplyResult, type ChangeOptions } from "../results.ts";
@@ -63,7 +62,7 @@ export async function restore(cluster: Cluster, from: string, options: RestoreOp
     }
     const found = hostBackups(state).find(({ name }) => name === from);
     if (!found) {
-      stopFor(state.controlPlanes.filter(({ membership }) => membership === "unknown").map(silence));
+      stopFor(silenceAmong(state.controlPlanes));
       throw notListed(findNode(state, from.split(":")[0] ?? "").name);
     }
     if (!found.snapshot.hasKeys)

@@ -9,8 +9,7 @@ import { componentsButEtcd, kubeadmPaths } from "../../kubeadm/paths.ts";
 import { firstExpiry, renewalTime } from "../../node/certificate-files.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Probe } from "../../node/probes.ts";
-import { hasJoined, isMember, type ListedNode } from "../../state/cluster-state.ts";
-import { silence } from "../../state/observed.ts";
+import { hasJoined, isMember, silenceAmong, type ListedNode } from "../../state/cluster-state.ts";
 import { notCreated } from "../../state/problem.ts";
 import { issueCertificates, restartForCertificates } from "./renew-certificates.ts";
 
@@ -109,7 +108,7 @@ export const renewedCertificates: Resource = {
   name: "pki",
   diff({ controlPlanes, cluster, hosting }) {
     if (hosting) return {};
-    const silent = controlPlanes.filter(({ membership }) => membership === "unknown").map(silence);
+    const silent = silenceAmong(controlPlanes);
     const description = { ...renewal, reason: "new certificates were asked for", once: true };
     return {
       changes: controlPlanes.filter(isMember).map((node) => renewCertificates(node, undefined, description)),

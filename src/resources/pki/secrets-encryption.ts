@@ -21,8 +21,7 @@ import { restartComponents } from "../../node/components.ts";
 import { readExisting } from "../../node/named-files.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { printFile, type Probe } from "../../node/probes.ts";
-import { hasJoined, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
-import { silence } from "../../state/observed.ts";
+import { hasJoined, silenceAmong, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import type { Problem } from "../../state/problem.ts";
 import { allFinished } from "../../wait.ts";
 
@@ -108,7 +107,7 @@ function leftOutProblems({ controlPlanes, api }: ClusterState): Problem[] {
     ({ name, controlPlane }) => controlPlane && !controlPlanes.some((node) => node.name === name),
   );
   return [
-    ...controlPlanes.filter(({ membership }) => membership === "unknown").map(silence),
+    ...silenceAmong(controlPlanes),
     ...unlisted.map(({ name }) => ({
       host: name,
       message: "this control plane is not in the file, and could not read encrypted Secrets",

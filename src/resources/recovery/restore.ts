@@ -16,11 +16,10 @@ import { controlPlaneFiles, withKeyModes, type KubeadmSettings } from "../../nod
 import { recordFile, type Founding, type Identity } from "../../node/records.ts";
 import { setSnapshotsAside } from "../../node/set-aside.ts";
 import type { Cluster } from "../../spec/cluster.ts";
-import { isReached, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
+import { isReached, silenceAmong, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import { generationAfter, type NewHistory } from "../../state/generations.ts";
 import { hasRunEtcd } from "../../state/membership.ts";
 import { kubeadmSettingsOf } from "../../state/node-settings.ts";
-import { silence } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
 import { wantedControlPlane } from "../../state/wanted-control-plane.ts";
 import { provideRestorer } from "../etcd/restorer.ts";
@@ -82,11 +81,7 @@ export function restoreProblems(state: ClusterState, backup: BackupManifest, inP
           `${name} still holds an etcd member; --in-place takes a running cluster back, and \`keeladm recover\` rebuilds etcd from a control plane that is left`,
       ),
   ];
-  return [
-    ...refusals.map(refusal),
-    ...controlPlanes.filter(({ membership }) => membership === "unknown").map(silence),
-    ...preflight(state),
-  ];
+  return [...refusals.map(refusal), ...silenceAmong(controlPlanes), ...preflight(state)];
 }
 
 interface MemberRestore {

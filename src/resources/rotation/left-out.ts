@@ -1,6 +1,6 @@
 // Why a rotation does not go on: it would leave someone out.
 import type { Diff } from "../../engine/resource.ts";
-import { isMember, type ClusterState } from "../../state/cluster-state.ts";
+import { isMember, silenceAmong, type ClusterState } from "../../state/cluster-state.ts";
 import { isReady, silence } from "../../state/observed.ts";
 import type { Problem } from "../../state/problem.ts";
 import { folderOf, type RotatedKey } from "./progress.ts";
@@ -18,9 +18,7 @@ export function leftOutControlPlanes({ controlPlanes, api, etcd = [] }: ClusterS
   const unlisted = new Set([...serving, ...staying].map(({ name }) => name));
   for (const { name } of controlPlanes) unlisted.delete(name);
   return [
-    ...controlPlanes
-      .filter(({ membership }) => membership === "unknown")
-      .map((node) => ({ ...silence(node), hint, unsafe: true })),
+    ...silenceAmong(controlPlanes).map((problem) => ({ ...problem, hint, unsafe: true })),
     ...[...unlisted].map((name) => refusal(name, "this control plane is not in the file")),
   ];
 }

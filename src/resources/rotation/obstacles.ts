@@ -1,7 +1,13 @@
 // Why a rotation is not begun. Once it has been, it is better finished than stopped.
 import { configuredFlags } from "../../kubeadm/control-plane-files.ts";
-import { hasJoined, isMember, runningConfigurations, type ClusterState } from "../../state/cluster-state.ts";
-import { isReady, silence } from "../../state/observed.ts";
+import {
+  hasJoined,
+  isMember,
+  runningConfigurations,
+  silenceAmong,
+  type ClusterState,
+} from "../../state/cluster-state.ts";
+import { isReady } from "../../state/observed.ts";
 import { notCreated, type Problem } from "../../state/problem.ts";
 import { selfJoinedNodes } from "../../state/self-joined.ts";
 import { isSettled } from "../control-plane/edits.ts";
@@ -36,7 +42,7 @@ export function nodeProblems(state: ClusterState): Problem[] {
   const selfJoined = selfJoinedNodes(state).map(({ kube }) => kube);
   const known = new Set([...state.listed, ...selfJoined].map(({ name }) => name));
   return [
-    ...state.workers.filter(({ membership }) => membership === "unknown").map(silence),
+    ...silenceAmong(state.workers),
     ...selfJoined.flatMap((kube) => (isReady(kube) ? taskProblems(kube) : unreadyProblem(kube.name))),
     ...(state.api?.nodes ?? [])
       .filter(({ name, controlPlane }) => !known.has(name) && !controlPlane)
