@@ -1,5 +1,5 @@
 // The other desired states for the same loop.
-import { check, type Workflow } from "../engine/resource.ts";
+import { check, type Resources, type Workflow } from "../engine/resource.ts";
 import { isLocal } from "../providers/local/provider.ts";
 import { isReached, type ClusterState } from "../state/cluster-state.ts";
 import type { NewHistory } from "../state/generations.ts";
@@ -31,6 +31,16 @@ import { restoredMembers, restoreProblems } from "./recovery/restore.ts";
 import { bundles, software } from "./software/resource.ts";
 import { earlyRuntimeUpgrades } from "./software/runtime-parts/resource.ts";
 
+/** How every restore begins. */
+function machinesFitFor({ manifest }: OpenBackup, inPlace: boolean): Resources {
+  const uid = manifest.clusterUid;
+  return [
+    check("machine", (state) => identityProblems({ ...state, uid })),
+    ...withProject(machines(uid), uid),
+    check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace)),
+  ];
+}
+
 /** Makes the file's control planes the founders of the backup's cluster. From there it is `clusterWorkflow`. */
 export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHistory, inPlace = false): Workflow {
   const { manifest } = backup;
@@ -40,9 +50,7 @@ export function restoreWorkflow(backup: OpenBackup, ca: string, history: NewHist
     return from && { from: from.name, members, ca, gateway };
   };
   const resources = [
-    check("machine", (state) => identityProblems({ ...state, uid })),
-    ...withProject(machines(uid), uid),
-    check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace)),
+    ...machinesFitFor(backup, inPlace),
     stoppedOldMembers(inPlace ? (state) => unlistedMembers(state, manifest, ca) : oldMembers),
     bundles,
     ...(inPlace ? [presentState, preparedControlPlanes(backup), stoppedControlPlanes] : []),
@@ -63,17 +71,14 @@ export function hostedRestoreWorkflow(
   history: NewHistory,
   inPlace = false,
 ): Workflow {
-  const { manifest } = backup;
-  const { clusterUid: uid, members, gateway } = manifest;
+  const { clusterUid: uid, members, gateway } = backup.manifest;
   // The hosting cluster need have no way to them, and the workers had one.
   const oldMembers = ({ workers, hosting }: ClusterState): OldMembers | undefined => {
     const from = workers.find(isReached);
     return from && { from: from.name, members, ca, gateway: hosting?.store ? undefined : gateway };
   };
   const resources = [
-    check("machine", (state) => identityProblems({ ...state, uid })),
-    ...withProject(machines(uid), uid),
-    check("etcd", includedProblems, (state) => restoreProblems(state, manifest, inPlace)),
+    ...machinesFitFor(backup, inPlace),
     stoppedOldMembers(oldMembers),
     bundles,
     hostingChecks(desired, uid),

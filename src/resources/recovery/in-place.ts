@@ -32,7 +32,7 @@ import { takeSnapshot } from "../etcd/snapshot-taking.ts";
 import { clearNode } from "../membership/reset.ts";
 import { sourceRequestOf } from "../software/supply.ts";
 import type { OpenBackup } from "./backup-file.ts";
-import type { OldMembers } from "./old-members.ts";
+import { membersAmong, type OldMembers } from "./old-members.ts";
 
 declare module "../../node/facts.ts" {
   interface Facts {
@@ -61,10 +61,8 @@ export function unfinishedRestoreProblems({ unfounded, controlPlanes }: ClusterS
 export function unlistedMembers(state: ClusterState, { members }: BackupManifest, ca: string): OldMembers | undefined {
   const from = state.controlPlanes.find(isReached);
   const backends = state.controlPlanes.flatMap(({ facts }) => facts?.backends ?? []);
-  const known = [...backends.map((address) => ({ name: address, address })), ...members, ...(state.etcd ?? [])];
-  const others = new Map(known.map(({ name, address }) => [address, { name, address }]));
-  for (const { address = "" } of state.controlPlanes) others.delete(address);
-  return from && { from: from.name, members: [...others.values()], ca };
+  const others = membersAmong(backends, [...members, ...(state.etcd ?? [])], state.controlPlanes);
+  return from && { from: from.name, members: others, ca };
 }
 
 const savePresent = onHost<{ node: string; origin: SnapshotOrigin }>(

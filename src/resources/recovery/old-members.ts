@@ -6,7 +6,7 @@ import type { Resource } from "../../engine/resource.ts";
 import type { Gateway } from "../../kubeadm/hosted/gateway.ts";
 import type { Member } from "../../kubeadm/node-configuration.ts";
 import { ports } from "../../kubeadm/paths.ts";
-import type { ClusterState } from "../../state/cluster-state.ts";
+import type { ClusterState, KnownNode } from "../../state/cluster-state.ts";
 import type { Problem } from "../../state/problem.ts";
 import { knock } from "./knock.ts";
 
@@ -60,6 +60,21 @@ export interface OldMembers {
   readonly ca: string;
   /** Set if they were hosted. */
   readonly gateway?: Gateway | undefined;
+}
+
+type Located = Pick<KnownNode, "name" | "address">;
+
+/** One for each address but those `spared`, under the last name that it is known by. A balancer knows only addresses. */
+export function membersAmong(
+  backends: readonly string[],
+  named: readonly Located[],
+  spared: readonly Located[],
+): Member[] {
+  const known = [...backends.map((address) => ({ name: address, address })), ...named];
+  const members = new Map<string, Member>();
+  for (const { name, address } of known)
+    if (address && !spared.some((node) => node.address === address)) members.set(address, { name, address });
+  return [...members.values()];
 }
 
 /**

@@ -13,7 +13,7 @@ import { generationAfter, isLeftBehind, type NewHistory } from "../../state/gene
 import { authorityOf, memberOf, silence } from "../../state/observed.ts";
 import { provideRestorer } from "../etcd/restorer.ts";
 import { sourceRequestOf } from "../software/supply.ts";
-import type { OldMembers } from "./old-members.ts";
+import { membersAmong, type OldMembers } from "./old-members.ts";
 import { rebuildAsOnlyMember, resumeServing } from "./rebuild-etcd.ts";
 
 interface Recovery {
@@ -74,14 +74,6 @@ export const recoveredMember = (name: string, history: NewHistory): Resource => 
 export function othersThan(name: string, state: ClusterState): OldMembers | undefined {
   const node = findNode(state, name);
   if (!isReached(node)) return undefined;
-  const known = [
-    ...node.facts.backends.map((address) => ({ name: address, address })),
-    ...state.controlPlanes,
-    ...(state.etcd ?? []),
-  ];
-  const others = new Map(
-    known.flatMap(({ name: other, address }) => (address ? [[address, { name: other, address }] as const] : [])),
-  );
-  others.delete(node.address ?? "");
-  return { from: node.name, members: [...others.values()], ca: authorityOf(node) ?? "" };
+  const members = membersAmong(node.facts.backends, [...state.controlPlanes, ...(state.etcd ?? [])], [node]);
+  return { from: node.name, members, ca: authorityOf(node) ?? "" };
 }
