@@ -1,5 +1,4 @@
 // The node's side of `node/call.ts`.
-import { readFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { writeFiles } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
@@ -7,7 +6,6 @@ import { lines, run } from "../clients/host/run.ts";
 import { HttpClient, using } from "../clients/http.ts";
 import { apiServerName, type Credentials } from "../clients/kube/client.ts";
 import { nodePath, type Node } from "../clients/kube/objects.ts";
-import { unlessMissing } from "../errors.ts";
 import type { Gateway } from "../kubeadm/hosted/gateway.ts";
 import { ports } from "../kubeadm/paths.ts";
 import { callAnnotation, callIn, type Call } from "../node/call.ts";
@@ -17,6 +15,7 @@ import { recordFile } from "../node/records.ts";
 import { isPlainAddress } from "../spec/cidr.ts";
 import { encodeRecord } from "../stored.ts";
 import type { Log } from "./log.ts";
+import { readOrEmpty } from "./own-files.ts";
 
 /** Anyone may connect, so a round asks only so many, and each time others. */
 const askedCallers = 16;
@@ -58,7 +57,7 @@ export async function answerCall(
 ): Promise<void> {
   const callers = callersIn(await run(host, ["ss", "-Htn", "state", "established", `sport = :${ports.kubelet}`]));
   const chosen = callers.map((address) => ({ address, lot: Math.random() })).sort((a, b) => a.lot - b.lot);
-  const known = noticeIn((await unlessMissing(readFile(nodePaths.generation, "utf8"))) ?? "")?.generation ?? 0;
+  const known = noticeIn(await readOrEmpty(nodePaths.generation))?.generation ?? 0;
   // A hosted control plane has no way to the node, so the node asks its gateway unbidden.
   const asked = [...chosen.slice(0, askedCallers), ...(gateway ? [{ ...gateway, address: gateway.host }] : [])];
   const calls = await Promise.all(asked.map((caller) => callFrom(caller, self, known)));

@@ -8,7 +8,7 @@ import { answerCall } from "./answer-call.ts";
 import { asNode, ownClientCertificate } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
 import type { NodeNetwork, Peer } from "./node-network.ts";
-import { joinsByItself } from "./report.ts";
+import { joinsByItself } from "./own-files.ts";
 
 /** A node is not Ready until its agent has synced, so the agent looks often for the sign that it has joined. */
 const joinPollMs = 200;

@@ -1,18 +1,17 @@
 import { lookup } from "node:dns/promises";
-import { readFile, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { writeFiles, type HostFile } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
-import { unlessMissing } from "../errors.ts";
 import type { Gateway } from "../kubeadm/hosted/gateway.ts";
 import { nodePaths, units } from "../node/paths.ts";
 import type { Redirect } from "../node/records.ts";
 import { backendsIn, balancerFile, gatewayBalancerFile, gatewayIn } from "../resources/balancer/balancer.ts";
 import { familyOf } from "../spec/cidr.ts";
-import { decodeRecord } from "../stored.ts";
 import type { Log } from "./log.ts";
+import { readOrEmpty, readRecord } from "./own-files.ts";
 
-const readConfig = async (): Promise<string> => (await unlessMissing(readFile(nodePaths.balancerConfig, "utf8"))) ?? "";
+const readConfig = (): Promise<string> => readOrEmpty(nodePaths.balancerConfig);
 
 /** Keeps this node's balancer pointed at the control planes, or at the gateway of a hosted one. */
 export class Balancer {
@@ -37,10 +36,10 @@ export class Balancer {
 
   /** For when the API cannot be asked. `apply` leaves a note where the control planes have all moved, and a gateway's name may change its address. */
   async findWay(): Promise<void> {
-    const [text, config] = [await unlessMissing(readFile(nodePaths.redirect, "utf8")), await readConfig()];
-    if (text === undefined) return gatewayIn(config) && this.sync((current) => current);
+    const [redirect, config] = [await readRecord<Redirect>(nodePaths.redirect), await readConfig()];
+    if (!redirect) return gatewayIn(config) && this.sync((current) => current);
     this.gateway = gatewayIn(config);
-    await this.#lead(decodeRecord<Redirect>(text, nodePaths.redirect), undefined);
+    await this.#lead(redirect, undefined);
     await rm(nodePaths.redirect);
   }
 

@@ -18,7 +18,7 @@ import { nodePaths } from "../node/paths.ts";
 import { authorityKeys, issueCertificates, restartForCertificates } from "../resources/pki/renew-certificates.ts";
 import { adminCredentials, throughBalancer } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
-import { readNodeRecord } from "./node-record.ts";
+import { readNodeRecord } from "./own-files.ts";
 
 const checkSeconds = 30;
 const retrySeconds = 5;

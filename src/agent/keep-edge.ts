@@ -5,7 +5,7 @@ import type { Host } from "../clients/host/host.ts";
 import { hasStatus, using } from "../clients/http.ts";
 import { httpClientFor } from "../clients/kube/access-client.ts";
 import { apiServerName, KubeClient } from "../clients/kube/client.ts";
-import { messageOf, unlessMissing } from "../errors.ts";
+import { messageOf } from "../errors.ts";
 import { ports } from "../kubeadm/paths.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { EdgeLink } from "../node/records.ts";
@@ -18,8 +18,8 @@ import {
   tokenRenewalSeconds,
 } from "../resources/exposure/edge-token.ts";
 import { joinHostPort } from "../spec/addresses.ts";
-import { decodeRecord } from "../stored.ts";
 import { withoutRepeats, type Log } from "./log.ts";
+import { readRecord } from "./own-files.ts";
 
 const checkSeconds = 2;
 /** How soon a slice that someone else changed is put right. */
@@ -35,12 +35,12 @@ export async function keepEdge(host: Host, signal: AbortSignal, log: Log): Promi
   for (let last = { addresses: "", at: 0 }; ;) {
     await sleep(checkSeconds * 1000, undefined, { signal });
     try {
-      const text = await unlessMissing(readFile(nodePaths.edgeLink, "utf8"));
-      if (text === undefined) continue;
+      const link = await readRecord<EdgeLink>(nodePaths.edgeLink);
+      if (!link) continue;
       const ready = await readyServers();
       const addresses = ready.join(", ");
       if (!addresses || (addresses === last.addresses && performance.now() < last.at + rewriteSeconds * 1000)) continue;
-      await tellEdge(host, decodeRecord<EdgeLink>(text, nodePaths.edgeLink), ready, signal);
+      await tellEdge(host, link, ready, signal);
       complain(`the edge cluster now routes to ${addresses}`);
       last = { addresses, at: performance.now() };
     } catch (error) {

@@ -14,7 +14,7 @@ import { fence } from "../resources/etcd/fence.ts";
 import { controlPlaneRole } from "../spec/resolve.ts";
 import { adminCredentials, throughBalancer } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
-import { readNodeRecord } from "./node-record.ts";
+import { readNodeRecord } from "./own-files.ts";
 
 /** A host that was left behind usually comes back by booting, so the agent asks more often at first. */
 const pauseSeconds = (round: number): number => (round < 12 ? 10 : 60);

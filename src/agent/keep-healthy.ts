@@ -7,7 +7,7 @@ import { messageOf } from "../errors.ts";
 import { healthProblem } from "../node/components.ts";
 import { nodePaths } from "../node/paths.ts";
 import type { Log } from "./log.ts";
-import { joinsByItself } from "./report.ts";
+import { joinsByItself } from "./own-files.ts";
 
 const checkSeconds = 20;
 const graceSeconds = 60;

@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeFiles } from "../clients/host/files.ts";
 import { script, type Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
 import { shell } from "../clients/host/shell.ts";
-import { messageOf, unlessMissing } from "../errors.ts";
+import { messageOf } from "../errors.ts";
 import { nodePaths } from "../node/paths.ts";
 import signalFunction from "../node/scripts/signal-containers.sh";
 import { syncFirewall } from "../resources/os/firewall/sync.ts";
@@ -15,10 +14,9 @@ import { parseSwaps, swapOffPath } from "../resources/os/swap.ts";
 import { encodeRecord } from "../stored.ts";
 import { allFinished } from "../wait.ts";
 import { withoutRepeats, type Log } from "./log.ts";
+import { readOrEmpty } from "./own-files.ts";
 
 const pauseMs = { least: 5000, most: 60_000 };
-
-const read = async (path: string): Promise<string> => (await unlessMissing(readFile(path, "utf8"))) ?? "";
 
 // The kubelet starts it again. In its nftables mode it would not miss its table before the next change to a Service.
 const restartKubeProxyScript = shell("# Restarts kube-proxy\nsignal_containers kube-proxy TERM", {}, signalFunction);
@@ -61,8 +59,8 @@ export class OsKeeper {
   }
 
   async #keepForwarding(): Promise<void> {
-    for (const [, key = "", wanted] of (await read(kernelSettingsPath)).matchAll(/^(\S+) = (\d+)$/gm)) {
-      const value = (await read(procPathOf(key))).trim();
+    for (const [, key = "", wanted] of (await readOrEmpty(kernelSettingsPath)).matchAll(/^(\S+) = (\d+)$/gm)) {
+      const value = (await readOrEmpty(procPathOf(key))).trim();
       if (value === "" || value === wanted) continue;
       await run(this.#host, ["sysctl", "--quiet", `${key}=${wanted}`]);
       this.#log(`set ${key} back to ${wanted}`);
@@ -71,7 +69,7 @@ export class OsKeeper {
 
   async #keepSwapOff(): Promise<void> {
     if (!existsSync(swapOffPath) || existsSync("/run/systemd/container")) return;
-    const swaps = parseSwaps(await read("/proc/swaps"));
+    const swaps = parseSwaps(await readOrEmpty("/proc/swaps"));
     if (swaps.length === 0) return;
     await run(this.#host, [swapOffPath]);
     this.#log(`turned off swap on ${swaps.join(", ")}`);
@@ -83,7 +81,7 @@ export class OsKeeper {
 
   async #keepFirewall(): Promise<void> {
     if (!existsSync(osPaths.firewall)) return;
-    if (this.#peers && this.#peers !== (await read(osPaths.peers)))
+    if (this.#peers && this.#peers !== (await readOrEmpty(osPaths.peers)))
       await writeFiles(this.#host, [{ path: osPaths.peers, content: this.#peers }]);
     const { found, changed } = await syncFirewall(this.#host);
     const wasFlushed = this.#hadKubeProxyTable && !found.hasKubeProxyTable;

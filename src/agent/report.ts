@@ -1,11 +1,10 @@
-import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { sha256 } from "../clients/host/files.ts";
 import type { Host } from "../clients/host/host.ts";
 import { run } from "../clients/host/run.ts";
 import { nodePath, type Node, type TextMap } from "../clients/kube/objects.ts";
-import { messageOf, unlessMissing } from "../errors.ts";
+import { messageOf } from "../errors.ts";
 import {
   heartbeatAnnotation,
   heartbeatSeconds,
@@ -19,20 +18,15 @@ import {
 } from "../node/agent-report.ts";
 import { nodePaths, poolUnit } from "../node/paths.ts";
 import { staleBootOf } from "../resources/reboot/boot.ts";
-import { decodeRecord } from "../stored.ts";
 import { asNode } from "./api.ts";
 import { withoutRepeats, type Log } from "./log.ts";
+import { joinsByItself, readRecord } from "./own-files.ts";
 
 const tickMs = 1000;
 /** How soon a file that someone changed on a self-joined node is put back. */
 const poolCheckSeconds = 300;
 
-export const joinsByItself = (): boolean => existsSync(nodePaths.poolAgent);
-
-async function readReport<T extends object = AgentReport>(path: string): Promise<Partial<T>> {
-  const text = await unlessMissing(readFile(path, "utf8"));
-  return text === undefined ? {} : decodeRecord<T>(text, path);
-}
+const readReport = async (path: string): Promise<object> => (await readRecord(path)) ?? {};
 
 export const readProgress = (): Promise<AgentReport> => readReport(nodePaths.poolProgress);
 export const readTaskProgress = (): Promise<TaskProgress> => readReport(nodePaths.taskProgress);

@@ -1,15 +1,14 @@
 import { setMaxListeners } from "node:events";
-import { readFile, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Host } from "../clients/host/host.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
 import type { Credentials } from "../clients/kube/client.ts";
 import type { Node } from "../clients/kube/objects.ts";
-import { KeeladmError, messageOf, unlessMissing } from "../errors.ts";
+import { KeeladmError, messageOf } from "../errors.ts";
 import { nodePaths } from "../node/paths.ts";
 import { agentConfigVersion, type AgentConfig } from "../node/records.ts";
 import { noRules } from "../policy/chains.ts";
-import { decodeRecord } from "../stored.ts";
 import { asAdministrator, asNode, ownClientCertificate } from "./api.ts";
 import { runControllers } from "./controllers/lead.ts";
 import { followNodes } from "./follow-nodes.ts";
@@ -20,6 +19,7 @@ import { keepGeneration } from "./keep-generation.ts";
 import { keepHealthy } from "./keep-healthy.ts";
 import type { Log } from "./log.ts";
 import { NodeNetwork } from "./node-network.ts";
+import { readRecord } from "./own-files.ts";
 import { enforcePolicies } from "./policy/enforcer.ts";
 import { loadRules } from "./policy/kernel-rules.ts";
 import { keepReporting } from "./report.ts";
@@ -29,13 +29,12 @@ import { keepTunnels } from "./tunnel/agent-side.ts";
 export async function runAgent(signal: AbortSignal, log: Log): Promise<void> {
   // Each of its loops listens.
   setMaxListeners(0, signal);
-  const text = await unlessMissing(readFile(nodePaths.agentConfig, "utf8"));
-  if (text === undefined) {
+  const config = await readRecord<AgentConfig>(nodePaths.agentConfig, agentConfigVersion);
+  if (!config) {
     throw new KeeladmError(`${nodePaths.agentConfig} does not exist`, {
       hint: "The agent runs on a node, where `keeladm apply` installs it.",
     });
   }
-  const config = decodeRecord<AgentConfig>(text, nodePaths.agentConfig, agentConfigVersion);
   const host = thisMachine({ signal });
   const network = new NodeNetwork(host, config, log);
   let ownNode: Node | undefined;

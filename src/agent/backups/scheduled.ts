@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { readdir, readFile, stat } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
 import type { EtcdMember } from "../../clients/etcd/client.ts";
 import { writeFiles } from "../../clients/host/files.ts";
 import type { Host } from "../../clients/host/host.ts";
@@ -17,8 +17,9 @@ import { etcdMembersAt, hasAllData } from "../../resources/etcd/snapshot-keys.ts
 import { timeOfName } from "../../resources/etcd/snapshot-manifest.ts";
 import { packBackup } from "../../resources/etcd/snapshot-packing.ts";
 import { takeSnapshot, withSnapshot, type Snapshot, type WholeSnapshot } from "../../resources/etcd/snapshot-taking.ts";
-import { decodeRecord, encodeRecord } from "../../stored.ts";
+import { encodeRecord } from "../../stored.ts";
 import type { Log } from "../log.ts";
+import { readRecord } from "../own-files.ts";
 import { ownBackups, prune, sendBackup, tidyUploads } from "./send.ts";
 
 /** One run of a control plane's timer. */
@@ -29,11 +30,6 @@ export interface Tick {
   readonly keep: number;
   /** In seconds. With 0, a snapshot is always due. */
   readonly every: number;
-}
-
-async function readRecord<T extends object>(path: string): Promise<T | undefined> {
-  const text = await unlessMissing(readFile(path, "utf8"));
-  return text === undefined ? undefined : decodeRecord<T>(text, path);
 }
 
 /** Takes the host's own snapshot and sends the cluster's backup, each if it is due. */
