@@ -1,15 +1,13 @@
 // How the agent reaches the API server, and as whom.
 import { readFile } from "node:fs/promises";
 import { connect } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import { using, type HttpClient } from "../clients/http.ts";
 import { nodeNameIn } from "../clients/kube/certificates.ts";
 import { apiConnection, KubeClient, type Credentials } from "../clients/kube/client.ts";
 import { credentialsIn } from "../clients/kube/kubeconfig.ts";
-import { KeeladmError, messageOf, unlessMissing } from "../errors.ts";
+import { KeeladmError, unlessMissing } from "../errors.ts";
 import { kubeadmPaths, ports } from "../kubeadm/paths.ts";
 import { nodePaths } from "../node/paths.ts";
-import { withoutRepeats, type Log } from "./log.ts";
 
 const throughPort = (port: number, credentials: Credentials): HttpClient =>
   apiConnection(async () => connect({ host: "127.0.0.1", port, noDelay: true }), credentials);
@@ -53,17 +51,3 @@ export const asNode: ApiAccess = accessWith(async () => {
   if (!certificate) throw new KeeladmError("the kubelet has no client certificate");
   return certificate.credentials;
 });
-
-const pauseMs = { first: 100, most: 2000 };
-
-/** Starts `work` again whenever it ends, until `signal` does. */
-export async function persistently(work: () => Promise<unknown>, signal: AbortSignal, log: Log): Promise<void> {
-  const complain = withoutRepeats(log);
-  for (let pause = pauseMs.first; !signal.aborted;) {
-    const started = performance.now();
-    await work().catch((error: unknown) => signal.aborted || complain(messageOf(error)));
-    pause = performance.now() - started > 10 * pauseMs.most ? pauseMs.first : Math.min(2 * pause, pauseMs.most);
-    // The spread keeps all nodes from coming back to an API server at once.
-    await sleep(pause * (0.5 + Math.random()), undefined, { signal }).catch(() => {});
-  }
-}

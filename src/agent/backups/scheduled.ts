@@ -20,7 +20,7 @@ import { takeSnapshot, withSnapshot, type Snapshot, type WholeSnapshot } from ".
 import { encodeRecord } from "../../stored.ts";
 import type { Log } from "../log.ts";
 import { readRecord } from "../own-files.ts";
-import { ownBackups, prune, sendBackup, tidyUploads } from "./send.ts";
+import { ownBackups, prune, reportOn, sendBackup, tidyUploads } from "./send.ts";
 
 /** One run of a control plane's timer. */
 export interface Tick {
@@ -68,15 +68,9 @@ async function backUpIfDue(tick: Tick, settings: SenderSettings, taken: Snapshot
   const series = seriesOf(identity.clusterName, identity.clusterUid, record.etcdGeneration);
   const destination = { ...settings, bucket, series };
   let report: SenderReport = (await readRecord<SenderReport>(backupPaths.report)) ?? { clockOffset: 0 };
-  const note = (newest: SenderReport["newest"]): void => {
-    report = {
-      newest: newest && { name: newest.name, time: newest.time, bytes: newest.bytes },
-      clockOffset: bucket.clockOffset,
-    };
-  };
   const send = async (snapshot: WholeSnapshot): Promise<void> => {
     const sent = await sendBackup(destination, timeOfName(snapshot.path), packBackup(host, snapshot));
-    note(sent);
+    report = reportOn(bucket, sent);
     log(`sent ${sent.name}`);
     await prune(destination, sent, keep);
   };
@@ -86,7 +80,7 @@ async function backUpIfDue(tick: Tick, settings: SenderSettings, taken: Snapshot
       Date.now() + bucket.clockOffset,
       (await stat(backupPaths.settings)).mtimeMs + bucket.clockOffset,
     ];
-    note(newestOf(backups, now));
+    report = reportOn(bucket, newestOf(backups, now));
     const outlook = { every, now, since, backups, uploads: await tidyUploads(destination, log) };
     // Most ticks end here, and leave etcd alone.
     if (!isBackupDue({ ...outlook, rank: 0 })) return;

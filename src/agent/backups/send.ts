@@ -14,6 +14,7 @@ import {
   type Series,
   type StoredBackup,
 } from "../../resources/backups/names.ts";
+import type { SenderReport } from "../../resources/backups/report.ts";
 import { isAbandoned, surplusOf } from "../../resources/backups/schedule.ts";
 import type { SenderSettings } from "../../resources/backups/settings.ts";
 import type { Log } from "../log.ts";
@@ -41,6 +42,11 @@ export async function sendBackup(
   if (sent) await bucket.delete(key);
   throw new KeeladmError(`the store took ${bytes} bytes for ${key}, and then listed ${sent?.bytes ?? "none"}`);
 }
+
+export const reportOn = ({ clockOffset }: Bucket, newest: StoredBackup | undefined): SenderReport => ({
+  newest: newest && { name: newest.name, time: newest.time, bytes: newest.bytes },
+  clockOffset,
+});
 
 export async function prune(destination: Destination, sent: StoredBackup, keep: number): Promise<void> {
   for (const { key } of surplusOf(await ownBackups(destination), sent, keep)) await destination.bucket.delete(key);

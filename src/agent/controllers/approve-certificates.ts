@@ -15,8 +15,9 @@ import {
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import type { AgentConfig } from "../../node/records.ts";
 import { readInventory } from "../../state/inventory.ts";
-import { persistently, type ApiAccess } from "../api.ts";
+import type { ApiAccess } from "../api.ts";
 import type { Log } from "../log.ts";
+import { keepMirrors } from "../persistently.ts";
 import { Rounds } from "../rounds.ts";
 import { clientRefusal, nodeNameOf, servingRefusal, type KnownNode, type Surroundings } from "./judge-request.ts";
 
@@ -92,7 +93,7 @@ export async function approveCertificates(
 
   await Promise.all([
     rounds.run(async () => (pending.items.size > 0 ? access(decide, signal) : undefined), retrySeconds, signal, log),
-    persistently(() => access((api) => pending.follow(api), signal), signal, log),
+    keepMirrors([pending], access, signal, log),
   ]);
 }
 

@@ -3,8 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { takeLease } from "../../clients/kube/lease.ts";
 import { kubeadmPaths } from "../../kubeadm/paths.ts";
 import type { ControllerSettings } from "../../node/records.ts";
-import { persistently, type ApiAccess } from "../api.ts";
+import type { ApiAccess } from "../api.ts";
 import type { Log } from "../log.ts";
+import { persistently } from "../persistently.ts";
 import { approveCertificates } from "./approve-certificates.ts";
 import { publishPeers } from "./publish-peers.ts";
 

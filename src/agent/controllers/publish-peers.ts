@@ -1,12 +1,12 @@
 import { sha256 } from "../../clients/host/files.ts";
-import type { KubeClient } from "../../clients/kube/client.ts";
 import { Mirror } from "../../clients/kube/mirror.ts";
 import type { ConfigMap, KubeObject } from "../../clients/kube/objects.ts";
 import { policiesPath, summarisePod, summarisePolicy, type ApiPod, type Pod } from "../../policy/objects.ts";
 import { isPeerSet, peerSetKey, peerSetsPath, peersNamespace, type PeerQuery } from "../../policy/peer-sets.ts";
 import { PeerSets, queriesIn } from "../../policy/publisher.ts";
-import { persistently, type ApiAccess } from "../api.ts";
+import type { ApiAccess } from "../api.ts";
 import type { Log } from "../log.ts";
+import { keepMirrors } from "../persistently.ts";
 import { Rounds } from "../rounds.ts";
 
 const retrySeconds = 5;
@@ -46,15 +46,13 @@ export async function publishPeers(access: ApiAccess, signal: AbortSignal, log: 
       rounds.ask();
     },
   });
-  const follow = (mirror: { follow(api: KubeClient): Promise<never> }): Promise<void> =>
-    persistently(() => access((api) => mirror.follow(api), signal), signal, log);
 
   // Reading every pod costs much, and most clusters have no policy that needs it.
   let followingPods: Promise<unknown> | undefined;
   async function round(): Promise<void> {
     if (!policies.hasListed || !published.hasListed) return;
     const wanted = (queries ??= queriesIn(policies.items.values()));
-    if (wanted.size > 0) followingPods ??= Promise.all([pods, namespaces].map(follow));
+    if (wanted.size > 0) followingPods ??= keepMirrors([pods, namespaces], access, signal, log);
     if (wanted.size > 0 && !(pods.hasListed && namespaces.hasListed)) return;
     const digests = new Map(published.items.values());
     const due = sets.due({
@@ -80,7 +78,7 @@ export async function publishPeers(access: ApiAccess, signal: AbortSignal, log: 
 
   await Promise.all([
     rounds.run(round, retrySeconds, signal, (message) => log(`cannot publish the policies' peers: ${message}`)),
-    ...[policies, published].map(follow),
+    keepMirrors([policies, published], access, signal, log),
   ]);
   await followingPods;
 }

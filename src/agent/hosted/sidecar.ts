@@ -11,9 +11,10 @@ import { egressSocket } from "../../kubeadm/hosted/flags.ts";
 import { tunnelPort } from "../../kubeadm/hosted/gateway.ts";
 import { kubeadmPaths, ports } from "../../kubeadm/paths.ts";
 import { etcdPatienceSeconds, type SidecarSettings } from "../../resources/hosted/programs.ts";
-import { accessWith, adminCredentials, persistently } from "../api.ts";
+import { accessWith, adminCredentials } from "../api.ts";
 import { runControllers } from "../controllers/lead.ts";
 import type { Log } from "../log.ts";
+import { keepMirrors, persistently } from "../persistently.ts";
 import { Tunnel, type TunnelNode } from "../tunnel/pod-side.ts";
 
 async function servingCredentials(): Promise<Credentials> {
@@ -78,7 +79,7 @@ export async function runSidecar(
   };
   while (!signal.aborted && !(await apiServerListens())) await sleep(500);
   await Promise.all([
-    persistently(() => access((api) => nodes.follow(api), signal), signal, log),
+    keepMirrors([nodes], access, signal, log),
     persistently(() => reload().then(() => sleep(5000, undefined, { signal })), signal, log),
     runControllers(settings, { holder: replica, access }, signal, log),
   ]);

@@ -20,7 +20,7 @@ import { programPaths, type UpkeepSettings, type UpkeepTask } from "../../resour
 import { addressOf, memberNames, pathIn } from "../../state/hosted/place.ts";
 import { filesIn, readStore, type HostedRecord } from "../../state/hosted/store.ts";
 import { decodeRecord, encodeRecord } from "../../stored.ts";
-import { checkStore, ownBackups, prune, sendBackup, tidyUploads } from "../backups/send.ts";
+import { checkStore, ownBackups, prune, reportOn, sendBackup, tidyUploads } from "../backups/send.ts";
 import type { Log } from "../log.ts";
 import { SnapshotFolder, type Saved } from "./snapshot-folder.ts";
 
@@ -119,9 +119,5 @@ async function sendIfDue(
     log(`sent ${newest.name}`);
     await prune(destination, newest, keep);
   }
-  const report = {
-    newest: newest && { name: newest.name, time: newest.time, bytes: newest.bytes },
-    clockOffset: bucket.clockOffset,
-  };
-  return { settingsSha256, since: before && !isNew ? before.since : Date.now(), report };
+  return { settingsSha256, since: before && !isNew ? before.since : Date.now(), report: reportOn(bucket, newest) };
 }

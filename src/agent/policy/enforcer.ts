@@ -8,8 +8,9 @@ import { policiesPath, policiesPathIn, summarisePod, summarisePolicy, type Polic
 import { decodePeerSet, isPeerSet, peerSetKey, peerSetsPath, peersNamespace } from "../../policy/peer-sets.ts";
 import { queriesIn } from "../../policy/publisher.ts";
 import { endpointsOf } from "../../policy/sandbox.ts";
-import { persistently, type ApiAccess } from "../api.ts";
+import type { ApiAccess } from "../api.ts";
 import { withoutRepeats, type Log } from "../log.ts";
+import { keepMirrors } from "../persistently.ts";
 import { Rounds } from "../rounds.ts";
 import { loadRules } from "./kernel-rules.ts";
 import { Sandboxes, type KnownSandbox } from "./sandboxes.ts";
@@ -105,6 +106,6 @@ export async function enforcePolicies(settings: EnforcerSettings, signal: AbortS
   await sandboxes.watch(onChange, signal);
   await Promise.all([
     rounds.run(round, checkSeconds, signal, (message) => log(`cannot enforce NetworkPolicy: ${message}`)),
-    ...mirrors.map((mirror) => persistently(() => access((api) => mirror.follow(api), signal), signal, log)),
+    keepMirrors(mirrors, access, signal, log),
   ]);
 }
