@@ -4,7 +4,7 @@ import { attempt } from "../clients/host/run.ts";
 import type { RunOptions } from "../engine/events.ts";
 import { KeeladmError, UsageError } from "../errors.ts";
 import type { Cluster, Pool } from "../spec/cluster.ts";
-import { findNode } from "../state/cluster-state.ts";
+import { findNode } from "../state/named-node.ts";
 import { silence } from "../state/observed.ts";
 import { inSession, observeOwnHosts } from "./session.ts";
 

@@ -1,5 +1,5 @@
 import { certificatesIn } from "../clients/kube/certificates.ts";
-import { KeeladmError, UsageError } from "../errors.ts";
+import { KeeladmError } from "../errors.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { gatewayOf, type Gateway } from "../kubeadm/hosted/gateway.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
@@ -182,17 +182,6 @@ export const clusterTime = (state: ClusterState): number =>
 /** The file's nodes that answer, and are this cluster's or free to be. */
 export function reachedNodes({ listed }: ClusterState): ReachedNode[] {
   return listed.filter(isReached);
-}
-
-/** By its name, or by its address in the file. */
-export function findNode({ listed }: ClusterState, name: string): ListedNode {
-  const node =
-    listed.find((candidate) => candidate.name === name.toLowerCase()) ??
-    listed.find(({ machine }) => machine.address === name);
-  if (node) return node;
-  throw new UsageError(
-    `the file has no node ${JSON.stringify(name)}; it has ${listed.map((each) => each.name).join(", ")}`,
-  );
 }
 
 /** The control planes that serve the API, or are about to as founders. */

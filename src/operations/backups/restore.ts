@@ -17,8 +17,9 @@ import { hostedRestoreWorkflow, restoreWorkflow } from "../../resources/workflow
 import { readIdentities } from "../../spec/age-keys.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { hostedOf } from "../../spec/resolve.ts";
-import { findNode, silenceAmong } from "../../state/cluster-state.ts";
+import { silenceAmong } from "../../state/cluster-state.ts";
 import { newHistory } from "../../state/generations.ts";
+import { findNode } from "../../state/named-node.ts";
 import { stopFor } from "../../state/problem.ts";
 import { desiredHosting, desiredNodes } from "../desired-state.ts";
 import { finish, type ApplyResult, type ChangeOptions } from "../results.ts";

@@ -1,5 +1,6 @@
 import type { Session } from "../../engine/session.ts";
-import { findNode, type ListedNode } from "../../state/cluster-state.ts";
+import type { ListedNode } from "../../state/cluster-state.ts";
+import { findNode } from "../../state/named-node.ts";
 import { silence } from "../../state/observed.ts";
 import { stopFor } from "../../state/problem.ts";
 import { observeOwnHosts } from "../session.ts";

@@ -6,12 +6,12 @@ import type { DrainPolicy } from "../../engine/drains.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { UsageError } from "../../errors.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
+import { nodeNamed } from "../../state/named-node.ts";
 
-/** Any Node, by its name or by its address in the file. */
-function nodeNamed({ api, listed, cluster }: ClusterState, given: string): NodeSummary {
-  const node =
-    api?.nodes.find(({ name }) => name === given.toLowerCase()) ??
-    listed.find(({ machine }) => machine.address === given)?.kube;
+/** Any Node will do, in the file or not. */
+function findKubeNode({ api, listed, cluster }: ClusterState, given: string): NodeSummary {
+  const registered = (api?.nodes ?? []).map((kube) => ({ name: kube.name, machine: undefined, kube }));
+  const node = nodeNamed([...registered, ...listed], given)?.kube;
   if (node) return node;
   throw new UsageError(`${cluster.name} has no node ${JSON.stringify(given)}`, {
     hint: "`keeladm status` shows its nodes.",
@@ -30,7 +30,7 @@ const drainByHand = inCluster<DrainPolicy & { readonly name: string }>(
 export const drainedNode = (name: string, policy: DrainPolicy): Resource => ({
   name: "node",
   diff(state) {
-    const node = nodeNamed(state, name);
+    const node = findKubeNode(state, name);
     const description = {
       reason: "it stays cordoned until `keeladm uncordon`",
       restarts: ["its pods"],
@@ -48,7 +48,7 @@ const uncordonByHand = inCluster<string>("uncordon-node", async (name, { control
 export const uncordonedNode = (name: string): Resource => ({
   name: "node",
   diff(state) {
-    const node = nodeNamed(state, name);
+    const node = findKubeNode(state, name);
     return {
       changes: node.unschedulable ? [uncordonByHand(node, node.name, { reason: "it was asked for", once: true })] : [],
     };

@@ -4,7 +4,9 @@ import { isCordoned } from "../../engine/drains.ts";
 import type { Diff } from "../../engine/resource.ts";
 import { UsageError } from "../../errors.ts";
 import { reportIn } from "../../node/agent-report.ts";
+import type { Machine } from "../../providers/machine.ts";
 import { hasJoined, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
+import { nodeNamed } from "../../state/named-node.ts";
 import { isControlPlane, isReady, memberOf, silence } from "../../state/observed.ts";
 import { selfJoinedNodes } from "../../state/self-joined.ts";
 import { taskProblems } from "../self-join/ask-agent.ts";
@@ -22,6 +24,7 @@ export interface Target {
   readonly pool: string;
   /** `undefined` if it has joined by itself. */
   readonly listed: ListedNode | undefined;
+  readonly machine?: Machine;
   readonly kube: NodeSummary | undefined;
   /** It can be asked for work. */
   readonly answers: boolean;
@@ -34,13 +37,14 @@ export interface Target {
 }
 
 function listedTarget(node: ListedNode, { etcd }: ClusterState): Target {
-  const { name, pool, kube, facts } = node;
+  const { name, pool, machine, kube, facts } = node;
   const [newer] = facts?.newerThanBoot ?? [];
   const serves = !isControlPlane(node) || memberOf(node, etcd)?.healthy === true;
   return {
     name,
     pool: pool.name,
     listed: node,
+    machine,
     kube,
     answers: facts !== undefined,
     bootId: facts?.bootId ?? kube?.bootId,
@@ -71,21 +75,18 @@ function allTargets(state: ClusterState): Target[] {
   ];
 }
 
-const isNamed = ({ name, listed }: Target, given: string): boolean =>
-  name === given.toLowerCase() || listed?.machine.address === given;
-
 export function chosenTargets(state: ClusterState, { pools, nodes }: Selection): Target[] {
-  return allTargets(state).filter(
-    (target) =>
-      pools.length + nodes.length === 0 || pools.includes(target.pool) || nodes.some((name) => isNamed(target, name)),
-  );
+  const all = allTargets(state);
+  if (pools.length + nodes.length === 0) return all;
+  const named = nodes.map((name) => nodeNamed(all, name));
+  return all.filter((target) => pools.includes(target.pool) || named.includes(target));
 }
 
 /** A node that an earlier run has drained, and that is not back, is waited for. Any other must answer from the start. */
 export function selectionDiff(state: ClusterState, selection: Selection): Diff {
   if (!state.api) return {};
   const chosen = chosenTargets(state, selection);
-  const unknown = selection.nodes.find((name) => !chosen.some((target) => isNamed(target, name)));
+  const unknown = selection.nodes.find((name) => !nodeNamed(chosen, name));
   if (unknown !== undefined)
     throw new UsageError(`${state.cluster.name} has no node ${JSON.stringify(unknown)} that keeladm looks after`, {
       hint: "`keeladm status` shows its nodes.",
