@@ -13,7 +13,7 @@ import type { Problem } from "../state/problem.ts";
 import { writeTar } from "../tar.ts";
 import { gatherEvidence } from "./evidence.ts";
 import { inSession } from "./session.ts";
-import { statusOf } from "./status.ts";
+import { readStatus, statusOf } from "./status.ts";
 
 export interface Diagnosis {
   readonly path: string;
@@ -32,7 +32,9 @@ export function diagnose(cluster: Cluster, path: string, options: RunOptions = {
         await mkdir(join(work, cluster.name, folder), { recursive: true });
         await writeFile(join(work, cluster.name, folder, name), redact(text));
       };
-      await save(".", "status.json", JSON.stringify(statusOf(state), null, 2));
+      // An API that comes and goes is a reason to ask for a diagnosis, and must not end it.
+      const status = await readStatus(session, state).catch(() => statusOf(state));
+      await save(".", "status.json", JSON.stringify(status, null, 2));
       const steps = reached.map((node) => ({
         resource: "node",
         kind: "gather-logs",

@@ -165,13 +165,17 @@ export function status(cluster: Cluster, options: RunOptions = {}): Promise<Stat
   return inSession(cluster, options, async (session) => {
     const state = await observe(session);
     stopFor(identityProblems(state));
-    return statusOf(state, await livingAgents(session, state));
+    return readStatus(session, state);
   });
 }
 
+/** With what only the agents' heartbeats tell. */
+export const readStatus = async (session: Session, state: ClusterState): Promise<Status> =>
+  statusOf(state, await livingAgents(session, state));
+
 async function livingAgents(session: Session, { api, nodes }: ClusterState): Promise<Set<string>> {
-  const via = nodes.find(({ name }) => name === api?.via);
   if (!api) return new Set();
+  const via = nodes.find(({ name }) => name === api.via);
   const since = (via?.facts?.time ?? Date.now()) - 3 * heartbeatSeconds * 1000;
   const isRecent = (time: string | undefined): boolean => Date.parse(time ?? "") > since;
   const { items } = await (

@@ -1,7 +1,8 @@
 // The pure decisions behind `restore`, `status` and `destroy`.
 
 import { describe, expect, test } from "vitest";
-import { statusOf } from "../../src/operations/status.ts";
+import { heartbeatAnnotation, reportAnnotation } from "../../src/node/agent-report.ts";
+import { readStatus, statusOf } from "../../src/operations/status.ts";
 import { hostsToReset } from "../../src/resources/membership/teardown.ts";
 import { wrongBackupProblems } from "../../src/resources/recovery/restore.ts";
 import { restoreWorkflow } from "../../src/resources/workflows.ts";
@@ -69,6 +70,15 @@ describe("status", () => {
       })),
       etcd: { failuresTolerated: 0 },
     });
+  });
+
+  test("counts an agent as alive by the heartbeat on its node's Lease", async () => {
+    const state = (await runningCluster(1, 1)).observe();
+    for (const { kube } of state.nodes) kube.annotations = { [reportAnnotation]: "{}" };
+    const annotations = { [heartbeatAnnotation]: new Date(state.nodes[0].facts.time).toISOString() };
+    const api = { list: async (_, pick) => ({ items: [pick({ metadata: { name: "worker-1", annotations } })] }) };
+    const { nodes } = await readStatus({ controlPlane: { reach: async () => ({ api }) } }, state);
+    expect(nodes.map(({ agent }) => agent.alive)).toEqual([false, true]);
   });
 
   test("shows a node that keeladm does not manage", async () => {
