@@ -1,12 +1,12 @@
 import type { RunOptions } from "../engine/events.ts";
-import { reconcile } from "../engine/reconcile.ts";
 import { hostedExpiries } from "../resources/hosted/health.ts";
 import { renewalWorkflow } from "../resources/workflows.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { silenceAmong } from "../state/cluster-state.ts";
 import type { Problem } from "../state/problem.ts";
-import { finish, type ApplyResult, type ConfirmOptions } from "./results.ts";
-import { inChangingSession, inSession, observeOwnHosts } from "./session.ts";
+import type { ApplyResult, ConfirmOptions } from "./results.ts";
+import { runWorkflow } from "./run-workflow.ts";
+import { inSession, observeOwnHosts } from "./session.ts";
 import { daysBetween } from "./status.ts";
 
 export interface CertificateReport {
@@ -48,8 +48,5 @@ export function checkCertificates(cluster: Cluster, options: RunOptions = {}): P
 }
 
 /** Renews each control plane's certificates and restarts what uses them, one control plane at a time. */
-export function renewCertificates(cluster: Cluster, options: ConfirmOptions = {}): Promise<ApplyResult> {
-  return inChangingSession(cluster, options, async (driver) =>
-    finish(await reconcile(driver, renewalWorkflow, options), driver, options),
-  );
-}
+export const renewCertificates = (cluster: Cluster, options: ConfirmOptions = {}): Promise<ApplyResult> =>
+  runWorkflow(cluster, renewalWorkflow, options);

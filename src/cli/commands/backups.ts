@@ -5,12 +5,10 @@ import { restore as restoreFrom } from "../../operations/backups/restore.ts";
 import { recover as recoverFrom } from "../../operations/recover.ts";
 import { formatBytes } from "../../sizes.ts";
 import { ProblemsError } from "../../state/problem.ts";
-import { interactively, type ConsentFlags } from "../interaction.ts";
+import { interactively } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { printResult, table } from "../output.ts";
-import { changeOptions, printChanges, type DrainFlags } from "./converge.ts";
-
-type Changing = ClusterInvocation & ConsentFlags;
+import { change, printChanges, type ChangeFlags } from "./converge.ts";
 
 interface BackupFlags extends ClusterInvocation {
   readonly out?: string | undefined;
@@ -46,24 +44,21 @@ export async function list({ out, recipient, ...flags }: BackupFlags): Promise<v
   if (result.problems.length > 0) throw new ProblemsError("the list is not whole:", result.problems);
 }
 
-interface RestoreFlags extends Changing, DrainFlags {
+interface RestoreFlags extends ChangeFlags {
   readonly identity?: string | undefined;
   readonly inPlace?: boolean | undefined;
 }
 
 export async function restore(flags: RestoreFlags, from: string): Promise<void> {
-  const [cluster, { identity: identityFile, inPlace }] = [await clusterOf(flags), flags];
-  const result = await interactively(flags, (options) =>
-    restoreFrom(cluster, from, { ...changeOptions(cluster, flags, options), identityFile, inPlace }),
+  const { identity: identityFile, inPlace } = flags;
+  const { name, result } = await change(flags, (cluster, options) =>
+    restoreFrom(cluster, from, { ...options, identityFile, inPlace }),
   );
-  printChanges(flags, result, () => `Restored ${cluster.name} from ${from}.`);
+  printChanges(flags, result, () => `Restored ${name} from ${from}.`);
 }
 
-export async function recover(flags: Changing & { readonly from: string }): Promise<void> {
-  const cluster = await clusterOf(flags);
-  const result = await interactively(flags, (options) =>
-    recoverFrom(cluster, flags.from, changeOptions(cluster, flags, options)),
-  );
+export async function recover(flags: ChangeFlags & { readonly from: string }): Promise<void> {
+  const { name, result } = await change(flags, (cluster, options) => recoverFrom(cluster, flags.from, options));
   const next = "Next, list the control planes that the cluster should have, and run `keeladm apply --prune`.";
-  printChanges(flags, result, () => `${cluster.name} serves again, from ${flags.from} alone. ${next}`);
+  printChanges(flags, result, () => `${name} serves again, from ${flags.from} alone. ${next}`);
 }

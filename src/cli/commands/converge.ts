@@ -17,7 +17,7 @@ export interface DrainFlags extends DrainChoices {
 }
 
 /** What the flags of a command that changes a cluster ask of its operation. */
-export const changeOptions = (
+const changeOptions = (
   { name }: Cluster,
   flags: ConsentFlags & DrainFlags,
   interaction: Interaction,
@@ -57,6 +57,18 @@ export function printChanges(
   const problems = unreachable.length > 0 ? unreachable : undefined;
   printResult(output, { ...result, problems }, () => (actions.length === 0 ? nothing : formatPlan(result)));
   if (problems) throw new ProblemsError("these hosts could not be reached, and would be passed over:", problems);
+}
+
+export type ChangeFlags = ClusterInvocation & ConsentFlags & DrainFlags;
+
+/** Runs an operation that changes the cluster, as its flags ask. */
+export async function change(
+  flags: ChangeFlags,
+  operation: (cluster: Cluster, options: ChangeOptions) => Promise<Plan>,
+): Promise<{ name: string; result: Plan }> {
+  const cluster = await clusterOf(flags);
+  const result = await interactively(flags, (options) => operation(cluster, changeOptions(cluster, flags, options)));
+  return { name: cluster.name, result };
 }
 
 export const printApplied = (flags: Invocation & ConsentFlags, name: string, result: Plan): void =>

@@ -4,19 +4,15 @@ import { checkCertificates, renewCertificates } from "../../operations/certifica
 import { diagnose as diagnoseCluster } from "../../operations/diagnose.ts";
 import { proxy as proxyApi } from "../../operations/proxy.ts";
 import { replace as replaceNode } from "../../operations/replace.ts";
-import { interactively, type ConsentFlags } from "../interaction.ts";
+import { interactively } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation, type Invocation } from "../invocation.ts";
 import { counted, print, printResult, say, table, warn } from "../output.ts";
-import { changeOptions, printApplied, printChanges, type DrainFlags } from "./converge.ts";
+import { change, printApplied, printChanges, type ChangeFlags } from "./converge.ts";
+import { formatDaysLeft } from "./status.ts";
 
-type Changing = ClusterInvocation & ConsentFlags;
-
-export async function replace(flags: Changing & DrainFlags, node: string): Promise<void> {
-  const cluster = await clusterOf(flags);
-  const result = await interactively(flags, (options) =>
-    replaceNode(cluster, node, changeOptions(cluster, flags, options)),
-  );
-  printApplied(flags, cluster.name, result);
+export async function replace(flags: ChangeFlags, node: string): Promise<void> {
+  const { name, result } = await change(flags, (cluster, options) => replaceNode(cluster, node, options));
+  printApplied(flags, name, result);
 }
 
 export async function certsCheck(flags: ClusterInvocation): Promise<void> {
@@ -26,7 +22,7 @@ export async function certsCheck(flags: ClusterInvocation): Promise<void> {
     node,
     name,
     expires,
-    daysLeft < 0 ? "expired" : counted(daysLeft, "day"),
+    formatDaysLeft(daysLeft),
   ]);
   const expired = result.certificates.filter(({ daysLeft }) => daysLeft < 0);
   const problems = [
@@ -40,11 +36,8 @@ export async function certsCheck(flags: ClusterInvocation): Promise<void> {
   if (problems.length > 0) process.exitCode = exitStatus.failed;
 }
 
-export async function certsRenew(flags: Changing): Promise<void> {
-  const cluster = await clusterOf(flags);
-  const result = await interactively(flags, (options) =>
-    renewCertificates(cluster, changeOptions(cluster, flags, options)),
-  );
+export async function certsRenew(flags: ChangeFlags): Promise<void> {
+  const { result } = await change(flags, renewCertificates);
   printChanges(flags, result, () => `Renewed the certificates of ${counted(result.actions.length, "control plane")}.`);
 }
 

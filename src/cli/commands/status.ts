@@ -24,7 +24,7 @@ function voteOf(member: EtcdStatus["members"][number] | undefined): string {
   return member.leader ? "leader" : member.voting ? "voter" : "learner";
 }
 
-const formatDaysLeft = (days: number | null): string =>
+export const formatDaysLeft = (days: number | null): string =>
   days === null ? "" : days < 0 ? "expired" : counted(days, "day");
 
 export function formatNodes({ nodes, etcd, apiAnswers, hosted }: Status): string {

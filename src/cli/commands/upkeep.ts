@@ -1,29 +1,23 @@
-import type { Plan } from "../../engine/plan.ts";
 import { exitStatus } from "../../errors.ts";
 import * as operations from "../../operations/upkeep/index.ts";
-import type { ChangeOptions } from "../../operations/results.ts";
 import { openShell } from "../../operations/upkeep/shell.ts";
 import { formatBytes } from "../../sizes.ts";
-import type { Cluster } from "../../spec/cluster.ts";
 import { describeProblem } from "../../state/problem.ts";
-import { interactively, type ConsentFlags } from "../interaction.ts";
+import { interactively } from "../interaction.ts";
 import { clusterOf, type ClusterInvocation } from "../invocation.ts";
 import { counted, print, printResult, say, table } from "../output.ts";
-import { changeOptions, printChanges, type DrainFlags } from "./converge.ts";
+import { change, printChanges, type ChangeFlags } from "./converge.ts";
 
-type Changing = ClusterInvocation & ConsentFlags & DrainFlags;
-
-async function change(
-  flags: Changing,
-  operation: (cluster: Cluster, options: ChangeOptions) => Promise<Plan>,
+async function changeAndCount(
+  flags: ChangeFlags,
+  operation: Parameters<typeof change>[1],
   summarise: (count: (kinds: RegExp) => number) => string,
 ): Promise<void> {
-  const cluster = await clusterOf(flags);
-  const result = await interactively(flags, (options) => operation(cluster, changeOptions(cluster, flags, options)));
+  const { result } = await change(flags, operation);
   printChanges(flags, result, () => summarise((kinds) => result.actions.filter(({ kind }) => kinds.test(kind)).length));
 }
 
-interface MaintenanceFlags extends Changing {
+interface MaintenanceFlags extends ChangeFlags {
   readonly pool?: readonly string[] | undefined;
   readonly node?: readonly string[] | undefined;
   readonly timeout?: number | undefined;
@@ -43,28 +37,28 @@ const choicesIn = ({
 });
 
 export const reboot = (flags: MaintenanceFlags): Promise<void> =>
-  change(
+  changeAndCount(
     flags,
     (cluster, options) => operations.reboot(cluster, { ...options, ...choicesIn(flags) }),
     (count) => `Rebooted ${counted(count(/^reboot-/), "node")}.`,
   );
 
 export const patch = (flags: MaintenanceFlags): Promise<void> =>
-  change(
+  changeAndCount(
     flags,
     (cluster, options) => operations.patch(cluster, { ...options, ...choicesIn(flags) }),
     (count) => `Patched ${counted(count(/^patch-/), "node")}, and rebooted ${count(/^reboot-/)}.`,
   );
 
-export const drain = (flags: Changing, node: string): Promise<void> =>
-  change(
+export const drain = (flags: ChangeFlags, node: string): Promise<void> =>
+  changeAndCount(
     flags,
     (cluster, options) => operations.drain(cluster, node, options),
     () => `Drained ${node}. It takes no new pods until \`keeladm uncordon ${node}\`.`,
   );
 
-export const uncordon = (flags: Changing, node: string): Promise<void> =>
-  change(
+export const uncordon = (flags: ChangeFlags, node: string): Promise<void> =>
+  changeAndCount(
     flags,
     (cluster, options) => operations.uncordon(cluster, node, options),
     () => `${node} takes new pods.`,
@@ -76,15 +70,15 @@ const afterRotating: Record<operations.RotatedKey, string> = {
   "secrets-key": "Rotated the key of the Secrets. Take a new backup.",
 };
 
-export const rotate = (flags: Changing, key: operations.RotatedKey): Promise<void> =>
-  change(
+export const rotate = (flags: ChangeFlags, key: operations.RotatedKey): Promise<void> =>
+  changeAndCount(
     flags,
     (cluster, options) => operations.rotate(cluster, key, options),
     () => afterRotating[key],
   );
 
-export const etcdDefrag = (flags: Changing): Promise<void> =>
-  change(flags, operations.defragmentEtcd, (count) =>
+export const etcdDefrag = (flags: ChangeFlags): Promise<void> =>
+  changeAndCount(flags, operations.defragmentEtcd, (count) =>
     count(/^defragment-/) > 0
       ? `Defragmented ${counted(count(/^defragment-/), "member")}.`
       : "No member has enough free space to gain by it.",

@@ -13,8 +13,8 @@ import { deletedControlPlane, deletedNamespace } from "../../resources/hosted/te
 import { clusterAt } from "../../resources/upgrade/route.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import type { ApplyResult, ChangeOptions } from "../results.ts";
+import { runWorkflow } from "../run-workflow.ts";
 import { inSession } from "../session.ts";
-import { runWorkflow } from "../upkeep/run-workflow.ts";
 import { hostingNameOf, loadLocalCluster, localFileOf } from "./clusters.ts";
 
 const loadIfMade = async (name: string | undefined): Promise<Cluster | undefined> =>

@@ -7,8 +7,8 @@ import type { Cluster } from "../../spec/cluster.ts";
 import { etcdFaults } from "../../state/etcd-faults.ts";
 import { stopFor, type Problem } from "../../state/problem.ts";
 import type { ApplyResult, ConfirmOptions } from "../results.ts";
+import { runWorkflow } from "../run-workflow.ts";
 import { inSession } from "../session.ts";
-import { runWorkflow } from "./run-workflow.ts";
 
 export interface EtcdReport {
   readonly members: readonly EtcdMemberReport[];

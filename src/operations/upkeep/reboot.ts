@@ -3,7 +3,7 @@ import { patchWorkflow, rebootWorkflow, requiredRebootsWorkflow, type Request } 
 import type { Cluster } from "../../spec/cluster.ts";
 import { poolsNamed } from "../exec.ts";
 import type { ApplyResult, ChangeOptions } from "../results.ts";
-import { runWorkflow } from "./run-workflow.ts";
+import { runWorkflow } from "../run-workflow.ts";
 
 export interface PatchOptions extends ChangeOptions {
   /** With neither these nor `nodes`, every node is meant. */

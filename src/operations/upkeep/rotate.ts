@@ -5,7 +5,7 @@ import type { Cluster } from "../../spec/cluster.ts";
 import { hostedOf } from "../../spec/resolve.ts";
 import { desiredHosting } from "../desired-state.ts";
 import type { ApplyResult, ConfirmOptions } from "../results.ts";
-import { runWorkflow } from "./run-workflow.ts";
+import { runWorkflow } from "../run-workflow.ts";
 
 /** Replaces a key while the cluster serves, or finishes a rotation of it that was cut short. `ca` is all three CAs. */
 export async function rotate(cluster: Cluster, key: RotatedKey, options: ConfirmOptions = {}): Promise<ApplyResult> {

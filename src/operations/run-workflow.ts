@@ -1,9 +1,9 @@
-import { reconcile } from "../../engine/reconcile.ts";
-import type { Workflow } from "../../engine/resource.ts";
-import type { Probe } from "../../node/probes.ts";
-import type { Cluster } from "../../spec/cluster.ts";
-import { finish, type ApplyResult, type ChangeOptions } from "../results.ts";
-import { inChangingSession } from "../session.ts";
+import { reconcile } from "../engine/reconcile.ts";
+import type { Workflow } from "../engine/resource.ts";
+import type { Probe } from "../node/probes.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { finish, type ApplyResult, type ChangeOptions } from "./results.ts";
+import { inChangingSession } from "./session.ts";
 
 /** `probes` read from the hosts what only this workflow needs. */
 export const runWorkflow = (
