@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { inTemporaryFolder } from "../../src/clients/host/this-machine.ts";
-import { draftLocalCluster, emulatedSettings } from "../../src/operations/local/clusters.ts";
+import { draftLocalCluster, emulatedSettings } from "../../src/operations/local/draft.ts";
 import { consoleTail } from "../../src/providers/local/container.ts";
 import { localMachines } from "../../src/providers/local/provider.ts";
 import { guestConfig } from "../../src/providers/local/qemu-config.ts";

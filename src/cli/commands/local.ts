@@ -3,13 +3,12 @@ import { thisMachine } from "../../clients/host/this-machine.ts";
 import { shellLine } from "../../clients/ssh/arguments.ts";
 import { kubeconfig } from "../../operations/kubeconfig.ts";
 import {
-  draftLocalCluster,
   hostingNameOf,
   listLocalClusters,
   localKubeconfigPath,
   removeLocalCluster,
-  type LocalClusterRequest,
 } from "../../operations/local/clusters.ts";
+import { draftLocalCluster, type LocalClusterRequest } from "../../operations/local/draft.ts";
 import { leaveHosting, prepareHosting } from "../../operations/local/hosting.ts";
 import { status } from "../../operations/status.ts";
 import { installLocalHostTools, requireLocalHostTools } from "../../providers/local/requirements.ts";

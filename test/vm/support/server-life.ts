@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { emulatedSettings } from "../../../src/operations/local/clusters.ts";
+import { emulatedSettings } from "../../../src/operations/local/draft.ts";
 import { keeladmWith } from "../../e2e/support/cli.ts";
 import { Lab } from "../../e2e/support/lab.ts";
 import { report } from "../../e2e/support/machine.ts";
