@@ -18,8 +18,7 @@ import { joinHostPort } from "../spec/addresses.ts";
 import type { Cluster, ListedHost, Pool } from "../spec/cluster.ts";
 import { formatProblem } from "../spec/file-error.ts";
 import { refuse } from "../spec/reading/source.ts";
-import { hostedOf } from "../spec/resolve.ts";
-import { poolFor } from "../spec/resolve.ts";
+import { hostedOf, poolFor } from "../spec/resolve.ts";
 import { isControlPlane } from "../state/observed.ts";
 
 export interface RenderOptions {

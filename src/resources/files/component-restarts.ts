@@ -43,7 +43,7 @@ export function componentRestarts(node: ReachedNode, written: readonly PlacedFil
 }
 
 /** By ending their processes, so that a run which is killed leaves no manifest missing. */
-export async function restartStaticPods(
+export async function restartForFiles(
   host: Host,
   { names, isResumed }: ComponentRestarts,
   timeout: Timeout,

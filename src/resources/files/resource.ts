@@ -5,7 +5,7 @@ import type { Probe } from "../../node/probes.ts";
 import { hasJoined, isReached, isUnseen, type ReachedNode } from "../../state/cluster-state.ts";
 import { isControlPlane } from "../../state/observed.ts";
 import { keepingComponents } from "../runtime/keep-components.ts";
-import { componentRestarts, isComponentOn, restartStaticPods, type ComponentRestarts } from "./component-restarts.ts";
+import { componentRestarts, isComponentOn, restartForFiles, type ComponentRestarts } from "./component-restarts.ts";
 import {
   fileChanges,
   listPlacedScript,
@@ -39,7 +39,7 @@ interface Placement {
 
 const placePoolFiles = onHost<Placement>("place-files", async (host, placement, { timeout }) => {
   const { files, awaitsKubelet, awaitsComponents, inPods } = placement;
-  const place = (): Promise<void> => placeFiles(host, files, () => restartStaticPods(host, inPods, timeout));
+  const place = (): Promise<void> => placeFiles(host, files, () => restartForFiles(host, inPods, timeout));
   await (awaitsComponents ? keepingComponents(host, timeout, place) : place());
   if (awaitsKubelet) await awaitHealthy(host, ["kubelet"], timeout);
 });

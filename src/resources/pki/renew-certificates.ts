@@ -8,7 +8,7 @@ import { restartComponents } from "../../node/components.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { Timeout } from "../../wait.ts";
 import appendChainText from "./append-chain.sh";
-import renameText from "./reissue-serving-certificates.sh";
+import reissueText from "./reissue-serving-certificates.sh";
 import renewText from "./renew-certificates.sh";
 
 /** Without these kubeadm renews nothing, and still reports success. */
@@ -41,8 +41,8 @@ export async function restartForCertificates(host: Host, timeout: Timeout): Prom
   await run(host, ["rm", "-f", nodePaths.restartDue]);
 }
 
-const renameScript = shell(
-  renameText,
+const reissueScript = shell(
+  reissueText,
   {
     runtime_dir: nodePaths.runtime,
     pki_dir: kubeadmPaths.pki,
@@ -53,7 +53,7 @@ const renameScript = shell(
 
 /** Makes the serving certificates anew, with the names that the configuration now has. Their servers load them as they run. */
 export async function reissueServingCertificates(host: Host): Promise<void> {
-  await run(host, exclusively(script(renameScript)));
+  await run(host, exclusively(script(reissueScript)));
 }
 
 const chainScript = `

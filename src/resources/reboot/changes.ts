@@ -37,8 +37,10 @@ async function awaitHost({ name, seconds, bootId }: Return, { hostOf, signal }: 
   let current = "";
   const away = async (): Promise<string | undefined> => {
     try {
-      current = (await lastingBootOf(await hostOf(name))) ?? "";
-      return ["", bootId].includes(current) ? "it has not gone down" : undefined;
+      const lasting = await lastingBootOf(await hostOf(name));
+      if (!lasting || lasting === bootId) return "it has not gone down";
+      current = lasting;
+      return undefined;
     } catch (error) {
       if (!isHostsFault(error) || (error instanceof ConnectionError && error.failure === "host-key")) throw error;
       return error.message;

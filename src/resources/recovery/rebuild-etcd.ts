@@ -10,7 +10,7 @@ import { beginChange, endChange, previousManifests } from "../../node/undo.ts";
 import type { NewHistory } from "../../state/generations.ts";
 import type { Timeout } from "../../wait.ts";
 import { liftFence } from "../etcd/fence.ts";
-import { restoredSnapshotPath, restoreSnapshot } from "../etcd/snapshots.ts";
+import { restoredSnapshotPath, restoreSnapshot } from "../etcd/restore-snapshot.ts";
 
 // etcd's own folder is kept whole, as the way back.
 const keepScript = `

@@ -69,7 +69,7 @@ export async function newAuthorities(old: KeyFiles, now: number): Promise<NewKey
   return { id, files };
 }
 
-const copySignerScript = ["sed", `/END CERTIFICATE/q`, kubeadmPaths.ca] as const;
+const printFirstCa = ["sed", `/END CERTIFICATE/q`, kubeadmPaths.ca] as const;
 
 async function renewAndRestart(host: Host, restart: () => Promise<void>): Promise<void> {
   await issueCertificates(host);
@@ -95,7 +95,7 @@ export const caRotation: Rotation = {
     async trusted(host, { install, restart }, timeout) {
       const signer = `${kubeadmPaths.pki}/${signerName}`;
       await writeFiles(host, [
-        { path: signer, content: await run(host, copySignerScript), mode: 0o644 },
+        { path: signer, content: await run(host, printFirstCa), mode: 0o644 },
         { path: signerPatchPath, content: addedFlagsPatch([`--cluster-signing-cert-file=${signer}`]) },
       ]);
       await rewriteStaticPod(host, "kube-controller-manager", timeout);

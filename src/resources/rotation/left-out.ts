@@ -41,7 +41,7 @@ export function leftOutWorkers({ workers }: ClusterState, noun: string): Diff {
       .filter(({ kube }) => isReady(kube))
       .map((node) => ({
         ...silence(node),
-        hint: `Its Node is Ready, and would be locked out without the new ${noun}. Mend SSH to it, or turn it off.`,
+        hint: `Its Node is Ready, and would be locked out without the new ${noun}. Repair SSH to it, or turn it off.`,
         unsafe: true,
       })),
     warnings: silent

@@ -63,7 +63,6 @@ const pluginRules: Readonly<Record<Cni["name"], readonly Rule[]>> = {
 };
 
 /** A Node says what its addresses are, so they are anyone's text. */
-
 export const addressesIn = ({ nodes }: Pick<FirewallSettings, "nodes">, peers: readonly string[] = []): string[] =>
   [...new Set([...Object.values(nodes).flat(), ...peers])].filter(isPlainAddress).sort();
 
