@@ -74,7 +74,9 @@ describe("status", () => {
 
   test("counts an agent as alive by the heartbeat on its node's Lease", async () => {
     const state = (await runningCluster(1, 1)).observe();
-    for (const { kube } of state.nodes) kube.annotations = { [reportAnnotation]: "{}" };
+    // A new node counts as alive with no heartbeat.
+    const old = { createdAt: new Date(0).toISOString(), annotations: { [reportAnnotation]: "{}" } };
+    for (const { kube } of state.nodes) Object.assign(kube, old);
     const annotations = { [heartbeatAnnotation]: new Date(state.nodes[0].facts.time).toISOString() };
     const api = { list: async (_, pick) => ({ items: [pick({ metadata: { name: "worker-1", annotations } })] }) };
     const { nodes } = await readStatus({ controlPlane: { reach: async () => ({ api }) } }, state);
