@@ -1,5 +1,5 @@
 import { certificatesIn } from "../clients/kube/certificates.ts";
-import { KeeladmError, UsageError } from "../errors.ts";
+import { KeeladmError } from "../errors.ts";
 import type { ClusterConfiguration } from "../kubeadm/cluster-configuration.ts";
 import { gatewayOf, type Gateway } from "../kubeadm/hosted/gateway.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
@@ -15,9 +15,11 @@ import {
   isControlPlane,
   isListed,
   readableBundles,
+  silence,
   type Observed,
   type ObservedNode,
 } from "./observed.ts";
+import type { Problem } from "./problem.ts";
 import { wantedControlPlane, type WantedControlPlane } from "./wanted-control-plane.ts";
 
 export interface KnownNode extends ObservedNode {
@@ -182,17 +184,6 @@ export function reachedNodes({ listed }: ClusterState): ReachedNode[] {
   return listed.filter(isReached);
 }
 
-/** By its name, or by its address in the file. */
-export function findNode({ listed }: ClusterState, name: string): ListedNode {
-  const node =
-    listed.find((candidate) => candidate.name === name.toLowerCase()) ??
-    listed.find(({ machine }) => machine.address === name);
-  if (node) return node;
-  throw new UsageError(
-    `the file has no node ${JSON.stringify(name)}; it has ${listed.map((each) => each.name).join(", ")}`,
-  );
-}
-
 /** The control planes that serve the API, or are about to as founders. */
 export function servingControlPlanes({ nodes }: Pick<ClusterState, "nodes">): KnownNode[] {
   return nodes.filter((node) => isControlPlane(node) && (hasJoined(node) || node.membership === "founder"));
@@ -216,6 +207,10 @@ export const isUnseen = ({ membership, facts }: KnownNode): boolean =>
 
 export const isAdopted = ({ membership, facts }: KnownNode): boolean =>
   membership === "adoptable" || facts?.identity?.adopted === true;
+
+/** Why each of these nodes that gave no answer did not. */
+export const silenceAmong = (nodes: readonly KnownNode[]): Problem[] =>
+  nodes.filter(({ membership }) => membership === "unknown").map(silence);
 
 export const isMember = ({ membership }: KnownNode): boolean => membership === "member";
 

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { readdir, readFile, stat } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
 import type { EtcdMember } from "../../clients/etcd/client.ts";
 import { writeFiles } from "../../clients/host/files.ts";
 import type { Host } from "../../clients/host/host.ts";
@@ -17,9 +17,10 @@ import { etcdMembersAt, hasAllData } from "../../resources/etcd/snapshot-keys.ts
 import { timeOfName } from "../../resources/etcd/snapshot-manifest.ts";
 import { packBackup } from "../../resources/etcd/snapshot-packing.ts";
 import { takeSnapshot, withSnapshot, type Snapshot, type WholeSnapshot } from "../../resources/etcd/snapshot-taking.ts";
-import { decodeRecord, encodeRecord } from "../../stored.ts";
+import { encodeRecord } from "../../stored.ts";
 import type { Log } from "../log.ts";
-import { ownBackups, prune, sendBackup, tidyUploads } from "./send.ts";
+import { readRecord } from "../own-files.ts";
+import { ownBackups, prune, reportOn, sendBackup, tidyUploads } from "./send.ts";
 
 /** One run of a control plane's timer. */
 export interface Tick {
@@ -29,11 +30,6 @@ export interface Tick {
   readonly keep: number;
   /** In seconds. With 0, a snapshot is always due. */
   readonly every: number;
-}
-
-async function readRecord<T extends object>(path: string): Promise<T | undefined> {
-  const text = await unlessMissing(readFile(path, "utf8"));
-  return text === undefined ? undefined : decodeRecord<T>(text, path);
 }
 
 /** Takes the host's own snapshot and sends the cluster's backup, each if it is due. */
@@ -72,15 +68,9 @@ async function backUpIfDue(tick: Tick, settings: SenderSettings, taken: Snapshot
   const series = seriesOf(identity.clusterName, identity.clusterUid, record.etcdGeneration);
   const destination = { ...settings, bucket, series };
   let report: SenderReport = (await readRecord<SenderReport>(backupPaths.report)) ?? { clockOffset: 0 };
-  const note = (newest: SenderReport["newest"]): void => {
-    report = {
-      newest: newest && { name: newest.name, time: newest.time, bytes: newest.bytes },
-      clockOffset: bucket.clockOffset,
-    };
-  };
   const send = async (snapshot: WholeSnapshot): Promise<void> => {
     const sent = await sendBackup(destination, timeOfName(snapshot.path), packBackup(host, snapshot));
-    note(sent);
+    report = reportOn(bucket, sent);
     log(`sent ${sent.name}`);
     await prune(destination, sent, keep);
   };
@@ -90,7 +80,7 @@ async function backUpIfDue(tick: Tick, settings: SenderSettings, taken: Snapshot
       Date.now() + bucket.clockOffset,
       (await stat(backupPaths.settings)).mtimeMs + bucket.clockOffset,
     ];
-    note(newestOf(backups, now));
+    report = reportOn(bucket, newestOf(backups, now));
     const outlook = { every, now, since, backups, uploads: await tidyUploads(destination, log) };
     // Most ticks end here, and leave etcd alone.
     if (!isBackupDue({ ...outlook, rank: 0 })) return;
