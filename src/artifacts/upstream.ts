@@ -63,8 +63,7 @@ export function checksumIn(text: string, file: string): string | undefined {
   return entries.find(([, , name = file]) => posix.basename(name) === file)?.[1];
 }
 
-const noteOf = ({ home }: Downloader, { url }: ReleaseFile): string =>
-  join(downloadsIn(home), `${sha256(url)}.sha256`);
+const noteOf = ({ home }: Downloader, { url }: ReleaseFile): string => join(downloadsIn(home), `${sha256(url)}.sha256`);
 
 /** A release never changes, so a checksum that a download has borne out is kept, and a warm cache needs no network. */
 async function checksumOf(downloader: Downloader, file: ReleaseFile): Promise<string> {

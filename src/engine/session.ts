@@ -121,7 +121,10 @@ export class Session implements Observer {
       identify: async (node) => identify(await this.host(node)),
       requireLock: (state) => this.controlPlane.lock.require(state),
       expectLockLoss: ({ machine }) => this.controlPlane.lock.expectLoss(machine),
-      duringStage: (stage, work) => this.#courier.during(stage.filter(({ onHost }) => onHost).length, work),
+      duringStage: (stage, work) =>
+        this.cluster.artifacts.delivery === "ssh"
+          ? work()
+          : this.#courier.during(stage.filter(({ onHost }) => onHost).length, work),
       context: (state, node) => this.#context(state, node),
     };
   }

@@ -37,7 +37,14 @@ export const apiServerPaths = {
   auditLogs: "/var/log/kubernetes/audit",
 } as const;
 
-export const ports = { api: 6443, balancer: 7445, transit: 7446, etcdClient: 2379, etcdPeer: 2380, kubelet: 10250 } as const;
+export const ports = {
+  api: 6443,
+  balancer: 7445,
+  transit: 7446,
+  etcdClient: 2379,
+  etcdPeer: 2380,
+  kubelet: 10250,
+} as const;
 
 /** Every node reaches the API here, through its own balancer. */
 export const nodeLocalEndpoint = `127.0.0.1:${ports.balancer}`;

@@ -53,7 +53,7 @@ import { replacements } from "./membership/replacement.ts";
 import { takeoverProblems } from "./membership/rules.ts";
 import { cloudCredential, unneededCredential } from "./openstack/credential.ts";
 import { withProject } from "./openstack/project.ts";
-import { firewallsAfterPruning, operatingSystems } from "./os/resource.ts";
+import { earlyFirewalls, firewallsAfterPruning, operatingSystems } from "./os/resource.ts";
 import { dueCertificates, expiredCertificates, expiredKubeletCertificates } from "./pki/certificates.ts";
 import { clusterKeys, foundersKeys } from "./pki/keys.ts";
 import { kubernetesFiles } from "./pki/restore-files.ts";
@@ -117,6 +117,7 @@ export function clusterWorkflow(desired: DesiredState): Workflow {
     etcdSpace,
     stamps("control-plane", newUid),
     stamps("worker", newUid),
+    earlyFirewalls,
     software(),
     earlyRuntimeUpgrades(),
     [clusterKeys, poolFiles(contents, "new")],

@@ -17,6 +17,10 @@ const registry = mapping({
 
 export const artifactsSchema = mapping({
   from: z.enum(["upstream", "packages"]).optional().describe("By default upstream, or packages for local pools"),
+  delivery: z
+    .enum(["auto", "ssh"])
+    .default("auto")
+    .describe("With auto, hosts download for themselves or pass files on. With ssh, each is sent everything"),
   bundles: z.array(path).default([]).describe("Written by `keeladm bundle`. With any, nothing is downloaded"),
   mirror: scalar(parseUrl).optional().describe("Serves https://HOST/PATH as MIRROR/HOST/PATH"),
   imageRepository: scalar(parseImageRepository).optional().describe("In place of registry.k8s.io"),

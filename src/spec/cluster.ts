@@ -122,6 +122,7 @@ export interface Keepalived {
 /** Where programs and images come from. */
 export interface Artifacts {
   readonly from: "upstream" | "packages";
+  readonly delivery: "auto" | "ssh";
   readonly bundles: readonly string[];
   readonly mirror?: string | undefined;
   readonly imageRepository?: string | undefined;

@@ -27,8 +27,10 @@ test("a bundle gives back its parts, and can be checked by hand", async () => {
   const bundle = await openBundle(await newBundle(), signal);
   await verifyBundle(bundle, signal);
   const source = bundledSource(bundle);
-  expect(await text((await source.image("registry.k8s.io/pause:3.10")).open())).toBe("the program ".repeat(5000));
-  await expect(source.file("kubelet")).rejects.toThrow("does not hold kubelet");
+  expect(await text((await source.image("registry.k8s.io/pause:3.10").content()).open())).toBe(
+    "the program ".repeat(5000),
+  );
+  await expect(source.file("kubelet").content()).rejects.toThrow("does not hold kubelet");
   const byHand = execFileSync("sh", ["-c", 'tar -xf "$0" && sha256sum -c SHA256SUMS', bundle.path], {
     cwd: temporaryFolder(),
   });
@@ -46,7 +48,7 @@ test("a bundle holds a containerd for each version that is named, and the first 
   for (const { path, version } of contents) writeFileSync(path, `containerd ${version}`);
   const { path } = await writeBundle(join(folder, "bundle"), temporaryFolder(), header, contents, signal);
   const bundle = await openBundle(path, signal);
-  const read = async (version?) => text((await bundledSource(bundle, version).file("containerd")).open());
+  const read = async (version?) => text((await bundledSource(bundle, version).file("containerd").content()).open());
   expect([releasesIn(bundle).containerd, await read(), await read("1.7.24")]).toEqual([
     "2.3.4",
     "containerd 2.3.4",
@@ -63,11 +65,15 @@ test("a bundle that GNU tar packed, as in the first release, is read", async () 
   });
   const bundle = await openBundle(path, signal);
   await verifyBundle(bundle, signal);
-  expect(await text((await bundledSource(bundle).file("kubeadm")).open())).toBe("the program ".repeat(5000));
+  expect(await text((await bundledSource(bundle).file("kubeadm").content()).open())).toBe("the program ".repeat(5000));
 });
 
 test("a part that is read late comes whole", async () => {
-  const part = (await bundledSource(await openBundle(await newBundle(), signal)).file("kubeadm")).open();
+  const part = (
+    await bundledSource(await openBundle(await newBundle(), signal))
+      .file("kubeadm")
+      .content()
+  ).open();
   await sleep(300);
   expect(await text(part)).toHaveLength(60_000);
 });
@@ -111,7 +117,7 @@ test.each([
 
 test("a bundle from before they had etcdutl gives all else, and says how to get that", async () => {
   const source = bundledSource(await openBundle(await newBundle(), signal));
-  expect(await text((await source.file("kubeadm")).open())).toContain("the program");
+  expect(await text((await source.file("kubeadm").content()).open())).toContain("the program");
   await expect(source.etcdutl("3.6.5")).rejects.toMatchObject({
     message: expect.stringContaining("does not hold etcdutl"),
     hint: expect.stringContaining("keeladm bundle"),

@@ -49,6 +49,18 @@ test("the plan says all that it does to a stock server, and nothing of one that 
   });
 });
 
+test("bare hosts open their firewalls before they are given their programs, so that they can pass them on", () => {
+  const order = (artifacts) => {
+    const world = stockWorld(1, 1, { artifacts });
+    for (const name of namesIn(world)) world.host(name).missingPrograms = ["kubeadm", "kubelet"];
+    return plan(world).actions.flatMap(({ node, kind, reason }) =>
+      node === "cp-1" && /configure-os|install-software/.test(kind) ? reason.split(" ", 1) : [],
+    );
+  };
+  expect(order({})).toEqual(["opens", "it", "turns"]);
+  expect(order({ delivery: "ssh" })).toEqual(["it", "opens"]);
+});
+
 test("a run that is killed at any step is finished by the next", async () => {
   for (let killAfter = 0, outcome = "killed"; outcome === "killed"; killAfter++) {
     const world = stockWorld(1, 1);

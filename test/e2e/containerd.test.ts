@@ -6,9 +6,10 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { bundledSource, openBundle } from "../../src/artifacts/bundle-file.ts";
 import { writeImageArchive } from "../../src/artifacts/image-archive.ts";
 import { readRegistries } from "../../src/artifacts/registry-access.ts";
+import { sentDirectly } from "../../src/artifacts/delivery/courier.ts";
 import { pullImage } from "../../src/artifacts/registry.ts";
 import { containerdConfig, registriesFolder } from "../../src/artifacts/runtime-files.ts";
-import { ownArchitecture } from "../../src/artifacts/source.ts";
+import { ownArchitecture, privateArtifact } from "../../src/artifacts/source.ts";
 import { sha256, streamedFile, upload, writeFiles } from "../../src/clients/host/files.ts";
 import { run } from "../../src/clients/host/run.ts";
 import { thisMachine } from "../../src/clients/host/this-machine.ts";
@@ -230,7 +231,7 @@ describe.each([
     ["from docker save", savedArchive],
   ])("imports an archive %s, whose index lists platforms and attestations that it lacks", async (_, archive) => {
     const { host, sh } = await startedWith(ownConfig);
-    await importImage(host, await streamedFile(await archive()));
+    await importImage(sentDirectly(host), privateArtifact(await streamedFile(await archive())));
     await sh("ctr --namespace k8s.io images mount images.invalid/app:1 /mnt");
     expect(await sh("cat /mnt/built-for")).toBe(ownArchitecture);
   });
@@ -281,7 +282,7 @@ describe.each([
       mkdirSync(join(root, "usr/local/bin"), { recursive: true });
       for (const name of programs) copyFileSync(await programOf(name), join(root, "usr/local/bin", name));
       await writeImageArchive(thisMachine(), { names: ["images.invalid/etcd:any"], root }, archive);
-      await importImage(box.host, await streamedFile(archive));
+      await importImage(sentDirectly(box.host), privateArtifact(await streamedFile(archive)));
       await box.sh("rm /usr/bin/etcd*");
       return box;
     }

@@ -1,6 +1,7 @@
 // The scripts for a server's operating system against the real firewalls, sysctl, sudo-rs and apt, with no cluster.
 
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { sentDirectly } from "../../src/artifacts/delivery/courier.ts";
 import { writeFiles } from "../../src/clients/host/files.ts";
 import { script } from "../../src/clients/host/host.ts";
 import { run } from "../../src/clients/host/run.ts";
@@ -292,7 +293,7 @@ test("Debian 13's sudo-rs, which takes the command's input along with a password
 
 describe("apt", () => {
   const install = (name = "sample") =>
-    installPackages(host, { family: "debian", packages: [name], bundled: undefined, environment: {} });
+    installPackages(sentDirectly(host), { family: "debian", packages: [name], bundled: undefined, environment: {} });
   const status = () => box.sh("dpkg-query --show --showformat '${Status}' sample");
 
   beforeEach(() =>

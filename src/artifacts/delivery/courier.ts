@@ -60,7 +60,10 @@ export class Courier {
     this.#options = options;
   }
 
-  /** While `work` changes so many hosts, they keep what they receive. Nothing of it is left afterwards. */
+  /**
+   * While `work` changes so many hosts, they keep what they receive. Nothing of it is left afterwards, and
+   * at any other time a file is sent directly.
+   */
   async during<T>(hosts: number, work: () => Promise<T>): Promise<T> {
     const round = (this.#round = new Round(hosts));
     try {

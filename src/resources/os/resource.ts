@@ -1,4 +1,4 @@
-import { onHost } from "../../engine/change.ts";
+import { onHost, type Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import type { Facts } from "../../node/facts.ts";
 import { contains } from "../../spec/cidr.ts";
@@ -12,6 +12,7 @@ import {
   type ClusterState,
   type KnownNode,
   type ListedNode,
+  type ReachedNode,
 } from "../../state/cluster-state.ts";
 import { isControlPlane } from "../../state/observed.ts";
 import { osChanges, type OsChange } from "./changes.ts";
@@ -78,25 +79,54 @@ const configureHost = onHost<{ facts: Pick<Facts, "localHost" | "activeUnits">; 
   (host, { facts, changes }) => configureOs(host, facts, changes),
 );
 
+/** Hosts that are about to be given their programs pass those on, which their firewalls must allow. */
+const opensEarly = (state: ClusterState): boolean =>
+  state.cluster.artifacts.delivery === "auto" &&
+  reachedNodes(state).filter(({ address, facts }) => address && facts.missingPrograms.includes("kubelet")).length > 1;
+
+const isOpening = ({ kind }: OsChange): boolean => kind === "open-firewall";
+
+function configuring(node: ReachedNode, changes: readonly OsChange[], subject?: string): Change {
+  const { localHost, activeUnits } = node.facts;
+  const description = {
+    subject,
+    reason: changes.map(({ says }) => says).join("; "),
+    removes: changes.some(({ kind }) => kind === "close-firewall"),
+  };
+  return configureHost(node, { facts: { localHost, activeUnits }, changes }, description);
+}
+
+/** The part of `operatingSystems` that needs no package, ahead of the software. */
+export const earlyFirewalls: Resource = {
+  name: "os",
+  diff(state) {
+    if (!opensEarly(state)) return {};
+    const changesOn = osChangesIn(state);
+    return {
+      changes: reachedNodes(state).flatMap((node) => {
+        const changes = changesOn(node, node.facts).filter(isOpening);
+        return changes.length > 0 ? configuring(node, changes, "firewall") : [];
+      }),
+    };
+  },
+};
+
 /** It must come before any node joins, since the others' firewalls must let that one in. */
 export const operatingSystems: Resource = {
   name: "os",
   diff(state) {
     const [changesOn, awaitsAddresses] = [osChangesIn(state), state.listed.some(isUnseen)];
+    const isEarly = opensEarly(state);
     return {
       changes: state.listed.flatMap((node) => {
-        const changes = isReached(node) ? changesOn(node, node.facts) : [];
-        if (!node.facts || changes.length === 0) {
+        const all = isReached(node) ? changesOn(node, node.facts) : [];
+        const changes = isEarly ? all.filter((change) => !isOpening(change)) : all;
+        if (!isReached(node) || changes.length === 0) {
           if (isUnseen(node)) return configureHost.expected(node);
           const reason = "its firewall will let the new hosts in";
           return awaitsAddresses && node.facts?.firewall.settings ? configureHost.expected(node, { reason }) : [];
         }
-        const { localHost, activeUnits } = node.facts;
-        const description = {
-          reason: changes.map(({ says }) => says).join("; "),
-          removes: changes.some(({ kind }) => kind === "close-firewall"),
-        };
-        return configureHost(node, { facts: { localHost, activeUnits }, changes }, description);
+        return configuring(node, changes);
       }),
     };
   },

@@ -45,7 +45,11 @@ export async function prepareAnew(host: Host): Promise<void> {
 }
 
 /** Each part is there or is not, so a run that was killed leaves the next to send only the rest. */
-export async function install(host: Recipient, installation: Installation, { supply, emit }: ChangeContext): Promise<void> {
+export async function install(
+  host: Recipient,
+  installation: Installation,
+  { supply, emit }: ChangeContext,
+): Promise<void> {
   const { needs, version, family, containerd, runtime, images } = installation;
   const { source } = imageNeedsOf(images, supply);
   if (needs.programs.length > 0 && family) {

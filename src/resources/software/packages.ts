@@ -40,7 +40,10 @@ export async function installPackages(
   host: Recipient,
   { family, packages, bundled, environment }: PackageRequest,
 ): Promise<string[]> {
-  if (bundled) await host.receive({ content: async () => bundled, isPublic: true }, () => exclusively(script(unpackRepositoryScript)));
+  if (bundled)
+    await host.receive({ content: async () => bundled, isPublic: true }, () =>
+      exclusively(script(unpackRepositoryScript)),
+    );
   else await run(host, exclusively(["rm", "-rf", repository]));
   const input = Object.entries(environment).map(([name, value]) => `${name}=${value}\n`);
   const argv = exclusively(script(installScripts[family], ...packages));
