@@ -12,6 +12,7 @@ import {
 } from "../spec/values.ts";
 import { addBackupCommands } from "./backup-commands.ts";
 import { addCompletionCommands } from "./completion.ts";
+import { formatExamples } from "./examples.ts";
 import { addExposeCommands } from "./expose-commands.ts";
 import { addFaketimeCommands } from "./faketime-commands.ts";
 import * as flag from "./flags.ts";
@@ -36,6 +37,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   const program = new Command("keeladm")
     .description("One file and one command turn servers into a highly available, plain kubeadm cluster.")
     .version(version)
+    .addHelpText("afterAll", ({ command }) => formatExamples(command))
     .exitOverride()
     .showSuggestionAfterError();
   const command = (name: string, description: string, parent: Command = program) =>
@@ -80,7 +82,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.traceFlag())
     .addOption(flag.dryRunFlag())
     .action(async (flags) => (await cluster()).local.up({ ...flags, signal }));
-  command("down", "remove such a cluster, and all that it holds")
+  command("down", "remove a cluster that `up` made, with all its data")
     .addOption(flag.localNameFlag())
     .addOption(flag.dryRunFlag())
     .action(async (flags) => (await cluster()).local.down({ ...flags, signal }));
@@ -139,7 +141,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.traceFlag())
     .addOption(flag.dryRunFlag())
     .action(async (flags) => (await cluster()).converge.apply({ ...flags, signal }));
-  onCluster("replace", "take a reinstalled host back in, with its new host key")
+  onCluster("replace", "accept a reinstalled host's new SSH key, and join it again")
     .argument("<node>")
     .addOption(flag.yesFlag())
     .addOption(flag.drainTimeoutFlag())
@@ -172,7 +174,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   onCluster("list", "show the kubeconfigs that are still valid", kubeconfig).action(async () =>
     (await cluster()).kubeconfig.list({ ...kubeconfig.opts(), signal }),
   );
-  onCluster("revoke", "take all its rights from a kubeconfig", kubeconfig)
+  onCluster("revoke", "revoke a kubeconfig, so that it loses its permissions", kubeconfig)
     .argument("<id>", "from `kubeconfig list`, or its user in the audit log")
     .addOption(flag.dryRunFlag())
     .action(async (id, { dryRun }) =>
@@ -196,11 +198,11 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .addOption(flag.dryRunFlag())
     .action(async (path, flags) => (await cluster()).image.load({ ...flags, signal }, path));
   const joinInfo = program.command("join-info").description("print credentials for a plain kubeadm join, as JSON");
-  onCluster("create", "make fresh ones", joinInfo)
+  onCluster("create", "create a bootstrap token, and print the credentials", joinInfo)
     .option("--control-plane", "also upload the cluster's keys, encrypted, for two hours")
     .option("--ttl <duration>", "how long the token lasts (default: 1h)", flag.parsed(parseDuration))
     .action(async (flags) => (await cluster()).joinInfo.create({ ...flags, signal }));
-  command("parse", "read them from kubeadm's output", joinInfo)
+  command("parse", "read the credentials from kubeadm's output", joinInfo)
     .argument("[file]", "or - for standard input", "-")
     .action(async (path) => (await cluster()).joinInfo.parse(path));
   onCluster("user-data", "print cloud-init data with which a worker joins by itself")
@@ -208,10 +210,10 @@ export function createProgram(version: string, signal: AbortSignal): Command {
     .option("--ttl <duration>", "for how long machines can join with it (default: 1h)", flag.parsed(parseDuration))
     .action(async (flags) => (await cluster()).userData.userData({ ...flags, signal }));
   const machine = program.command("machine").description("read a Cluster API or OpenShift Machine");
-  command("ip", "print its address", machine)
+  command("ip", "print a Machine's address", machine)
     .argument("<file>", "or - for standard input")
     .action(async (path, flags) => (await cluster()).machine.ip({ ...flags, signal }, path));
-  overSsh("kubeconfig", "print its cluster's kubeconfig, read over SSH", machine)
+  overSsh("kubeconfig", "print the kubeconfig of a Machine's cluster, read over SSH", machine)
     .argument("<file>", "or - for standard input")
     .action(async (path, flags) => (await cluster()).machine.kubeconfig({ ...flags, ssh: sshIn(flags), signal }, path));
   onCluster("diagnose", "gather logs and state from every host, with secrets removed")
@@ -224,7 +226,7 @@ export function createProgram(version: string, signal: AbortSignal): Command {
   onCluster("check", "show when each certificate expires", certs).action(async (flags) =>
     (await cluster()).dayTwo.certsCheck({ ...flags, signal }),
   );
-  onCluster("renew", "renew them, one control plane at a time", certs)
+  onCluster("renew", "renew the certificates, one control plane at a time", certs)
     .addOption(flag.yesFlag())
     .addOption(flag.dryRunFlag())
     .action(async (flags) => (await cluster()).dayTwo.certsRenew({ ...flags, signal }));
