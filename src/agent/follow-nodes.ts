@@ -10,7 +10,7 @@ import { withoutRepeats, type Log } from "./log.ts";
 import type { NodeNetwork, Peer } from "./node-network.ts";
 import { joinsByItself } from "./own-files.ts";
 
-/** A node is not Ready until its agent has synced, so the agent looks often for the sign that it has joined. */
+/** A node is not Ready until its agent has synced, so the agent looks often for the sign that it has joined, and then for the API. */
 const joinPollMs = 200;
 const retryMs = 1000;
 /** A node listens for other control planes only once its own have been away for longer than a restart takes. */
@@ -75,7 +75,8 @@ export async function followNodes(
       complain(messageOf(error));
       await listenIfLost().catch((second: unknown) => complain(messageOf(second)));
     }
+    const isJoining = waiting || (!hadNode && performance.now() - (lostSince ?? 0) < lostMs);
     // The spread keeps all nodes from coming back to an API server at once.
-    await sleep(waiting ? joinPollMs : retryMs * (0.5 + Math.random()), undefined, { signal });
+    await sleep(isJoining ? joinPollMs : retryMs * (0.5 + Math.random()), undefined, { signal });
   }
 }

@@ -9,6 +9,7 @@ export const kubeadmPaths = {
   serviceAccountPublicKey: "/etc/kubernetes/pki/sa.pub",
   manifests: "/etc/kubernetes/manifests",
   adminConfig: "/etc/kubernetes/admin.conf",
+  superAdminConfig: "/etc/kubernetes/super-admin.conf",
   kubeletKubeconfig: "/etc/kubernetes/kubelet.conf",
   kubeletConfig: "/var/lib/kubelet/config.yaml",
   kubeletInstanceConfig: "/var/lib/kubelet/instance-config.yaml",

@@ -27,17 +27,22 @@ export function joinFiles(version: string, node: NodeRegistration, { endpoint, c
   ];
 }
 
-/** Runs `kubeadm init` or `join`, and gives up as soon as what it waits for is seen to be crashing. */
-export async function runToJoin(
+/** Gives up on a run of kubeadm as soon as what that waits for is seen to be crashing. */
+export async function unlessCrashing(host: Host, signal: AbortSignal, runKubeadm: () => Promise<void>): Promise<void> {
+  try {
+    await watchingForCrashes(host, signal, runKubeadm);
+  } catch (error) {
+    await stopKubeadm(host).catch(() => {});
+    throw error;
+  }
+}
+
+/** Runs `kubeadm init` or `join`. */
+export function runToJoin(
   host: Host,
   args: readonly string[],
   options: KubeadmOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  try {
-    await watchingForCrashes(host, signal, () => runKubeadmToJoin(host, args, options));
-  } catch (error) {
-    await stopKubeadm(host).catch(() => {});
-    throw error;
-  }
+  return unlessCrashing(host, signal, () => runKubeadmToJoin(host, args, options));
 }

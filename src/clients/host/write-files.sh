@@ -12,14 +12,15 @@ trap discard EXIT
 trap 'discard; exit 143' TERM
 while (($#)); do
   path=$1 mode=$2 size=$3 && shift 3
-  (umask 022 && mkdir -p -- "${path%/*}")
+  [[ -d ${path%/*}/ ]] || (umask 022 && mkdir -p -- "${path%/*}")
   drafts=${path%/*}/.${path##*/}.keeladm-
   # A writer that lost its power, or was killed outright, has left its draft.
   for draft in "$drafts"*; do [[ ! -e $draft || -d /proc/${draft##*-} ]] || rm -f -- "$draft"; done
   part=$drafts$$
-  dd of="$part" bs=64K count="$size" iflag=count_bytes,fullblock conv=fsync status=none
-  # A connection that breaks looks like the end of the input.
-  [[ $(stat -c %s -- "$part") == "$size" ]] || { echo "$path arrived incomplete" >&2; exit 1; }
+  said=$(LC_ALL=C dd of="$part" bs=256K count="$size" iflag=count_bytes,fullblock conv=fsync 2>&1) ||
+    { echo "$said" >&2; exit 1; }
+  # A connection that breaks looks like the end of the input. Starting a program is most of what a small file costs.
+  [[ $said == *$'\n'"$size byte"* ]] || { echo "$path arrived incomplete" >&2; exit 1; }
   chmod "$mode" -- "$part"
   mv -fT -- "$part" "$path"
 done

@@ -58,7 +58,10 @@ export function configurationOf(state: ClusterState): Change[] {
     kubeadm:
       holder && isListed(holder) && (!previous || forProxy.length > 0) ? kubeadmSettingsOf(state, holder) : undefined,
     isNew: !previous,
-    uploads: changes.length > 0,
+    // Each founder uploaded the configuration that it started with, and the file may have changed since.
+    uploads: previous
+      ? changes.length > 0
+      : state.controlPlanes.some(({ record }) => differences(record?.controlPlane ?? {}, configuration).length > 0),
     upgrades: previous !== undefined && versionOf(previous) !== versionOf(configuration),
     updatesKubeProxy: forProxy.length > 0,
     serverTlsBootstrap:

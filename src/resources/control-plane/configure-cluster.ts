@@ -46,8 +46,7 @@ export const configureCluster = inCluster<ClusterSetup>("configure-cluster", asy
   if (setup.kubeadm) await writeFiles(host, [kubeadmFile(setup.kubeadm)]);
   if (setup.isNew && configuration.imageRepository === packagedRepository)
     await api.apply(corefileOf(networkingOf(configuration).dnsDomain, true));
-  // Each founder uploaded the configuration that it started with, and the file may have changed since.
-  if (setup.isNew || setup.uploads) await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);
+  if (setup.uploads) await kubeadm("init", "phase", "upload-config", "kubeadm", configFlag);
   if (setup.isNew) await kubeadm("init", "phase", "addon", "all", configFlag);
   if (setup.upgrades) {
     await keepRuntimeEndpoint(host);

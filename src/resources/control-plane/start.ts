@@ -1,11 +1,15 @@
-import { writeFiles } from "../../clients/host/files.ts";
+import { readTextFile, writeFiles } from "../../clients/host/files.ts";
 import type { Host } from "../../clients/host/host.ts";
 import { attempt, run } from "../../clients/host/run.ts";
+import { dialFrom } from "../../clients/host/tunnel.ts";
+import { using } from "../../clients/http.ts";
+import { apiConnection, KubeClient } from "../../clients/kube/client.ts";
+import { credentialsIn } from "../../clients/kube/kubeconfig.ts";
 import { onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { foundingFlags } from "../../kubeadm/node-configuration.ts";
-import { kubeadmPaths } from "../../kubeadm/paths.ts";
-import { runToJoin } from "../../node/join.ts";
+import { kubeadmPaths, ports } from "../../kubeadm/paths.ts";
+import { runToJoin, unlessCrashing } from "../../node/join.ts";
 import {
   controlPlaneFiles,
   kubeletPatchFile,
@@ -18,7 +22,9 @@ import type { NodeRecord } from "../../node/records.ts";
 import { hasJoined } from "../../state/cluster-state.ts";
 import { foundersAmong } from "../../state/founders.ts";
 import { kubeadmSettingsOf, wantedRecord } from "../../state/node-settings.ts";
+import type { Timeout } from "../../wait.ts";
 import { chainServingCertificate } from "../pki/renew-certificates.ts";
+import { grantRbac } from "./rbac.ts";
 
 interface Start {
   readonly kubeadm: KubeadmSettings;
@@ -34,28 +40,46 @@ interface Start {
 
 /** These concern the whole cluster, and `configure-cluster` does what is needed of them once. */
 const clusterPhases = ["upload-certs", "addon", "show-join-command"];
-const phasesAfterEtcd = [
-  "control-plane",
-  "wait-control-plane",
-  "upload-config",
-  "mark-control-plane",
-  "bootstrap-token",
-  "kubelet-finalize",
+const phasesToEtcd = ["preflight", "certs", "kubeconfig", "etcd", "kubelet-start"];
+const phasesToApi = ["control-plane", "wait-control-plane", "kubelet-finalize"];
+/**
+ * These need the Node. A kubelet that has been waiting for the API tries to register only every 7 s, and kubelet-finalize
+ * restarts it. So that goes first, where kubeadm has it last.
+ */
+const phasesWithNode = ["upload-config", "mark-control-plane", "bootstrap-token"];
+
+const initWithout = (...phases: string[]): string[] => [
+  "init",
+  `--config=${nodePaths.kubeadmConfig}`,
+  "--skip-token-print",
+  `--skip-phases=${[...phases, ...clusterPhases].join(",")}`,
 ];
 
-/** The first half of `kubeadm init`. */
+/** The first part of `kubeadm init`. */
 const startEtcd = onHost<Start>("start-etcd", async (host, start, { kubeadm }) =>
-  runKubeadm(host, await prepareInit(host, start, phasesAfterEtcd), kubeadm),
+  runKubeadm(host, await prepareInit(host, start, [...phasesToApi, ...phasesWithNode]), kubeadm),
 );
 
-const startControlPlane = onHost<Start>("start-control-plane", async (host, start, { kubeadm, signal }) => {
+const startControlPlane = onHost<Start>("start-control-plane", async (host, start, context) => {
+  const { kubeadm, signal, timeout } = context;
   // The kubelet that `start-etcd` has started stays, unless the file has changed since.
   const { path, content } = pendingRecordFile(start.record);
   const keepsKubelet =
     start.runsOnlyEtcd && (await attempt(host, ["cmp", "--silent", path, "-"], { input: content })).status === 0;
-  const skipped = [...(start.grantsJoining ? [] : ["bootstrap-token"]), ...(keepsKubelet ? ["kubelet-start"] : [])];
-  await runToJoin(host, await prepareInit(host, start, skipped), kubeadm, signal);
+  const toApi = await prepareInit(host, start, [...phasesWithNode, ...(keepsKubelet ? ["kubelet-start"] : [])]);
+  await unlessCrashing(host, signal, () => runKubeadm(host, toApi, kubeadm));
+  if (start.grantsJoining) await grantFirstRbac(host, timeout);
+  const rest = initWithout(...phasesToEtcd, ...phasesToApi, ...(start.grantsJoining ? [] : ["bootstrap-token"]));
+  await runToJoin(host, rest, kubeadm, signal);
 });
+
+/** The node's agent can then make it Ready while kubeadm finishes. admin.conf has no rights yet. */
+async function grantFirstRbac(host: Host, timeout: Timeout): Promise<void> {
+  const path = kubeadmPaths.superAdminConfig;
+  const credentials = credentialsIn(await readTextFile(host, path), `${path} on ${host.label}`);
+  const http = apiConnection(() => dialFrom(host, "localhost", ports.api), credentials);
+  await using(http, () => grantRbac(new KubeClient(http, timeout)));
+}
 
 /** Writes what `kubeadm init` reads, and returns its arguments. Its phases can be repeated. */
 async function prepareInit(
@@ -72,8 +96,7 @@ async function prepareInit(
     await run(host, ["rm", "-f", ...["crt", "key"].map((ending) => `${kubeadmPaths.pki}/apiserver.${ending}`)]);
     await chainServingCertificate(host);
   }
-  const skipped = [...(isResumed ? ["preflight"] : []), ...leftOut, ...clusterPhases];
-  return ["init", `--config=${nodePaths.kubeadmConfig}`, "--skip-token-print", `--skip-phases=${skipped.join(",")}`];
+  return initWithout(...(isResumed ? ["preflight"] : []), ...leftOut);
 }
 
 /**

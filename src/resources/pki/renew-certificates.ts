@@ -22,7 +22,7 @@ const renewScript = shell(
   renewText,
   {
     authority_keys: authorityKeys,
-    renewed_paths: [...[...derivedFiles.values()].flat(), `${kubeadmPaths.root}/super-admin.conf`],
+    renewed_paths: [...[...derivedFiles.values()].flat(), kubeadmPaths.superAdminConfig],
     restart_due: nodePaths.restartDue,
     kubeadm_config: nodePaths.kubeadmConfig,
     runtime_dir: nodePaths.runtime,
