@@ -1,12 +1,12 @@
 // Peak memory of making a bundle with a 2 GiB image in it, and of installing a bare host from that.
 import { execFileSync } from "node:child_process";
-import { readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { keeladmWith } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
 import { bareImage } from "../test/e2e/support/machine.ts";
 import { startRegistry } from "../test/e2e/support/registry.ts";
-import { installPackages } from "../test/faketime/support/debian.ts";
+import { withUsage } from "./measure.ts";
 import { builds } from "./release.ts";
 
 const makeImage = `
@@ -15,7 +15,6 @@ printf '{"architecture":"amd64","os":"linux","rootfs":{"type":"layers","diff_ids
 echo '[{"Config":"config.json","Layers":["layer.tar"]}]' >manifest.json
 tar --remove-files -cf image.tar manifest.json config.json layer.tar`;
 
-installPackages("time");
 const results = {};
 for (const [build, program] of builds) await bundleAndInstall(build, program);
 console.table(results);
@@ -25,10 +24,10 @@ async function bundleAndInstall(build, program) {
   const at = (name) => join(lab.folder, name);
 
   async function measure(command, ...flags) {
-    const within = ["time", "-f", "%e %M", "-o", at("time")];
-    await keeladmWith(["-f", lab.file], { within }, program).ok(command, ...flags);
-    const [seconds, kibibytes] = readFileSync(at("time"), "utf8").split(" ").map(Number);
-    results[`${command}, ${build}`] = { seconds, peakMiB: Math.ceil(kibibytes / 1024) };
+    const { seconds, peakMiB } = await withUsage((within) =>
+      keeladmWith(["-f", lab.file], { within }, program).ok(command, ...flags),
+    );
+    results[`${command}, ${build}`] = { seconds, peakMiB };
   }
 
   try {

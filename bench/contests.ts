@@ -1,7 +1,9 @@
-// Each contest gives the seconds of its baseline and of keeladm, for one round. Given the last release's program, it takes
-// that as the baseline.
+// Each contest gives the figures of its baseline and of keeladm, for one round: seconds, or for `upload` MiB. Given the last
+// release's program, it takes that as the baseline.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import pLimit from "p-limit";
+import { shellLine } from "../src/clients/ssh/arguments.ts";
 import { renderTemplate } from "../src/spec/template.ts";
 import { keeladmWith, kubectlFor, start, succeeding } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
@@ -9,17 +11,19 @@ import { previousVersion, scratchFolder, version } from "../test/e2e/support/mac
 import { createWithPlainKubeadm, initWithPlainKubeadm, preparePodNetwork } from "../test/e2e/support/plain-kubeadm.ts";
 import { slowLink } from "../test/e2e/support/slow-link.ts";
 import { createHosted } from "./hosted.ts";
+import { withLightHosts } from "./light-hosts.ts";
 import { median, seconds } from "./measure.ts";
 import { upgradeWithPlainKubeadm } from "./plain-upgrade.ts";
+import { installBare } from "./upload.ts";
 
 const five = { controlPlanes: ["cp1", "cp2", "cp3"], workers: ["w1", "w2"] };
 const one = { controlPlanes: ["cp1"], workers: [] };
 const namesOf = ({ controlPlanes, workers }) => [...controlPlanes, ...workers];
 
-/** What is seen along the way. */
-export const seen = { agentKiB: 0, hosted: [], traceFolder: undefined, traces: 0 };
+/** The round that is under way: where its trace goes, and what else it finds that is worth keeping. */
+export const current = { trace: undefined, notes: {} };
 
-const traceFlags = () => (seen.traceFolder ? ["--trace", join(seen.traceFolder, `${++seen.traces}.json`)] : []);
+const traceFlags = () => (current.trace ? ["--trace", current.trace] : []);
 
 async function onNewHosts(shape, from, work) {
   const lab = new Lab("bench", from);
@@ -44,7 +48,8 @@ async function apply(lab, shape, spec = {}, release) {
   await kubectl.ok("wait", "--for=condition=Ready", "--timeout=0", "node", ...namesOf(shape));
   if (release) return time;
   const peak = "awk '/VmHWM/ { print $2 }' /proc/$(systemctl show -P MainPID keeladm-agent)/status";
-  for (const name of namesOf(shape)) seen.agentKiB = Math.max(seen.agentKiB, Number(await lab.sh(name, peak)));
+  const kibibytes = await Promise.all(namesOf(shape).map((name) => lab.sh(name, peak)));
+  current.notes.agentMiB = Math.ceil(Math.max(...kibibytes) / 1024);
   return time;
 }
 
@@ -88,6 +93,27 @@ async function byTurns(...commands) {
 
 const toEnd = (program, ...args) => succeeding(start(program, args).done);
 
+const loginTo = (lab) => ["-F", "/dev/null", "-i", lab.identityFile, "-o", `UserKnownHostsFile=${lab.knownHostsFile}`];
+
+/** As many logins as keeladm starts at once. From ten on, the jump host would drop some. */
+const concurrency = 8;
+
+const planMany = (release, round) =>
+  withLightHosts(async (lab, growTo) => {
+    const addresses = await growTo(200);
+    const plan = (program) => () =>
+      seconds(() => lab.keeladmAt(program).ok("plan", "--concurrency", `${concurrency}`, ...traceFlags()));
+    const jump = `ProxyCommand=${shellLine(["ssh", ...loginTo(lab), "-W", "%h:%p", `root@${lab.address("jump")}`])}`;
+    const logIn = (address) => toEnd("ssh", ...loginTo(lab), "-o", jump, `root@${address}`, "true");
+    // This makes the hosts' keys known.
+    await plan()();
+    return pair(
+      round,
+      release ? plan(release) : () => seconds(() => pLimit(concurrency).map(addresses, logIn)),
+      plan(),
+    );
+  });
+
 export const contests = {
   create: creation(five),
   single: creation(one),
@@ -101,8 +127,9 @@ export const contests = {
           return seconds(() => initWithPlainKubeadm(lab, "cp1", version));
         }),
       async () => {
-        seen.hosted.push(await createHosted(traceFlags()));
-        return seen.hosted.at(-1).ready;
+        const { ready, applied, idleMiB } = await createHosted(traceFlags());
+        current.notes = { applied: Number(applied.toFixed(1)), ...idleMiB };
+        return ready;
       },
     ),
   upgrade: (release, round) => pair(round, () => (release ? upgrade(release) : plainUpgrade()), upgrade),
@@ -112,12 +139,23 @@ export const contests = {
       await apply(lab, five);
       // By turns, each `apply` would put its own agent on the nodes. `plan` is an idle `apply` but for the lock.
       if (release) return byTurns(...[release, undefined].map((program) => () => lab.keeladmAt(program).ok("plan")));
-      const login = ["-F", "/dev/null", "-i", lab.identityFile, "-o", `UserKnownHostsFile=${lab.knownHostsFile}`];
       return byTurns(
-        () => toEnd("ssh", ...login, `root@${lab.address("w1")}`, "true"),
-        () => lab.keeladm.ok("apply"),
+        () => toEnd("ssh", ...loginTo(lab), `root@${lab.address("w1")}`, "true"),
+        () => lab.keeladm.ok("apply", ...traceFlags()),
       );
     }),
+  plan: planMany,
+  /** The baseline is one host's share: what a control plane is sent when it is alone. */
+  upload: (_release, round) =>
+    pair(
+      round,
+      async () => (await installBare(one)).sentMiB,
+      async () => {
+        const { sentMiB, ...used } = await installBare({ ...five, workers: ["w1", "w2", "w3"] }, traceFlags());
+        current.notes = used;
+        return sentMiB;
+      },
+    ),
   validate(release) {
     const file = join(scratchFolder(), "cluster.yaml");
     const pools = [{ name: "control", role: "control-plane", hosts: ["192.0.2.11-192.0.2.13"] }];

@@ -50,6 +50,8 @@ export interface Description {
   readonly partOf?: string | undefined;
   /** The node that it brings. Whatever that needs and is harmless belongs to the same saved plan. */
   readonly adds?: string | undefined;
+  /** It changes nothing that is read from a host, and waits for no such change. */
+  readonly leavesHosts?: boolean | undefined;
   /** It only waits, and so needs no place in a saved plan. */
   readonly waits?: boolean | undefined;
 }

@@ -35,9 +35,7 @@ const uncordonNode = inCluster<string>("uncordon-node", async (name, { controlPl
   uncordon(await controlPlane.api(), name),
 );
 
-/** These change a Node and its pods, and nothing that is read from a host. */
-export const isDrainOrUncordon = ({ kind }: ScheduledChange): boolean =>
-  kind === "drain-node" || kind === "uncordon-node";
+const uncordoning = { reason: "its change is done", leavesHosts: true };
 
 /** By keeladm. An administrator's own cordon is never lifted. */
 export const isCordoned = (kube: NodeSummary | undefined): boolean =>
@@ -55,7 +53,7 @@ export const cordons: Resource = {
   name: "node",
   diff: (state) => ({
     changes: [...state.listed.filter(hasJoined), ...selfJoinedNodes(state).filter(hasEndedRollout)].flatMap(
-      ({ kube }) => (kube && isCordoned(kube) ? [uncordonNode(kube, kube.name, { reason: "its change is done" })] : []),
+      ({ kube }) => (kube && isCordoned(kube) ? [uncordonNode(kube, kube.name, uncordoning)] : []),
     ),
   }),
 };
@@ -99,11 +97,12 @@ export function drainer(
         removes: leaves,
         restarts: leaves ? [] : ["its pods"],
         evicts: true,
+        leavesHosts: true,
         partOf: cause?.partOf,
       };
       if (isDue) before.push({ ...drainNode(node, { ...policy, name }, description), resource: "node" });
       if (!leaves && (isDue || (isCordoned(node.kube) && !uncordoned.has(name))))
-        after.push({ ...uncordonNode(node, name, { reason: "its change is done" }), resource: "node" });
+        after.push({ ...uncordonNode(node, name, uncordoning), resource: "node" });
     }
     for (const { kind, node } of [...all, ...after]) if (kind === "uncordon-node") uncordoned.add(node);
     return [before, ...steps, after];

@@ -1,15 +1,16 @@
 import { KeeladmError } from "../errors.ts";
+import { holdsKubernetes } from "../node/facts.ts";
 import type { ClusterState, KnownNode } from "../state/cluster-state.ts";
 import { tracedStep } from "../trace.ts";
 import { StaleChangeError } from "./change.ts";
 import { converge, type Convergence, type ConvergeOptions } from "./converge.ts";
-import { accountForPods, evictsPods, isDrainOrUncordon, readPodsAtRisk } from "./drains.ts";
+import { accountForPods, evictsPods, readPodsAtRisk } from "./drains.ts";
 import type { Driver } from "./driver.ts";
 import { handOverLead } from "./quorum.ts";
 import type { Resources, Workflow } from "./resource.ts";
 import { runStage } from "./run-stage.ts";
 import { fingerprintOf, schedule } from "./schedule.ts";
-import type { Outcome, Schedule, ScheduledChange } from "./stage.ts";
+import type { Outcome, Schedule, ScheduledChange, Stage } from "./stage.ts";
 
 export interface ReconcileOptions extends ConvergeOptions {
   /** How long a node's pods may take to leave. The default is the file's `timeouts.drain`. */
@@ -40,13 +41,21 @@ export function reconcile(driver: Driver, workflow: Workflow, options: Reconcile
       schedule: planned,
       run(stage) {
         if (needsLock(state, stage)) driver.requireLock(state);
-        // Otherwise each batch of a rollout would cost three readings of every host.
-        if (stage.every(isDrainOrUncordon)) unchanged = state.nodes;
+        unchanged = unchangedBy(stage, state);
         const work = (): Promise<Outcome[]> => runStage(stage, driver, (change) => runChange(change, state, driver));
         return driver.duringStage?.(stage, work) ?? work();
       },
     };
   }, options);
+}
+
+/** The nodes whose hosts need not be read again. Otherwise each step on one host would cost a reading of them all. */
+function unchangedBy(stage: Stage, { nodes }: ClusterState): readonly KnownNode[] {
+  if (stage.every(({ leavesHosts }) => leavesHosts)) return nodes;
+  if (!stage.every(({ onHost, reboots }) => onHost && !reboots)) return [];
+  // Nothing changes by itself on a host that holds no Kubernetes yet.
+  const changed = new Set(stage.map(({ node }) => node));
+  return nodes.filter(({ name, facts }) => !changed.has(name) && facts && !holdsKubernetes(facts));
 }
 
 async function observeResources(

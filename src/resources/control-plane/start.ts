@@ -9,20 +9,20 @@ import { onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { foundingFlags } from "../../kubeadm/node-configuration.ts";
 import { kubeadmPaths, ports } from "../../kubeadm/paths.ts";
-import { runToJoin, unlessCrashing } from "../../node/join.ts";
+import { unlessCrashing } from "../../node/join.ts";
 import {
   controlPlaneFiles,
   kubeletPatchFile,
   pendingRecordFile,
   type KubeadmSettings,
 } from "../../node/kubeadm-files.ts";
-import { runKubeadm } from "../../node/kubeadm-run.ts";
+import { runKubeadm, runKubeadmToJoin } from "../../node/kubeadm-run.ts";
 import { nodePaths } from "../../node/paths.ts";
 import type { NodeRecord } from "../../node/records.ts";
 import { hasJoined } from "../../state/cluster-state.ts";
 import { foundersAmong } from "../../state/founders.ts";
 import { kubeadmSettingsOf, wantedRecord } from "../../state/node-settings.ts";
-import type { Timeout } from "../../wait.ts";
+import { allFinished, type Timeout } from "../../wait.ts";
 import { chainServingCertificate } from "../pki/renew-certificates.ts";
 import { grantRbac } from "./rbac.ts";
 
@@ -68,9 +68,11 @@ const startControlPlane = onHost<Start>("start-control-plane", async (host, star
     start.runsOnlyEtcd && (await attempt(host, ["cmp", "--silent", path, "-"], { input: content })).status === 0;
   const toApi = await prepareInit(host, start, [...phasesWithNode, ...(keepsKubelet ? ["kubelet-start"] : [])]);
   await unlessCrashing(host, signal, () => runKubeadm(host, toApi, kubeadm));
-  if (start.grantsJoining) await grantFirstRbac(host, timeout);
   const rest = initWithout(...phasesToEtcd, ...phasesToApi, ...(start.grantsJoining ? [] : ["bootstrap-token"]));
-  await runToJoin(host, rest, kubeadm, signal);
+  await allFinished([
+    runKubeadmToJoin(host, rest, kubeadm),
+    ...(start.grantsJoining ? [grantFirstRbac(host, timeout)] : []),
+  ]);
 });
 
 /** The node's agent can then make it Ready while kubeadm finishes. admin.conf has no rights yet. */

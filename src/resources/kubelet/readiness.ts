@@ -49,7 +49,7 @@ export const readyNodes = (which: "needed" | "unwell", startedAt: number): Resou
       )
       .map((node) => {
         const reason = hasJoined(node) && node.kube ? `it is not Ready: ${node.kube.notReady}` : "it is new";
-        return awaitReady(node, node.name, { reason, waits: true, required: which === "needed" });
+        return awaitReady(node, node.name, { reason, waits: true, leavesHosts: true, required: which === "needed" });
       }),
   }),
 });
