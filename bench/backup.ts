@@ -7,7 +7,7 @@ import { keeladmWith } from "../test/e2e/support/cli.ts";
 import { Lab } from "../test/e2e/support/lab.ts";
 import { never } from "../test/e2e/support/machine.ts";
 import { startStore } from "../test/e2e/support/seaweedfs.ts";
-import { installPackages } from "../test/faketime/support/debian.ts";
+import { withUsage } from "./measure.ts";
 
 const values = 16 * Number(process.env.STORE_MIB ?? 2048);
 const etcdctl = "etcdctl --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
@@ -20,20 +20,16 @@ systemctl stop keeladm-snapshot.timer
 while line=$(grep -s VmHWM /proc/$!/status); do peak=\${line//[^0-9]/}; sleep 0.1; done
 wait $! && echo "$SECONDS $peak"`;
 
-installPackages("time");
 const [lab, results] = [new Lab("bench"), {}];
 const at = (name) => join(lab.folder, name);
 
-function record(name, figures) {
-  const [seconds, kibibytes] = figures.split(" ").map(Number);
-  results[name] = { seconds, peakMiB: Math.ceil(kibibytes / 1024) };
+function record(name, { seconds, peakMiB }) {
+  results[name] = { seconds, peakMiB };
   console.log(name, results[name]);
 }
 
-async function measure(name, ...args) {
-  await keeladmWith(["-f", lab.file], { within: ["time", "-f", "%e %M", "-o", at("time")] }).ok(...args);
-  record(name, readFileSync(at("time"), "utf8"));
-}
+const measure = async (name, ...args) =>
+  record(name, await withUsage((within) => keeladmWith(["-f", lab.file], { within }).ok(...args)));
 
 let store;
 try {
@@ -52,7 +48,8 @@ try {
   console.log(`The backup has ${(statSync(at("backup")).size / 2 ** 30).toFixed(2)} GiB.`);
   await measure("backup --out --recipient", "backup", "--out", at("backup"), "--recipient", recipient);
   rmSync(at("backup"));
-  record("the sender, to S3", await lab.sh("cp", runSender));
+  const [seconds, kibibytes] = (await lab.sh("cp", runSender)).split(" ").map(Number);
+  record("the sender, to S3", { seconds, peakMiB: Math.ceil(kibibytes / 1024) });
 
   const name = (await store.objects()).at(-1);
   await lab.reinstall("cp");

@@ -45,7 +45,8 @@ for (const name of names) {
   results[name] = { keeladm, baseline, ratio: rounded(keeladm / baseline), runs };
 }
 
-if (values.json) console.log(JSON.stringify({ ...results.create, contests: results }));
+const agentMiB = Math.max(...Object.values(results).flatMap(({ runs }) => runs.map((run) => run.agentMiB ?? 0)));
+if (values.json) console.log(JSON.stringify({ ...results.create, agentMiB, contests: results }));
 else {
   for (const [name, { runs }] of Object.entries(results)) {
     console.log(name);

@@ -101,8 +101,7 @@ const concurrency = 8;
 const planMany = (release, round) =>
   withLightHosts(async (lab, growTo) => {
     const addresses = await growTo(200);
-    const plan = (program) => () =>
-      seconds(() => lab.keeladmAt(program).ok("plan", "--concurrency", `${concurrency}`, ...traceFlags()));
+    const plan = (program) => () => seconds(() => lab.keeladmAt(program).ok("plan", "--concurrency", `${concurrency}`));
     const jump = `ProxyCommand=${shellLine(["ssh", ...loginTo(lab), "-W", "%h:%p", `root@${lab.address("jump")}`])}`;
     const logIn = (address) => toEnd("ssh", ...loginTo(lab), "-o", jump, `root@${address}`, "true");
     // This makes the hosts' keys known.

@@ -76,8 +76,9 @@ const sections = [
 
 const printing = (parts: readonly (readonly string[])[]): string =>
   [
-    // Text only passes through, and with no locale to load every program starts sooner.
-    `set +e; exec 2>/dev/null; export LC_ALL=C; PATH=${nodePaths.nodeRuntime}/bin:$PATH`,
+    // Text only passes through, and with no locale to load every program starts sooner. So does a Go program that
+    // is only asked for its version, if it collects no garbage.
+    `set +e; exec 2>/dev/null; export LC_ALL=C GOGC=off GOMAXPROCS=1; PATH=${nodePaths.nodeRuntime}/bin:$PATH`,
     ...parts.map(([name, command]) => `printf '\\0${name}\\0'; ${command}`),
     "printf '\\0end'",
   ].join("\n");

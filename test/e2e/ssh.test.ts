@@ -201,6 +201,21 @@ describe("host keys", () => {
 });
 
 describe("logging in", () => {
+  test("hosts share one login to their jump host, which ends with the run and still says why a host is away", async () => {
+    const connections = new Connections({ directory: "/", signal: never });
+    const files = { identityFile: lab.identityFile, knownHostsFile: lab.knownHostsFile, configFile: "/dev/null" };
+    const jumpHost = { address: lab.address("jump"), user: "same", identityFile: key.path };
+    const reach = (name, port) =>
+      connections.host({ address: lab.address(name), ssh: { ...files, user: "root", port, jumpHost } });
+    const logins = () => lab.sh("jump", "pgrep -cu same sshd || true");
+    await expect.poll(logins, { timeout: 10_000 }).toBe("0");
+    for (const name of ["a", "b"]) await reach(name, 22);
+    expect(await logins()).toBe("1");
+    await expect(reach("a", 9)).rejects.toThrow("Connection refused");
+    await connections.close();
+    await expect.poll(logins, { timeout: 10_000 }).toBe("0");
+  });
+
   test("through a jump host with a key of its own, no shell, and an empty agent", async () => {
     use({ user: "free", jumpHost: { address: `gate@${lab.address("jump")}`, identityFile: jumpKey.path } });
     expect(await whoami()).toEqual(asRoot);

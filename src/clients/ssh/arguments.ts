@@ -66,7 +66,8 @@ function hostKeyOption(ssh: SshSettings, config: EffectiveConfig): string[] {
 
 /**
  * `ssh -J` would give the jump host none of the file's settings. This offers it its own keys first and then the
- * hosts' key, and checks it against the same known hosts, unless its key is given.
+ * hosts' key, and checks it against the same known hosts, unless its key is given. With `sharedSocket`, all hosts go
+ * through one login to it, which ends a second after the last of them.
  */
 export function jumpOptions(
   jump: JumpHost,
@@ -74,13 +75,16 @@ export function jumpOptions(
   ssh: SshSettings,
   directory: string,
   socket: string,
+  sharedSocket?: string,
 ): string[] {
   const hostsKey = ssh.identityFile === undefined ? [] : [resolvePath(ssh.identityFile, directory)];
   const command = shellLine([
     "ssh",
     ...(jump.hostKey ? pinningOptions(jumpKeyPath(socket)) : []),
+    ...pathOption("ControlPath", sharedSocket ?? "none"),
+    ...option("ControlMaster", "auto"),
+    ...option("ControlPersist", sharedSocket ? 1 : "no"),
     ...fixedOptions,
-    ...option("ControlPath", "none"),
     ...loginOptions(jump, ssh, directory),
     ...hostKeyOption(ssh, config),
     // Naming one key stops ssh from trying its default ones, so they are named too.

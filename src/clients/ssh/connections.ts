@@ -6,7 +6,9 @@ import { join } from "node:path";
 import pLimit from "p-limit";
 import { RefusedError } from "../../errors.ts";
 import { joinHostPort } from "../../spec/addresses.ts";
+import type { SshSettings } from "../../spec/cluster.ts";
 import { readSecret, resolvePath } from "../../spec/references.ts";
+import { digestOf } from "../host/files.ts";
 import type { Argv, Host } from "../host/host.ts";
 import { run } from "../host/run.ts";
 import { thisMachine } from "../host/this-machine.ts";
@@ -22,6 +24,7 @@ import {
 } from "./arguments.ts";
 import { effectiveConfig } from "./config.ts";
 import { openSshConnection, type SshConnection } from "./connection.ts";
+import { isUnexplained } from "./errors.ts";
 import { asRoot } from "./sudo.ts";
 
 export interface ConnectionOptions {
@@ -51,6 +54,10 @@ function answering({ hostName, hostKeyAlias }: EffectiveConfig, password: string
   };
 }
 
+/** Names all that goes into the login to a jump host. */
+const jumpLoginOf = ({ jumpHost, identityFile, configFile, knownHostsFile, hostKeys }: SshSettings): string =>
+  `jump-${digestOf([jumpHost, identityFile, configFile, knownHostsFile, hostKeys]).slice(0, 16)}`;
+
 /** The SSH connections of one run: one to each host, opened on first use. */
 export class Connections {
   readonly #options: ConnectionOptions;
@@ -58,6 +65,7 @@ export class Connections {
   readonly #signal: AbortSignal;
   readonly #hosts = new Map<string, Promise<Host>>();
   readonly #connections = new Map<string, SshConnection>();
+  readonly #jumpConfigs = new Map<string, Promise<EffectiveConfig>>();
   readonly #logins = pLimit(maxLogins);
   // Not the user's TMPDIR, which on macOS leaves too little of the 104 bytes that a socket's path may have.
   readonly #sockets = mkdtempSync("/tmp/keeladm-ssh-");
@@ -131,20 +139,24 @@ export class Connections {
   async #connect(key: string, target: SshTarget): Promise<Host> {
     const label = labelOf(target);
     const { directory, askSudoPassword } = this.#options;
-    const { hostKey, password, sudoPassword: secret = password } = target.ssh;
+    const { hostKey, jumpHost, password, sudoPassword: secret = password } = target.ssh;
     const spares = this.#opened < hostsWithSpares ? 3 : 0;
     const socket = join(this.#sockets, `${this.#opened++}`);
     const connection = await this.#logins(async () => {
-      const [config, options] = await Promise.all([this.config(target), this.#routeOptions(target, socket)]);
+      const [config, jumpConfig] = await Promise.all([this.config(target), this.#jumpConfigOf(target.ssh)]);
       if (hostKey) await writeFile(pinnedKeyPath(socket), `* ${hostKey}\n`);
-      return openSshConnection({
-        label,
-        argv: masterArgv(target, config, options, socket),
-        env: password && answering(config, await readSecret(password, directory)),
-        socket,
-        spares,
-        signal: this.#signal,
-      });
+      if (jumpHost?.hostKey) await writeFile(jumpKeyPath(socket), `* ${jumpHost.hostKey}\n`);
+      const env = password && answering(config, await readSecret(password, directory));
+      const open = (sharedSocket?: string): Promise<SshConnection> => {
+        const route =
+          jumpHost && jumpConfig ? jumpOptions(jumpHost, jumpConfig, target.ssh, directory, socket, sharedSocket) : [];
+        const options = [...loginOptions(target.ssh, target.ssh, directory), ...route];
+        const argv = masterArgv(target, config, options, socket);
+        return openSshConnection({ label, argv, env, socket, spares, signal: this.#signal });
+      };
+      return open(join(this.#sockets, jumpLoginOf(target.ssh))).catch((error: unknown) =>
+        isUnexplained(error) ? open() : Promise.reject(error),
+      );
     });
     this.#connections.set(key, connection);
     return asRoot(connection, async () =>
@@ -152,13 +164,13 @@ export class Connections {
     );
   }
 
-  async #routeOptions({ ssh }: SshTarget, socket: string): Promise<string[]> {
-    const { directory } = this.#options;
-    const login = loginOptions(ssh, ssh, directory);
-    if (!ssh.jumpHost) return login;
-    const machine = thisMachine({ signal: this.#signal });
-    const config = await effectiveConfig(machine, ssh.jumpHost.address, loginOptions(ssh.jumpHost, ssh, directory));
-    if (ssh.jumpHost.hostKey) await writeFile(jumpKeyPath(socket), `* ${ssh.jumpHost.hostKey}\n`);
-    return [...login, ...jumpOptions(ssh.jumpHost, config, ssh, directory, socket)];
+  #jumpConfigOf(ssh: SshSettings): Promise<EffectiveConfig> | undefined {
+    if (!ssh.jumpHost) return undefined;
+    const [login, options] = [jumpLoginOf(ssh), loginOptions(ssh.jumpHost, ssh, this.#options.directory)];
+    const config =
+      this.#jumpConfigs.get(login) ??
+      effectiveConfig(thisMachine({ signal: this.#signal }), ssh.jumpHost.address, options);
+    this.#jumpConfigs.set(login, config);
+    return config;
   }
 }

@@ -15,7 +15,11 @@ export class ConnectionError extends KeeladmError {
 }
 
 const noise =
-  /^(Warning: Permanently added|no such identity|kex_exchange_identification|Connection closed by UNKNOWN|stdio forwarding failed)/;
+  /^(Warning: Permanently added|no such identity|kex_exchange_identification|Connection closed by UNKNOWN|stdio forwarding failed|ControlSocket )/;
+
+/** A shared connection to a jump host does not say why it cannot reach a host. */
+export const isUnexplained = (error: unknown): boolean =>
+  error instanceof ConnectionError && /Stdio forwarding request failed|mux_client_/.test(error.message);
 
 /** OpenSSH is not translated, so its words can be relied on. They name the jump host where that is at fault. */
 export function explainSshFailure(stderr: string): ConnectionError {
