@@ -17,7 +17,7 @@ import type { PackagedImages } from "../kubeadm/images.ts";
 import { memoized } from "../memoized.ts";
 import type { HostImage } from "../providers/local/disk.ts";
 import type { GuestImage } from "../providers/local/guest-disk.ts";
-import { requireLocalHostTools } from "../providers/local/requirements.ts";
+import { requireBuildTools } from "../providers/local/requirements.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
 import { readIncludedFiles } from "../state/included-files.ts";
@@ -127,7 +127,7 @@ export class Supply implements ArtifactSupply {
   }
 
   readonly #packaged = memoized(async (version: string): Promise<PackagedKubernetes> => {
-    await requireLocalHostTools();
+    await requireBuildTools();
     return packagedKubernetes(await this.downloader(), version);
   });
 }

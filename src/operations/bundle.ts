@@ -18,6 +18,7 @@ import {
 } from "../kubeadm/cluster-configuration.ts";
 import { etcdVersionIn, packagedRepository } from "../kubeadm/images.ts";
 import { installObstacle } from "../kubeadm/versions.ts";
+import { requireMmdebstrap } from "../providers/local/requirements.ts";
 import { chartName, isRemote, pullChart, renderChart, type HelmAccess } from "../resources/addons/helm.ts";
 import { imagesIn, imagesOfCalico } from "../resources/addons/images.ts";
 import { parseManifests } from "../resources/addons/read-manifests.ts";
@@ -63,6 +64,8 @@ export async function bundle(cluster: Cluster, path: string, options: BundleOpti
   const asked = (options.images ?? []).map((name) => parseImageName(name).full);
   checkRequest(kubernetesVersion, from, architecture, systems);
   await requireWritable(path);
+  const fromApt = systems.find((name) => !name.startsWith("rhel-"));
+  if (fromApt) await requireMmdebstrap(`fetching the packages of ${fromApt}`, "leave them out with --os none");
 
   const report = (text: string): void => options.onProgress?.({ type: "note", text });
   const supply = new Supply(cluster, signal, report);

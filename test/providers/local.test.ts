@@ -6,7 +6,12 @@ import { draftLocalCluster, emulatedSettings } from "../../src/operations/local/
 import { consoleTail } from "../../src/providers/local/container.ts";
 import { localMachines } from "../../src/providers/local/provider.ts";
 import { guestConfig } from "../../src/providers/local/qemu-config.ts";
-import { requireGuestArchitecture, requireRoom, requireRootOnLinux } from "../../src/providers/local/requirements.ts";
+import {
+  requireBuildTools,
+  requireGuestArchitecture,
+  requireRoom,
+  requireRootOnLinux,
+} from "../../src/providers/local/requirements.ts";
 import { runtimeConfig } from "../../src/providers/local/runtime-config.ts";
 import { clusterFolder, readState, saveState } from "../../src/providers/local/state.ts";
 
@@ -18,6 +23,15 @@ test("on macOS, or without root, the error says what is needed", () => {
   expect(() => requireRootOnLinux("linux", 0)).not.toThrow();
   expect(() => requireGuestArchitecture("arm64")).toThrow("need an x86-64 machine");
 });
+
+test("building from packages asks for root and mmdebstrap, and for nothing that only local hosts need", () =>
+  inTemporaryFolder(async (folder) => {
+    vi.stubEnv("PATH", folder);
+    await expect(requireBuildTools(1000)).rejects.toThrow("building Kubernetes from packages needs root");
+    await expect(requireBuildTools(0)).rejects.toThrow("needs mmdebstrap");
+    writeFileSync(join(folder, "mmdebstrap"), "", { mode: 0o755 });
+    await expect(requireBuildTools(0)).resolves.toBeUndefined();
+  }));
 
 test("a host gets no capability that the caller lacks, and none that reaches the machine's hardware or clock", () => {
   const granted = (mask) =>

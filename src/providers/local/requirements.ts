@@ -67,6 +67,22 @@ export async function requireLocalHostTools(kind: HostKind = {}): Promise<void> 
   });
 }
 
+/** For Debian's packages, whether a bundle carries them or Kubernetes' images are built from them. */
+export async function requireMmdebstrap(task: string, otherwise: string): Promise<void> {
+  if (await isInstalled("mmdebstrap")) return;
+  throw new KeeladmError(`${task} needs mmdebstrap, which is not installed`, {
+    hint: `Run \`apt-get install ${packages.mmdebstrap}\`, or ${otherwise}.`,
+  });
+}
+
+/** Less than local hosts need, since what is built may be for a bundle or for servers. */
+export async function requireBuildTools(userId: number | undefined = process.getuid?.()): Promise<void> {
+  const [task, otherwise] = ["building Kubernetes from packages", "take it from upstream, which is the default"];
+  if (process.platform !== "linux" || userId !== 0)
+    throw new KeeladmError(`${task} needs root on Linux`, { hint: `Run it as root, or ${otherwise}.` });
+  await requireMmdebstrap(task, otherwise);
+}
+
 export async function installLocalHostTools(
   machine: Host,
   report: (text: string) => void,

@@ -28,7 +28,9 @@ export function explainIssues(issues: readonly Issue[], parent: Path = []): Find
 function explain(issue: Issue, path: Path): Finding[] {
   const subject = formatPath(path) || "the file";
   const finding = (message: string): Finding[] => [{ path, message: `${subject}${message}` }];
-  if (secretKeys.has(path.at(-1))) return misspeltSource(issue.input, path) ?? finding(` ${secretRule}`);
+  // Under `configuration` the keys are another program's, which takes no fromEnv.
+  if (secretKeys.has(path.at(-1)) && !path.includes("configuration"))
+    return misspeltSource(issue.input, path) ?? finding(` ${secretRule}`);
   if (issue.code !== "custom" && issue.input === undefined) {
     return finding(path.at(-2) === "extraArgs" ? emptyFlag : " is missing");
   }
