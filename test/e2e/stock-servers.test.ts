@@ -1,6 +1,9 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
+import { packages } from "./support/machine.ts";
 import { stockImage } from "./support/stock-image.ts";
 import { pod, service, startPods } from "./support/workloads.ts";
 
@@ -111,6 +114,19 @@ test("pods reach each other by name, across all three", async () => {
   for (const [index, name] of nodes.entries()) await expectTraffic(name, nodes[(index + 1) % nodes.length]);
   const links = await lab.sh("firewalld", "nmcli --get-values DEVICE,STATE device | grep -E '^(cni0|veth)'");
   expect(new Set(links.split("\n").map((line) => line.split(":")[1]))).toEqual(new Set(["unmanaged"]));
+});
+
+test("the nodes pass an image on through their firewalls", async () => {
+  const trace = join(lab.folder, "trace.json");
+  const { stderr } = await keeladm.ok(
+    "image",
+    "load",
+    join((await packages()).images, "busybox.tar"),
+    "--trace",
+    trace,
+  );
+  expect(stderr).not.toContain("cannot pass on");
+  expect(readFileSync(trace, "utf8").match(/Takes a file from another host/g)).toHaveLength(2);
 });
 
 test("a stranger reaches the API and a node port, and neither etcd nor a kubelet nor a pod", async () => {

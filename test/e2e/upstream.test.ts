@@ -27,7 +27,7 @@ function write(workers, repository = "k8s") {
 }
 
 beforeAll(async () => {
-  await lab.bootFrom(await bareImage("bookworm"), "cp", "w");
+  await lab.bootFrom(await bareImage("bookworm"), "cp", "w", "w2");
   const address = lab.onSegment(254);
   [mirror, registry] = [await serveMirror(await mirrorFolder(version), address), await startRegistry({ address })];
   await pushKubernetes(registry, "k8s", version);
@@ -37,7 +37,7 @@ beforeAll(async () => {
     "--format=oci",
   );
   env.PROXY = `http://ops:proxy-secret@${mirror.host}`;
-  for (const name of ["cp", "w"]) {
+  for (const name of ["cp", "w", "w2"]) {
     await lab.sh(name, "echo 'deb [trusted=yes] http://apt.invalid/debian-12 ./' >/etc/apt/sources.list");
     await lab.sh(
       name,
@@ -86,6 +86,23 @@ test("a second host is served from the cache, and containerd is not restarted on
   expect(from(lab.onSegment(254))).toEqual([]);
   expect(await readyNodes(kubectl)).toEqual(["cp", "w"]);
   expect(await containerd()).toBe(before);
+});
+
+test("a host with curl downloads for itself through the proxy, and a new machine of the operator's gets only checksums", async () => {
+  await lab.sh("w2", `export http_proxy=${env.PROXY}; apt-get -qq update; apt-get -qqy install curl`);
+  mirror.requests.length = 0;
+  write(["w", "w2"]);
+  const fresh = keeladmWith(["-f", lab.file], { env: { ...env, KEELADM_HOME: scratchFolder() } });
+  const { stdout, stderr } = await fresh.ok("apply", "--verbose");
+  expect(stdout + stderr).not.toMatch(/proxy-secret|p@ss|downloading/);
+  expect(from(lab.address("w2"))).toEqual(
+    expect.arrayContaining([
+      `http://files.invalid/dl.k8s.io/release/v${version}/bin/linux/amd64/kubelet`,
+      registry.host,
+    ]),
+  );
+  expect(from(lab.onSegment(254)).filter((url) => url !== registry.host && !/sha256|SHASUMS/.test(url))).toEqual([]);
+  expect(await readyNodes(kubectl)).toEqual(["cp", "w", "w2"]);
 });
 
 test("with an external cloud provider, nodes wait for it", async () => {
