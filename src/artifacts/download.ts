@@ -22,6 +22,8 @@ export interface Request {
   readonly caFile?: string | undefined;
   /** By default 4 GiB. */
   readonly maxBytes?: number;
+  /** It gives up after 30 s below this. By default, only if nothing comes at all. */
+  readonly minBytesPerSecond?: number;
   /** For a host, whose commands have none in their environment. */
   readonly proxy?: Proxy | undefined;
 }
@@ -71,8 +73,8 @@ export async function isAnswered(machine: Host, request: Request): Promise<boole
 }
 
 export async function transfer(machine: Host, request: Request, path: string): Promise<void> {
-  const { url } = request;
-  const flags = "--location --connect-timeout 15 --speed-limit 1 --speed-time 30 --dump-header -";
+  const { url, minBytesPerSecond = 1 } = request;
+  const flags = `--location --connect-timeout 15 --speed-limit ${minBytesPerSecond} --speed-time 30 --dump-header -`;
   const { status, stdout, stderr } = await curl(machine, request, path, flags);
   if (status !== 0) throw new DownloadError(url, lastLines(stderr, 20)[0]?.trim() ?? "", passingFailures.has(status));
   // The answers of a proxy and of redirects come first.

@@ -93,7 +93,7 @@ export function publishedImage(downloader: Downloader, text: string, options: Pu
   const { url, host, ca } = accessTo(name, options);
   const caFile = ca && registryCaPath(host);
   return {
-    server: { url: new URL(url).origin, caFile },
+    server: { url, caFile },
     locate: memoized<void, Promise<Located>>(async () => {
       const pull = pullOf(downloader, name, options);
       const { files, layers } = await layoutOf(pull);

@@ -84,7 +84,7 @@ async function downloadRelease(downloader: Downloader, file: ReleaseFile): Promi
 }
 
 const publicationOf = (downloader: Downloader, file: ReleaseFile): Publication => ({
-  server: { url: new URL(file.url).origin },
+  server: { url: file.checksumUrl },
   locate: memoized<void, Promise<Located>>(async () => ({
     downloads: [{ request: { url: file.url }, sha256: await checksumOf(downloader, file) }],
   })),

@@ -12,20 +12,24 @@ import { sourceOf } from "../../src/artifacts/source.ts";
 import { upstream } from "../../src/artifacts/upstream.ts";
 import { sha256, writingTo } from "../../src/clients/host/files.ts";
 import { Connections } from "../../src/clients/ssh/connections.ts";
+import { KeeladmError } from "../../src/errors.ts";
 import { ports } from "../../src/kubeadm/paths.ts";
 import { importImage } from "../../src/resources/runtime/images.ts";
 import { newDownloader } from "../artifacts/server.ts";
 import { Lab } from "./support/lab.ts";
 import { bareImage, never, packages, version } from "./support/machine.ts";
 import { login, startRegistry } from "./support/registry.ts";
+import { stockImage } from "./support/stock-image.ts";
 
-// Three hosts with curl and openssl, and one with only systemd and sshd. No cluster runs.
+// Three hosts with curl and openssl, and one with only systemd and sshd. `c` has the Rust coreutils, as Ubuntu does. No cluster runs.
 const lab = new Lab("delivery");
 const equipped = ["a", "b", "c"];
 const all = [...equipped, "bare"];
 
 beforeAll(async () => {
-  await lab.boot(...equipped);
+  await lab.boot("a", "b");
+  await lab.bootFrom(await stockImage(), "c");
+  await lab.sh("c", "ln -s /usr/lib/cargo/bin/coreutils/* /usr/local/bin/");
   await lab.bootFrom(await bareImage("trixie"), "bare");
 });
 afterAll(() => lab.close());
@@ -67,6 +71,15 @@ test("a file is sent once, passed on, and leaves no folder or server behind", as
   await expectOn(all, bytes);
   expect(artifact.uploads).toBe(1);
   expect(await onEach(all, leftovers)).toEqual(all.map(() => ""));
+});
+
+test("the Rust coreutils serve as well as they take", async () => {
+  const bytes = randomBytes(1000);
+  const artifact = artifactOf(bytes);
+  const notes = await inStage(async (to) => {
+    for (const name of ["c", "a"]) await give(to(name), artifact);
+  });
+  expect([notes, artifact.uploads]).toEqual([[], 1]);
 });
 
 test("a private file is encrypted on the way, and the server gives out nothing else", async () => {
@@ -129,6 +142,30 @@ test("when the run's connection ends, the host stops serving and deletes the fil
     await expect.poll(() => lab.sh("a", leftovers), { timeout: 10_000 }).toBe("");
     await give(to("c"), artifact);
   });
+  await expectOn(equipped, bytes);
+});
+
+test("a host whose folder is gone, or has no room, is sent the file directly", async () => {
+  const [first, second] = [randomBytes(1000), randomBytes(400_000)];
+  await inStage(async (to) => {
+    await give(to("a"), artifactOf(first));
+    await lab.sh("a", `rm -r ${spoolsFolder}/*`);
+    await give(to("a"), artifactOf(second));
+  });
+  await expectOn(["a"], second);
+
+  await lab.sh("b", "mount -t tmpfs -o size=1M tmpfs /var/cache");
+  onTestFinished(() => lab.sh("b", "umount /var/cache").then(() => {}));
+  const { artifact } = await releaseOf(second);
+  expect(await giveAll(["b"], artifact)).toEqual([expect.stringMatching(/maximum/i)]);
+  await expectOn(["b"], second);
+});
+
+test("what this machine has in its cache is sent, though the source does not give its checksums", async () => {
+  const bytes = randomBytes(1000);
+  const { server } = (await releaseOf(bytes)).artifact.publication;
+  const publication = { server, locate: () => Promise.reject(new KeeladmError("the server answers 429")) };
+  expect(await giveAll(equipped, { ...artifactOf(bytes), publication })).toEqual([expect.stringContaining("429")]);
   await expectOn(equipped, bytes);
 });
 

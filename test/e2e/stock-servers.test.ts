@@ -1,6 +1,8 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { loadImage } from "../../src/operations/image/load.ts";
+import { loadCluster } from "../../src/spec/load.ts";
+import { spans } from "../../src/trace.ts";
 import { kubectlFor } from "./support/cli.ts";
 import { Lab } from "./support/lab.ts";
 import { packages } from "./support/machine.ts";
@@ -117,16 +119,14 @@ test("pods reach each other by name, across all three", async () => {
 });
 
 test("the nodes pass an image on through their firewalls", async () => {
-  const trace = join(lab.folder, "trace.json");
-  const { stderr } = await keeladm.ok(
-    "image",
-    "load",
-    join((await packages()).images, "busybox.tar"),
-    "--trace",
-    trace,
-  );
-  expect(stderr).not.toContain("cannot pass on");
-  expect(readFileSync(trace, "utf8").match(/Takes a file from another host/g)).toHaveLength(2);
+  const passed = [];
+  const note = ({ name }) => name.startsWith("Takes a file from another host") && passed.push(name);
+  spans.subscribe(note);
+  const notes = [];
+  const onProgress = ({ type, text }) => type === "note" && notes.push(text);
+  await loadImage(await loadCluster(lab.file), join((await packages()).images, "busybox.tar"), { onProgress });
+  spans.unsubscribe(note);
+  expect([passed.length, notes]).toEqual([2, []]);
 });
 
 test("a stranger reaches the API and a node port, and neither etcd nor a kubelet nor a pod", async () => {

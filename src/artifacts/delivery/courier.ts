@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Streamed } from "../../clients/host/files.ts";
 import type { Argv, Host } from "../../clients/host/host.ts";
-import { run } from "../../clients/host/run.ts";
-import { DownloadError } from "../download.ts";
+import { CommandError, run } from "../../clients/host/run.ts";
 import type { Proxy } from "../proxy.ts";
 import type { Artifact, Publication } from "../source.ts";
 import { fetchAndFeed, Reach } from "./fetch.ts";
@@ -36,7 +35,8 @@ export interface CourierOptions {
 /** What the hosts that are changed at the same time hold for each other. */
 class Round {
   readonly key: string = randomBytes(32).toString("hex");
-  readonly spools = new Map<Host, Promise<Spool | undefined>>();
+  readonly spools: Promise<Spool | undefined>[] = [];
+  readonly current = new Map<Host, Promise<Spool | undefined>>();
   readonly links = new Links<Spool>();
   readonly parcels = new Map<string, { readonly parcel: Parcel; readonly spread: Spread<Spool> }>();
   readonly hosts: number;
@@ -70,7 +70,7 @@ export class Courier {
       return await work();
     } finally {
       this.#round = undefined;
-      await Promise.allSettled([...round.spools.values()].map(async (spool) => (await spool)?.close()));
+      await Promise.allSettled(round.spools.map(async (spool) => (await spool)?.close()));
     }
   }
 
@@ -90,15 +90,19 @@ export class Courier {
     return own && parcel ? own.feed(parcel, command(content.size)) : feed(host, content, command);
   }
 
-  #spoolOf({ spools, key }: Round, host: Host, address: string): Promise<Spool | undefined> {
-    const spool =
-      spools.get(host) ??
-      Spool.open(host, address, key).then((opened) => {
-        if (opened instanceof Spool) return opened;
-        this.#reportOnce("spool", `${host.label} is sent its files from here: ${opened.refusal}`);
-        return undefined;
-      });
-    spools.set(host, spool);
+  #spoolOf({ spools, current, key }: Round, host: Host, address: string): Promise<Spool | undefined> {
+    const known = current.get(host);
+    if (known) return known;
+    const spool = Spool.open(host, address, key).then((opened) => {
+      if (opened instanceof Spool) {
+        void opened.ended.then(() => current.delete(host));
+        return opened;
+      }
+      this.#reportOnce("spool", `${host.label} is sent its files from here: ${opened.refusal}`);
+      return undefined;
+    });
+    spools.push(spool);
+    current.set(host, spool);
     return spool;
   }
 
@@ -111,17 +115,14 @@ export class Courier {
     const proxy = await this.#options.proxy();
     const own = (await this.#reach.of(host, publication, proxy)) ? await spool() : undefined;
     if (!own) return false;
-    // What this machine cannot find is an error for every host, and is not caught.
-    const located = await publication.locate();
-    try {
-      await fetchAndFeed(own, located, proxy, command);
-      return true;
-    } catch (error) {
-      if (!(error instanceof DownloadError)) throw error;
-      this.#reach.lose(host, publication);
-      this.#reportOnce(publication.server.url, `${host.label} ${error.message}; this machine gets it instead`);
-      return false;
-    }
+    const failure = await fetchAndFeed(own, publication, proxy, command);
+    if (failure === undefined) return true;
+    this.#reach.lose(host, publication);
+    this.#reportOnce(
+      new URL(publication.server.url).origin,
+      `${host.label} gets its files through this machine: ${failure}`,
+    );
+    return false;
   }
 
   async #passOn(round: Round, spool: Spool, content: Streamed, isPublic: boolean): Promise<Parcel | undefined> {
@@ -130,14 +131,18 @@ export class Courier {
       spread: new Spread(round.links),
     };
     round.parcels.set(content.id, { parcel, spread });
-    const hasArrived = await spread.join(spool, {
+    const ways = {
       fromOperator: () => spool.upload(parcel),
-      fromPeer: async (holder) => {
+      fromPeer: async (holder: Spool) => {
         const failure = await spool.take(parcel, holder);
         if (failure) this.#reportOnce("peers", `${failure}; this machine sends what hosts cannot pass on`);
         return failure === undefined;
       },
-    });
+    };
+    // A spool that is full or gone is no reason to do without the file.
+    const hasArrived = await spread
+      .join(spool, ways)
+      .catch((error: unknown) => (error instanceof CommandError ? false : Promise.reject(error)));
     return hasArrived ? parcel : undefined;
   }
 

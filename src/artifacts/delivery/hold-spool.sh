@@ -9,7 +9,9 @@ trap 'rm -rf -- "$folder"; rmdir --ignore-fail-on-non-empty -- "$spools_dir"' EX
 # A host that lost its power has left one.
 for old in "$spools_dir"/*; do [[ $old != "$folder" && -d /proc/${old##*/} ]] || rm -rf -- "$old"; done
 install -d -m 755 -- "$spools_dir"
-install -d -m 750 -g "$server_id" -- "$folder"
+# The Rust coreutils' install takes no group that has no name.
+install -d -m 750 -- "$folder"
+chown "0:$server_id" -- "$folder"
 IFS= read -r key
 (umask 022 && printf '%s\n' "$key" >"$folder/key")
 echo "$folder $(($(stat -f -c '%a * %S' -- "$folder")))"

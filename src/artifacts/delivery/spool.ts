@@ -48,13 +48,23 @@ export class Spool {
     const [folder = "", free] = held.said.split(" ");
     [this.host, this.#address, this.#held, this.folder] = [host, address, held, folder];
     // The rest is for what is installed from it, and keeps a kubelet from evicting pods.
-    this.#room = Number(free) / 4;
+    this.#room = Math.floor(Number(free) / 4);
   }
 
   /** `key` encrypts private files between the hosts. */
   static async open(host: Host, address: string, key: string): Promise<Spool | Refusal> {
     const held = await hold(host, script(holdScript), `${key}\n`);
     return "refusal" in held ? held : new Spool(host, address, held);
+  }
+
+  /** It ends early if this process stands still for long, as after Ctrl-Z. */
+  get ended(): Promise<void> {
+    return this.#held.ended;
+  }
+
+  /** How many more bytes it may take. */
+  get room(): number {
+    return this.#room;
   }
 
   reserve(bytes: number): boolean {
