@@ -1,5 +1,6 @@
+import { generateKeyPairSync } from "node:crypto";
 import { expect, test } from "vitest";
-import { redact, redactValue } from "../src/redact.ts";
+import { lineRedactor, redact, redactValue } from "../src/redact.ts";
 
 const certificateKey = "0f".repeat(32);
 
@@ -52,4 +53,29 @@ test("a value goes by its name, or else by its looks", () => {
   for (const name of ["key", "topologyKey", "BYPASS", "anonymous-auth"]) expect(redactValue(name, "x")).toBe("x");
   expect(redactValue("token-auth-file", "/etc/tokens")).toBe("/etc/tokens");
   expect(redactValue("proxy", "http://a:b@c")).toBe("http://a:[removed]@c");
+});
+
+const keyLines = generateKeyPairSync("rsa", { modulusLength: 2048 })
+  .privateKey.export({ type: "pkcs1", format: "pem" })
+  .trim()
+  .split("\n");
+const byLine = (lines) => lines.map(lineRedactor());
+
+test.each(["", "2030-01-31T23:59:00+0000 cp1 kubelet[7]: "])("a key goes from lines that start with %j", (prefix) => {
+  const key = keyLines.map((line) => prefix + line);
+  const body = key.slice(1).map(() => "[removed]");
+  expect(byLine(["before", ...key, "after"])).toEqual(["before", `${prefix}[removed]`, ...body, "after"]);
+  expect(byLine([...key.slice(5), "after"])).toEqual([...body.slice(4), "after"]);
+  expect(redact([...key.slice(5), "after"].join("\n"))).toBe("[removed]\nafter");
+});
+
+test("a key on one line hides no other, and one that never ends hides only so many", () => {
+  expect(byLine([`key ${keyLines.join("\\n")} read`, "after"])).toEqual(["key [removed] read", "after"]);
+  expect(byLine([keyLines[0], ...Array(300).fill("after")]).at(-1)).toBe("after");
+});
+
+test("a secret goes whose name is on the line before it", () => {
+  const hex = "0f".repeat(32);
+  expect(byLine([hex, "Using certificate key:", hex])).toEqual([hex, "Using certificate key:", "[removed]"]);
+  expect(byLine(["- name: DB_PASSWORD", "  value: hunter2"])).toEqual(["- name: DB_PASSWORD", "  value: [removed]"]);
 });

@@ -5,7 +5,7 @@ import { attempt, lastLines, lines } from "../clients/host/run.ts";
 import { shell } from "../clients/host/shell.ts";
 import { KeeladmError } from "../errors.ts";
 import { kubeadmPaths } from "../kubeadm/paths.ts";
-import { redact } from "../redact.ts";
+import { lineRedactor } from "../redact.ts";
 import { tracedMoments } from "../trace.ts";
 import { baselineFiles, saveBaselineFunction } from "./baseline.ts";
 import { nodePaths } from "./paths.ts";
@@ -42,9 +42,11 @@ async function execute(
   { onLine, verbose }: KubeadmOptions,
 ): Promise<void> {
   const argv = exclusively(script(kubeadmScript, mode, ...args, ...(verbose ? ["--v=2"] : [])));
-  const mark = tracedMoments();
+  const [mark, redact] = [tracedMoments(), lineRedactor()];
   const onOutput = (line: string): void => {
-    for (const hear of [mark, onLine]) hear(redact(line));
+    const shown = redact(line);
+    mark(shown);
+    onLine(shown);
   };
   const { status, stdout, stderr } = await attempt(host, argv, { onLine: onOutput });
   if (status === 0) return;

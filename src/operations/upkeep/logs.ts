@@ -4,7 +4,7 @@ import { script } from "../../clients/host/host.ts";
 import { lines } from "../../clients/host/run.ts";
 import type { RunOptions } from "../../engine/events.ts";
 import { KeeladmError, UsageError } from "../../errors.ts";
-import { redact } from "../../redact.ts";
+import { lineRedactor } from "../../redact.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { inSession } from "../session.ts";
 import printScript from "./print-logs.sh";
@@ -30,6 +30,7 @@ export async function logs(cluster: Cluster, node: string, options: LogsOptions)
     const host = await session.host(await reachNode(session, node));
     const command = await host.start(script(printScript, source, `${count}`, follow ? "follow" : "once"));
     if (!follow) command.stdin.end();
+    const redact = lineRedactor();
     createInterface({ input: command.stdout }).on("line", (line) => onLine(redact(line)));
     const [status, stderr] = await Promise.all([command.exited, text(command.stderr)]);
     if (status !== 0)
