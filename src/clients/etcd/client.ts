@@ -82,6 +82,23 @@ export const snapshotTrailerBytes = 32;
 const post = <T>(client: HttpClient, method: string, body: object, seconds: number): Promise<T> =>
   client.json<T>({ method: "POST", path: `/v3/${method}`, body, seconds });
 
+/** It closes the client however it ends. */
+async function* snapshotParts(
+  client: HttpClient,
+  address: string,
+): AsyncGenerator<{ blob: Buffer; remaining: number }, void> {
+  try {
+    const request = { method: "POST", path: "/v3/maintenance/snapshot", body: {}, seconds: snapshotSeconds } as const;
+    for await (const line of createInterface({ input: await client.open(request) })) {
+      const { result } = JSON.parse(line) as { result?: { blob?: string; remaining_bytes?: string } };
+      if (!result) throw new HttpError(`etcd on ${address} broke off its snapshot: ${line.slice(0, 300)}`);
+      yield { blob: Buffer.from(result.blob ?? "", "base64"), remaining: Number(result.remaining_bytes ?? 0) };
+    }
+  } finally {
+    client.close();
+  }
+}
+
 /** etcd's JSON gateway. A server has no etcdctl, and starting one in a container for each question would be slow. */
 export class EtcdClient {
   readonly #dial: (address: string, port: number) => Promise<Duplex>;
@@ -129,27 +146,14 @@ export class EtcdClient {
 
   /** All of a member's data, as `etcdctl snapshot save` would write it. */
   async snapshot({ address }: EtcdMember): Promise<{ size: number; content: AsyncIterable<Buffer> }> {
-    const client = this.#clientOf(address);
-    const response = await client.open({
-      method: "POST",
-      path: "/v3/maintenance/snapshot",
-      body: {},
-      seconds: snapshotSeconds,
-    });
-    const lines = createInterface({ input: response })[Symbol.asyncIterator]();
-    const next = async (): Promise<{ blob: Buffer; remaining: number } | undefined> => {
-      const line = await lines.next();
-      if (line.done) return undefined;
-      const { result } = JSON.parse(line.value) as { result?: { blob?: string; remaining_bytes?: string } };
-      if (!result) throw new HttpError(`etcd on ${address} broke off its snapshot: ${line.value.slice(0, 300)}`);
-      return { blob: Buffer.from(result.blob ?? "", "base64"), remaining: Number(result.remaining_bytes ?? 0) };
-    };
-    const first = await next();
+    const parts = snapshotParts(this.#clientOf(address), address);
+    const { value: first } = await parts.next();
     async function* content(): AsyncGenerator<Buffer> {
       try {
-        for (let part = first; part; part = await next()) yield part.blob;
+        if (first) yield first.blob;
+        for await (const { blob } of parts) yield blob;
       } finally {
-        client.close();
+        await parts.return();
       }
     }
     return { size: (first?.blob.length ?? 0) + (first?.remaining ?? 0) + snapshotTrailerBytes, content: content() };
