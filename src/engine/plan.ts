@@ -1,6 +1,6 @@
 // A schedule as users see it.
-import { shortList } from "../clients/kube/drain.ts";
 import { describePrintable, printableDifference } from "../kubeadm/differences.ts";
+import { shortList } from "../short-list.ts";
 import type { Problem } from "../state/problem.ts";
 import type { Action } from "./action.ts";
 import { impactOf } from "./change.ts";

@@ -4,6 +4,7 @@ import { hasStatus, unlessNotFound } from "../clients/http.ts";
 import type { KubeClient } from "../clients/kube/client.ts";
 import type { KubeObject } from "../clients/kube/objects.ts";
 import { KeeladmError, RefusedError } from "../errors.ts";
+import { shortList } from "../short-list.ts";
 import { allFinished } from "../wait.ts";
 import { advanceClock, encodeClock, realClock, startClock } from "./clock.ts";
 import { annotations, appName, namespacesPath, optInLabel, systemNamespaces } from "./names.ts";
@@ -101,10 +102,10 @@ async function finish(
   const missing = described.time === null ? [] : pods.filter(({ clock }) => clock === "missing");
   const { restarted, left } = restart ? await restartOwners(client, name, missing) : { restarted: [], left: missing };
   if (left.length > 0) {
-    const names = `${left
-      .slice(0, 5)
-      .map((pod) => pod.name)
-      .join(", ")}${left.length > 5 ? ` and ${left.length - 5} more` : ""}`;
+    const names = shortList(
+      left.map((pod) => pod.name),
+      5,
+    );
     const remedy = restart ? "no rolling workload owns them, so create them again" : "--restart rolls their workloads";
     warnings.push(`these pods began without a fake clock and keep the real time: ${names}; ${remedy}`);
   }

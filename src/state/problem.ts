@@ -41,6 +41,12 @@ export function stopFor(problems: readonly Problem[]): void {
     );
 }
 
+/** For a `catch` while observing, so that a plan reports the failure with all others. A bug is thrown on. */
+export function asProblem(error: unknown): Problem {
+  if (!(error instanceof KeeladmError)) throw error;
+  return { message: error.message, hint: error.hint, unsafe: error instanceof RefusedError };
+}
+
 export const problemOf = (host: string | undefined, error: KeeladmError): Problem => ({
   host,
   message: error.message,

@@ -1,4 +1,5 @@
 import { messageOf, RefusedError } from "../../errors.ts";
+import { shortList } from "../../short-list.ts";
 import { allFinished, waitUntilClear, type Timeout } from "../../wait.ts";
 import { hasStatus } from "../http.ts";
 import type { KubeClient } from "./client.ts";
@@ -26,10 +27,6 @@ export interface PodAtRisk {
 export const unmanagedPodsHint = "Move them, or add --delete-unmanaged-pods.";
 export const describeUnmanaged = (names: readonly string[]): string =>
   `no controller would bring back its pods ${shortList(names)}`;
-
-const mostNamed = 20;
-export const shortList = (names: readonly string[]): string =>
-  names.slice(0, mostNamed).join(", ") + (names.length > mostNamed ? ` and ${names.length - mostNamed} more` : "");
 
 function mustLeave({ metadata, status }: Pod): boolean {
   const staysWithNode = metadata.ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node") ?? false;

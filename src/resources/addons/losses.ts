@@ -1,5 +1,6 @@
 import type { KubeClient } from "../../clients/kube/client.ts";
 import type { ObjectName } from "../../clients/kube/objects.ts";
+import { shortList } from "../../short-list.ts";
 import { allFinished } from "../../wait.ts";
 import { contentsOfDefinition, contentsOfNamespace, listKind, type Contents, type Listed } from "./contents.ts";
 import {
@@ -78,8 +79,7 @@ export function describeContents({ objects, unread }: Contents, withNamespaces: 
     const names = shown
       .filter((each) => each.kind === kind)
       .map(({ namespace, name }) => (withNamespaces && namespace ? `${namespace}/${name}` : name));
-    const more = names.length > namesShown ? ` and ${names.length - namesShown} more` : "";
-    return `${kind} ${names.slice(0, namesShown).join(", ")}${more}`;
+    return `${kind} ${shortList(names, namesShown)}`;
   });
   if (unread.length > 0) parts.push(`whatever it has of ${unread.join(", ")}, which could not be listed`);
   return parts.length > 0 ? `with ${parts.join("; ")}` : "empty now";

@@ -1,6 +1,6 @@
 // The objects of an installed add-on that someone has edited or deleted.
-import { shortList } from "../../clients/kube/drain.ts";
 import { inCluster, type Change } from "../../engine/change.ts";
+import { shortList } from "../../short-list.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
 import { repairDrift, type Drift } from "./drift.ts";
 import type { WantedAddon } from "./wanted.ts";

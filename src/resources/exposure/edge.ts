@@ -4,7 +4,6 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { withConnection } from "../../clients/kube/connect.ts";
 import type { Manifest } from "../../clients/kube/objects.ts";
 import type { ChangeContext } from "../../engine/context.ts";
-import { KeeladmError, RefusedError } from "../../errors.ts";
 import { nodePaths } from "../../node/paths.ts";
 import { printFile, type Probe } from "../../node/probes.ts";
 import type { EdgeLink } from "../../node/records.ts";
@@ -13,7 +12,7 @@ import type { EdgePlace, OwnExposure } from "../../spec/cluster.ts";
 import { resolvePath } from "../../spec/references.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
 import type { ExposureRecord } from "../../state/inventory.ts";
-import type { Problem } from "../../state/problem.ts";
+import { asProblem, type Problem } from "../../state/problem.ts";
 import { decodeRecord } from "../../stored.ts";
 import { backendChanges, readBackend, type Backend } from "./backend.ts";
 import { checkExposure, type CheckedExposure } from "./routes/check.ts";
@@ -103,8 +102,7 @@ export async function observeEdge(state: ClusterState, context: ChangeContext): 
   const edge = await withEdge({ place: expose, directory: state.cluster.directory }, context, (client, run, access) =>
     readEdge(state, expose, client, { ...run, report: () => {} }, access),
   ).catch((error: unknown): ObservedEdge => {
-    if (!(error instanceof KeeladmError)) throw error;
-    const problem = { host: edgeName, message: error.message, hint: error.hint, unsafe: error instanceof RefusedError };
+    const problem = { host: edgeName, ...asProblem(error) };
     return { problem, silent: error instanceof HttpError && (error.status ?? 503) >= 500 };
   });
   return { edge };

@@ -1,9 +1,9 @@
 // The objects of a hosted control plane, as far as writing them restarts nothing.
-import { shortList } from "../../clients/kube/drain.ts";
 import { pathOf, type Manifest } from "../../clients/kube/objects.ts";
 import { inHosting } from "../../engine/change.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
+import { shortList } from "../../short-list.ts";
 import { madeAnnotation, nameIn } from "../../state/hosted/place.ts";
 import { storeName } from "../../state/hosted/store.ts";
 import { allFinished } from "../../wait.ts";

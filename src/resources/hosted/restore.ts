@@ -2,7 +2,6 @@
 import { createReadStream } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { shortList } from "../../clients/kube/drain.ts";
 import type { Manifest } from "../../clients/kube/objects.ts";
 import { inHosting } from "../../engine/change.ts";
 import type { ChangeContext, SourceRequest } from "../../engine/context.ts";
@@ -13,6 +12,7 @@ import { encryptionPathOf, encryptsSecrets } from "../../kubeadm/encryption.ts";
 import { componentImage } from "../../kubeadm/hosted/images.ts";
 import { etcdVersionIn } from "../../kubeadm/images.ts";
 import { caChainName, kubeadmPaths } from "../../kubeadm/paths.ts";
+import { shortList } from "../../short-list.ts";
 import { isReached } from "../../state/cluster-state.ts";
 import { generationAfter, type NewHistory } from "../../state/generations.ts";
 import { findObject } from "../../state/hosted/hosting.ts";

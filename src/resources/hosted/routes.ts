@@ -4,11 +4,10 @@ import { inHosting } from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { HostingCluster } from "../../engine/control-plane.ts";
 import type { Resource } from "../../engine/resource.ts";
-import { KeeladmError, RefusedError } from "../../errors.ts";
 import { tunnelNameOf, type Gateway } from "../../kubeadm/hosted/gateway.ts";
 import { changeRecord } from "../../state/hosted/store.ts";
 import { isReady } from "../../state/observed.ts";
-import type { Problem } from "../../state/problem.ts";
+import { asProblem, type Problem } from "../../state/problem.ts";
 import { selfJoinedNodes } from "../../state/self-joined.ts";
 import { allFinished } from "../../wait.ts";
 import { routeOf, runOf } from "../exposure/edge.ts";
@@ -63,13 +62,7 @@ async function observeRoutes(
   try {
     return (await stepsToDeploy(api, routesOf(state), run)).some(({ change }) => change !== "unchanged");
   } catch (error) {
-    if (!(error instanceof KeeladmError)) throw error;
-    return {
-      host: "the hosting cluster",
-      message: error.message,
-      hint: error.hint,
-      unsafe: error instanceof RefusedError,
-    };
+    return { host: "the hosting cluster", ...asProblem(error) };
   }
 }
 

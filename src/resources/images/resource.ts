@@ -1,8 +1,8 @@
 import { privateArtifact } from "../../artifacts/source.ts";
 import type { Streamed } from "../../clients/host/files.ts";
-import { shortList } from "../../clients/kube/drain.ts";
 import { onHost } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
+import { shortList } from "../../short-list.ts";
 import { hasJoined, isReached, type ClusterState, type ReachedNode } from "../../state/cluster-state.ts";
 import { silence } from "../../state/observed.ts";
 import { notCreated, type Problem } from "../../state/problem.ts";

@@ -1,9 +1,9 @@
-import { shortList } from "../../clients/kube/drain.ts";
 import { nodePath } from "../../clients/kube/objects.ts";
 import { inCluster, onHost, type Change } from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { Diff, Resource } from "../../engine/resource.ts";
 import { isLocal } from "../../providers/local/provider.ts";
+import { shortList } from "../../short-list.ts";
 import type { ClusterState, KnownNode } from "../../state/cluster-state.ts";
 import { followsOlderCluster, runsEtcd } from "../../state/generations.ts";
 import { deleteEntry } from "../../state/inventory.ts";

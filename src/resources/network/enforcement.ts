@@ -1,9 +1,9 @@
 // Whether a cluster enforces NetworkPolicy, and what a change of that would do to it.
-import { shortList } from "../../clients/kube/drain.ts";
 import type { KubeObject } from "../../clients/kube/objects.ts";
 import type { Description } from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import { policiesPath } from "../../policy/objects.ts";
+import { shortList } from "../../short-list.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
 

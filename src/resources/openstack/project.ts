@@ -2,14 +2,13 @@
 import { inCluster, type Change, type ChangeKind, type Named } from "../../engine/change.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { Resource, Resources } from "../../engine/resource.ts";
-import { KeeladmError, RefusedError } from "../../errors.ts";
 import { balancerDrift, hasBalancerParts, removeBalancer } from "../../providers/openstack/balancer.ts";
 import { CloudError } from "../../providers/openstack/exchange.ts";
 import { networkDrift, provideNetwork } from "../../providers/openstack/network.ts";
 import type { Project } from "../../providers/openstack/project.ts";
 import { needsProject } from "../../providers/openstack/work.ts";
 import type { OwnNetwork } from "../../spec/openstack/settings.ts";
-import type { Problem } from "../../state/problem.ts";
+import { asProblem, type Problem } from "../../state/problem.ts";
 
 declare module "../../state/cluster-state.ts" {
   interface ClusterState {
@@ -53,8 +52,8 @@ async function observeProject(project: Project, replacing: boolean): Promise<Pro
     };
   } catch (error) {
     // A cloud that does not answer has refused nothing.
-    if (!(error instanceof KeeladmError) || (error instanceof CloudError && error.status === undefined)) throw error;
-    return { obstacle: { message: error.message, hint: error.hint, unsafe: error instanceof RefusedError } };
+    if (error instanceof CloudError && error.status === undefined) throw error;
+    return { obstacle: asProblem(error) };
   }
 }
 

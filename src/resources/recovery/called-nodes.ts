@@ -2,13 +2,13 @@
 import pLimit from "p-limit";
 import { unlessNotFound } from "../../clients/http.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import { shortList } from "../../clients/kube/drain.ts";
 import { nodePath, type KubeObject } from "../../clients/kube/objects.ts";
 import { inCluster } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { nodeLeasesPath } from "../../node/agent-report.ts";
 import { callAnnotation, type Call } from "../../node/call.ts";
+import { shortList } from "../../short-list.ts";
 import { isPlainAddress } from "../../spec/cidr.ts";
 import type { ClusterState } from "../../state/cluster-state.ts";
 import { selfJoinedNodes } from "../../state/self-joined.ts";

@@ -6,6 +6,7 @@ import { KeeladmError } from "../../errors.ts";
 import { groupBy } from "../../group-by.ts";
 import { ports } from "../../kubeadm/paths.ts";
 import { minorOf } from "../../kubeadm/versions.ts";
+import { shortList } from "../../short-list.ts";
 import { hasJoined, type ClusterState, type ListedNode } from "../../state/cluster-state.ts";
 import type { Hosting } from "../../state/hosted/hosting.ts";
 import {
@@ -76,16 +77,13 @@ async function readHostedUse({ pods }: Hosting, context: ChangeContext): Promise
 const unreadWarning = (what: string, where: string, cause: string): string =>
   `the ${what} of ${where} cannot be read, and may show the use of a removed API: ${cause}`;
 
-const mostClients = 20;
-
 function describeClients(requests: readonly DeprecatedRequest[], hasAuditLog: boolean): string {
   const newestFirst = requests
     .flatMap(({ client }) => client ?? [])
     .sort((a, b) => b.lastSeen.localeCompare(a.lastSeen));
   const clients = [...groupBy(newestFirst, ({ user, program }) => `${user}${program && ` with ${program}`}`)];
-  const named = clients.slice(0, mostClients).map(([name, [last]]) => `${name} (last at ${last?.lastSeen})`);
-  const more = clients.length > mostClients ? ` and ${clients.length - mostClients} more` : "";
-  if (clients.length > 0) return `it is used by ${named.join(", ")}${more}`;
+  const named = clients.map(([name, [last]]) => `${name} (last at ${last?.lastSeen})`);
+  if (clients.length > 0) return `it is used by ${shortList(named)}`;
   return hasAuditLog
     ? "it has been asked for, by a client that the audit policy leaves out, such as Kubernetes' own controllers"
     : "it has been asked for; with kubernetes.audit, the plan would say by whom";
