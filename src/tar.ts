@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import { createWriteStream } from "node:fs";
 import { open, type FileHandle } from "node:fs/promises";
 import { Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -7,6 +5,7 @@ import { createGzip } from "node:zlib";
 import { Header } from "tar/header";
 import { Pax } from "tar/pax";
 import { KeeladmError } from "./errors.ts";
+import { openToWrite } from "./open-to-write.ts";
 
 const blockBytes = 512;
 const chunkBytes = 256 * 1024;
@@ -27,9 +26,7 @@ export async function writeTar(
 ): Promise<void> {
   // Every command that reads a host loads this file, and few of them pack or unpack.
   const { Pack } = await import("tar/pack");
-  const file = createWriteStream(path, { mode, flush: true });
-  // Or an early failure would be reported first, and the file would appear after the caller has cleared up.
-  await once(file, "open");
+  const file = await openToWrite(path, { mode, flush: true });
   const pack = new Pack({
     cwd: folder,
     follow: true,

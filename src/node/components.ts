@@ -57,10 +57,14 @@ export async function awaitExit(host: Host, pids: readonly string[], { seconds }
   await run(host, script(exitScript, `${seconds}`, ...pids));
 }
 
-/** Stops the processes in good order, and waits until the kubelet has started healthy ones. */
-export async function restartComponents(host: Host, names: readonly ComponentName[], timeout: Timeout): Promise<void> {
+/** Ends the processes in good order. Their manifests stay, so the kubelet starts them again. */
+export async function endProcesses(host: Host, names: readonly ComponentName[], timeout: Timeout): Promise<void> {
   const pids = await processIds(host, names);
   if (pids.length > 0) await run(host, script(`\nkill "$@" || true`, ...pids));
   await awaitExit(host, pids, timeout);
+}
+
+export async function restartComponents(host: Host, names: readonly ComponentName[], timeout: Timeout): Promise<void> {
+  await endProcesses(host, names, timeout);
   await awaitHealthy(host, names, timeout);
 }

@@ -1,4 +1,4 @@
-import { familyOf, type Family } from "../spec/cidr.ts";
+import { familyOf, networkOf, type Family } from "../spec/cidr.ts";
 
 export interface HostNetwork {
   readonly address: string;
@@ -79,3 +79,7 @@ export function secondAddressOf(
 ): string | undefined {
   return range && addressOn(networks, linkOf(networks, first), familyOf(range));
 }
+
+/** The ranges in which these addresses of a host lie. */
+export const rangesOf = (networks: readonly HostNetwork[], addresses: readonly (string | undefined)[]): string[] =>
+  networks.filter(({ address }) => addresses.includes(address)).map(({ cidr }) => networkOf(cidr));

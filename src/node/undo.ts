@@ -4,7 +4,8 @@ import { run } from "../clients/host/run.ts";
 import { shell } from "../clients/host/shell.ts";
 import { ConnectionError } from "../clients/ssh/errors.ts";
 import { KeeladmError, messageOf } from "../errors.ts";
-import { components, kubeadmPaths, manifestPath } from "../kubeadm/paths.ts";
+import { kubeadmPaths } from "../kubeadm/paths.ts";
+import { baselineFiles } from "./baseline.ts";
 import { keepNewerEtcd } from "./etcd-version.ts";
 import { nodePaths } from "./paths.ts";
 import keepText from "./scripts/begin-change.sh";
@@ -45,7 +46,7 @@ const endScript = shell(endText, {
   previous_dir: nodePaths.previous,
   replaced_dir: nodePaths.replaced,
   time_format: timeFormat,
-  changeable_paths: [...components.map(manifestPath), kubeadmPaths.kubeletConfig, kubeadmPaths.kubeletFlags],
+  changeable_paths: baselineFiles,
 });
 
 /** Marks the change as over, and keeps each file that it has replaced. */

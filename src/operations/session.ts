@@ -13,8 +13,8 @@ import { requireLocalHostTools } from "../providers/local/requirements.ts";
 import { identityProblems } from "../resources/machine/identity.ts";
 import { hostProbes } from "../resources/probes.ts";
 import type { Cluster } from "../spec/cluster.ts";
-import { hasJoined, type ClusterState, type KnownNode } from "../state/cluster-state.ts";
-import { authorityOf, silence } from "../state/observed.ts";
+import { hasJoined, silenceAmong, type ClusterState, type KnownNode } from "../state/cluster-state.ts";
+import { authorityOf } from "../state/observed.ts";
 import { notCreated, stopFor } from "../state/problem.ts";
 
 interface SessionOptions extends RunOptions {
@@ -97,6 +97,6 @@ async function healthyControlPlane(session: Session, state: ClusterState): Promi
     if ((await healthProblem(await session.host(node), "kube-apiserver")) === undefined) return node;
   }
   if (candidates[0]) return candidates[0];
-  stopFor(state.controlPlanes.filter(({ membership }) => membership === "unknown").map(silence));
+  stopFor(silenceAmong(state.controlPlanes));
   throw missing(state.cluster);
 }

@@ -108,6 +108,7 @@ const recordLabel = "keeladm/record";
 const dataKey = noticeObject.key;
 // One ConfigMap for each node: they do not outgrow the size limit, and adding a node writes only its own.
 const entryName = (node: string): string => `keeladm-node-${node}`;
+export const addonRecordName = (addon: string): string => `keeladm-addon-${addon}`;
 
 type RecordKind = "cluster" | "node" | "addon" | "exposure" | "pool" | "generation";
 const versionOf = (kind: RecordKind): number => (kind === "addon" || kind === "cluster" ? 2 : 1);
@@ -142,9 +143,9 @@ export const saveEntry = (api: KubeClient, entry: InventoryEntry): Promise<void>
 export const deleteEntry = (api: KubeClient, node: string): Promise<void> =>
   api.delete(systemPath(`configmaps/${entryName(node)}`));
 export const saveAddonRecord = (api: KubeClient, record: AddonRecord): Promise<void> =>
-  api.apply(configMap(`keeladm-addon-${record.name}`, "addon", record));
+  api.apply(configMap(addonRecordName(record.name), "addon", record));
 export const deleteAddonRecord = (api: KubeClient, name: string): Promise<void> =>
-  api.delete(systemPath(`configmaps/keeladm-addon-${name}`));
+  api.delete(systemPath(`configmaps/${addonRecordName(name)}`));
 export const saveExposureRecord = (api: KubeClient, record: ExposureRecord): Promise<void> =>
   api.apply(configMap("keeladm-exposure", "exposure", record));
 export const deleteExposureRecord = (api: KubeClient): Promise<void> =>

@@ -6,6 +6,7 @@ import { upstream } from "../../artifacts/upstream.ts";
 import { writeFiles } from "../../clients/host/files.ts";
 import { thisMachine } from "../../clients/host/this-machine.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
+import { hostOf } from "../../clients/url.ts";
 import type { ChangeContext } from "../../engine/context.ts";
 import type { Driver } from "../../engine/driver.ts";
 import type { ProgressEvent } from "../../engine/events.ts";
@@ -107,7 +108,7 @@ async function stateOf(
 ): Promise<ClusterState> {
   const machine = { address: "this node", ssh: {}, pool: document.pool.name, state: "running" } as const;
   const nodes = identifyListed(cluster, [{ machine, facts }], undefined);
-  const first = servers.map(({ hostname }) => hostname.replace(/^\[|\]$/g, ""));
+  const first = servers.map(hostOf);
   return {
     ...clusterStateOf(cluster, { nodes, api: undefined, apiFailure: undefined, etcd: undefined }),
     uid: document.clusterUid,

@@ -1,5 +1,4 @@
-import { once } from "node:events";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createReadStream } from "node:fs";
 import { access, constants, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -10,6 +9,7 @@ import { observe } from "../../engine/observe.ts";
 import { reconcile } from "../../engine/reconcile.ts";
 import { check } from "../../engine/resource.ts";
 import { hasCode, messageOf, UsageError } from "../../errors.ts";
+import { openToWrite } from "../../open-to-write.ts";
 import { archivedImages } from "../../resources/images/archive.ts";
 import { readMembers } from "../../resources/images/members.ts";
 import { loadedImages } from "../../resources/images/resource.ts";
@@ -83,9 +83,7 @@ async function asFile<T>(
     });
   return inTemporaryFolder(async (folder) => {
     const copy = join(folder, "image");
-    const file = createWriteStream(copy);
-    // Or after an early failure it could appear while the folder is being removed.
-    await once(file, "open");
+    const file = await openToWrite(copy);
     await pipeline(found ? createReadStream(path) : process.stdin, file, { signal }).catch(unreadable);
     return work(copy);
   });

@@ -5,7 +5,7 @@ import type { ChangeContext } from "../../engine/context.ts";
 import type { RefusedError } from "../../errors.ts";
 import { appName } from "../../faketime/names.ts";
 import { namespacesWithClocks } from "../../faketime/status.ts";
-import type { AddonRecord } from "../../state/inventory.ts";
+import { addonRecordName, type AddonRecord } from "../../state/inventory.ts";
 import {
   effectsOfApplying,
   effectsOfPruning,
@@ -38,7 +38,7 @@ type WantedChart = Extract<WantedAddon, { helm: unknown }>;
 export async function recordedSince({ records }: AddonScope, api: KubeClient): Promise<RecordedSince> {
   const dated: { record: AddonRecord; time: string }[] = [];
   for (const record of records.filter(({ objects }) => objects.length > 0)) {
-    const stored = await api.get<ConfigMap>(systemPath(`configmaps/keeladm-addon-${record.name}`));
+    const stored = await api.get<ConfigMap>(systemPath(`configmaps/${addonRecordName(record.name)}`));
     if (stored?.metadata.creationTimestamp) dated.push({ record, time: stored.metadata.creationTimestamp });
   }
   return (live) =>

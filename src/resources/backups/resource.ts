@@ -3,8 +3,8 @@ import { attempt, lastLines, run } from "../../clients/host/run.ts";
 import { onHost, type Change } from "../../engine/change.ts";
 import type { Resource } from "../../engine/resource.ts";
 import { KeeladmError, UsageError } from "../../errors.ts";
+import { rangesOf } from "../../node/networks.ts";
 import { nodePaths } from "../../node/paths.ts";
-import { networkOf } from "../../spec/cidr.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { isReached, isUnseen, type ReachedNode } from "../../state/cluster-state.ts";
 import { encodeRecord } from "../../stored.ts";
@@ -48,8 +48,7 @@ const stopBackups = onHost("stop-backups", async (host) => {
 });
 
 function settingsOn({ facts, address, secondAddress }: ReachedNode, store: Store, { backups }: Cluster): string {
-  const own = facts.networks.filter((network) => [address, secondAddress].includes(network.address));
-  const direct = own.map(({ cidr }) => networkOf(cidr));
+  const direct = rangesOf(facts.networks, [address, secondAddress]);
   const { recipients = [] } = backups;
   const settings: SenderSettings = { access: accessFrom(store, {}, direct), prefix: store.prefix, recipients };
   return encodeRecord(settings);

@@ -1,13 +1,12 @@
 import { holdsKubernetes } from "../../node/facts.ts";
-import type { ClusterState } from "../../state/cluster-state.ts";
-import { silence } from "../../state/observed.ts";
+import { silenceAmong, type ClusterState } from "../../state/cluster-state.ts";
 import type { Problem } from "../../state/problem.ts";
 
 /** Rule 2: unreachable means unknown, never empty. A cluster is created only where none can have been. */
 export function creationProblems({ unfounded, listed, departed, controlPlanes }: ClusterState): Problem[] {
   if (!unfounded) return [];
-  const unknown = listed.filter(({ membership }) => membership === "unknown");
-  if (unknown.length > 0) return unknown.map(silence);
+  const silent = silenceAmong(listed);
+  if (silent.length > 0) return silent;
 
   // Founders that have data before any etcd has run got it from a backup, so the old nodes are theirs.
   if (controlPlanes.some(({ membership, facts }) => membership === "founder" && facts?.hasEtcdData)) return [];

@@ -1,9 +1,9 @@
 // A file's `restart` may name a component of the control plane, which is a static pod and no unit.
 import type { Host } from "../../clients/host/host.ts";
 import { exclusively } from "../../clients/host/lock.ts";
-import { attempt, run } from "../../clients/host/run.ts";
+import { run } from "../../clients/host/run.ts";
 import { components, type ComponentName } from "../../kubeadm/paths.ts";
-import { awaitExit, awaitHealthy, healthChecks, processIds } from "../../node/components.ts";
+import { awaitHealthy, endProcesses, healthChecks } from "../../node/components.ts";
 import { hasJoined, type ReachedNode } from "../../state/cluster-state.ts";
 import { isControlPlane } from "../../state/observed.ts";
 import type { Timeout } from "../../wait.ts";
@@ -50,11 +50,8 @@ export async function restartForFiles(
 ): Promise<void> {
   if (names.length === 0) return;
   // The API server leaves the balancers before its etcd stops.
-  for (const group of [names.filter((name) => name !== "etcd"), names.filter((name) => name === "etcd")]) {
-    const pids = await processIds(host, group);
-    if (pids.length > 0) await attempt(host, ["kill", ...pids]);
-    await awaitExit(host, pids, timeout);
-  }
+  for (const group of [names.filter((name) => name !== "etcd"), names.filter((name) => name === "etcd")])
+    await endProcesses(host, group, timeout);
   // The kubelet keeps a container that has failed before waiting for up to five minutes, and forgets that as it restarts.
   if (isResumed) await run(host, exclusively(["systemctl", "restart", "kubelet"]));
   await awaitHealthy(host, names, timeout);

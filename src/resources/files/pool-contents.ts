@@ -4,9 +4,8 @@ import { proxyEnvironment, readProxy, type Proxy } from "../../artifacts/proxy.t
 import { apiRootsOf, readRegistries, type RegistryAccess } from "../../artifacts/registry-access.ts";
 import { registriesFolder, registryCaPath } from "../../artifacts/runtime-files.ts";
 import { UsageError } from "../../errors.ts";
-import type { HostNetwork } from "../../node/networks.ts";
+import { rangesOf, type HostNetwork } from "../../node/networks.ts";
 import { unitPath } from "../../node/paths.ts";
-import { networkOf } from "../../spec/cidr.ts";
 import type { Cluster, Pool, PoolFile } from "../../spec/cluster.ts";
 import { limits } from "../../spec/limits.ts";
 import { readAtMost } from "../../spec/read-input.ts";
@@ -97,7 +96,7 @@ export function filesOn(
   addresses: readonly (string | undefined)[],
 ): readonly PlacedFile[] {
   if (!proxy) return files;
-  const own = networks.filter(({ address }) => addresses.includes(address)).map(({ cidr }) => networkOf(cidr));
+  const own = rangesOf(networks, addresses);
   // Unlike a unit's own lines, an environment file is not shown to every user.
   const path = "/etc/containerd/keeladm-proxy.env";
   const variables = Object.entries(proxyEnvironment(proxy, own)).map(([name, value]) => `${name}="${value}"\n`);

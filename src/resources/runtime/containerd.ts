@@ -12,7 +12,7 @@ import { containerdUndo, printContainerdConfig, runtimeRecordPath } from "./conf
 import { amendContainerdConfig, type DesiredContainerd } from "./containerd-changes.ts";
 import { keysOf, load, versionOf } from "./containerd-documents.ts";
 import { isOwnFile, ownFileMark } from "./containerd-settings.ts";
-import { absentFiles, keepOriginals, keepScriptFor, keptFiles, lastChange, putBackFunctionFor } from "./originals.ts";
+import { keepOriginals, keepScriptFor, keptFiles, lastChange, originalsOf, putBackFunctionFor } from "./originals.ts";
 import { decodeWritten, withSettings, writtenFile } from "./own-settings.ts";
 import restartText from "./restart-containerd.sh";
 import { requireKnown } from "./unknown-settings.ts";
@@ -82,7 +82,7 @@ export async function reconfigureContainerd(host: Host, wanted: Reconfiguration)
   const files = await filesToWrite(host, wanted);
   const paths = files.map(({ path }) => path).filter((path) => path !== runtimeRecordPath);
   // A change that is undone leaves no original either, or destroy would put that over the user's correction.
-  const originals = paths.flatMap((path) => [`${keptFiles}${path}`, `${absentFiles}${path}`]);
+  const originals = originalsOf(paths);
   await run(host, exclusively(script(keepForUndo, ...paths, runtimeRecordPath, ...originals, lastChange)));
   await keepOriginals(host, paths);
   await writeFiles(host, files);

@@ -12,7 +12,11 @@ import restoreOriginalsText from "./restore-originals.sh";
 /** What a host's own containerd and kubelet had, before keeladm changed it. */
 export const originals = `${nodePaths.state}/originals`;
 /** Each holds a copy of a path, or an empty file for one that did not exist. */
-export const [keptFiles, absentFiles] = [`${originals}/files`, `${originals}/absent`];
+export const keptFiles = `${originals}/files`;
+const absentFiles = `${originals}/absent`;
+/** Where the originals of these paths are, or would be, kept. */
+export const originalsOf = (paths: readonly string[]): string[] =>
+  paths.flatMap((path) => [`${keptFiles}${path}`, `${absentFiles}${path}`]);
 /** As new as keeladm's last change to them. */
 export const lastChange = `${originals}/changed`;
 

@@ -111,10 +111,11 @@ function describeLacks(needs: SoftwareNeeds, version: string): string[] {
 }
 
 /** It runs, and may serve something else, such as Docker. */
+export const runsForeignContainerd = ({ activeUnits, containerd }: Facts): boolean =>
+  activeUnits.includes("containerd.service") && !containerd?.isOwn;
+
 export const restartsForeignContainerd = (facts: Facts, needs: SoftwareNeeds): boolean =>
-  (needs.containerdConfig || needs.containerdChanges.length > 0) &&
-  facts.activeUnits.includes("containerd.service") &&
-  !facts.containerd?.isOwn;
+  (needs.containerdConfig || needs.containerdChanges.length > 0) && runsForeignContainerd(facts);
 
 /** Each a clause of a plan's reason. None if the host needs nothing. */
 export function* describeNeeds(facts: Facts, desired: DesiredSoftware): Generator<string> {

@@ -20,7 +20,7 @@ import { reconfigureContainerd, type Reconfiguration } from "../runtime/containe
 import { keepingComponents } from "../runtime/keep-components.ts";
 import { settingDifferences } from "../runtime/own-settings.ts";
 import { firstContainerdConfig, prepareAnew } from "./install.ts";
-import { desiredContainerdOf, isEmpty, isPoolsContainerd } from "./needs.ts";
+import { desiredContainerdOf, isEmpty, isPoolsContainerd, runsForeignContainerd } from "./needs.ts";
 import type { Obstacle } from "./obstacles.ts";
 import { comingContainerdOf } from "./runtime-parts/wanted.ts";
 import { desiredSoftwareOf } from "./supply.ts";
@@ -93,7 +93,6 @@ function changeOfNew(node: ReachedNode, state: ClusterState): Change[] {
   const [{ facts, pool }, software, values] = [node, desiredSoftwareOf(node, state), settingsDue(node)];
   if (values.length === 0 || !isEmpty(facts, software) || isPoolsContainerd(facts, software)) return [];
   const losesImages = values.some(({ path }) => path === "root");
-  const mayServeOthers = facts.activeUnits.includes("containerd.service") && !facts.containerd?.isOwn;
   return [
     configureRuntime(
       node,
@@ -103,7 +102,7 @@ function changeOfNew(node: ReachedNode, state: ClusterState): Change[] {
         losesImages,
         configuration: pool.runtime.configuration,
       },
-      { reason: byTheFile, values, restarts: mayServeOthers ? ["containerd"] : [] },
+      { reason: byTheFile, values, restarts: runsForeignContainerd(facts) ? ["containerd"] : [] },
     ),
   ];
 }

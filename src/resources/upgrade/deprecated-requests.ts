@@ -8,7 +8,7 @@ import { using, type Dial } from "../../clients/http.ts";
 import { apiConnection, type Credentials } from "../../clients/kube/client.ts";
 import { credentialsIn } from "../../clients/kube/kubeconfig.ts";
 import type { ClusterConfiguration } from "../../kubeadm/cluster-configuration.ts";
-import { configuredFlags } from "../../kubeadm/control-plane-files.ts";
+import { configuredValue } from "../../kubeadm/control-plane-files.ts";
 import { kubeadmPaths, ports } from "../../kubeadm/paths.ts";
 import { pairsIn } from "../../node/probes.ts";
 import type { Volume } from "../../spec/cluster.ts";
@@ -54,7 +54,7 @@ export async function metricsThrough(dial: Dial, credentials: Credentials): Prom
 
 /** Where the API server's log lies on the host, if it writes one there. */
 export function auditLogOf(configuration: ClusterConfiguration): string | undefined {
-  const path = configuredFlags(configuration, ["kube-apiserver"]).findLast(([name]) => name === "audit-log-path")?.[1];
+  const path = configuredValue(configuration, "kube-apiserver", "audit-log-path");
   if (!path?.startsWith("/")) return undefined;
   const { extraVolumes = [] } = (configuration.apiServer ?? {}) as { extraVolumes?: readonly Volume[] };
   const volume = extraVolumes

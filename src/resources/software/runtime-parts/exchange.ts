@@ -12,7 +12,7 @@ import { encodeRecord } from "../../../stored.ts";
 import type { Timeout } from "../../../wait.ts";
 import { keepSandboxImage } from "../../runtime/images.ts";
 import { keepingComponents } from "../../runtime/keep-components.ts";
-import { absentFiles, keepOriginals, keepScriptFor, keptFiles, putBackFunctionFor } from "../../runtime/originals.ts";
+import { keepOriginals, keepScriptFor, originalsOf, putBackFunctionFor } from "../../runtime/originals.ts";
 import copyScript from "./copy-staged.sh";
 import type { InstalledPart, PartUpgrade } from "./facts.ts";
 import { writeReceipt } from "./install.ts";
@@ -62,7 +62,7 @@ async function keepOldPrograms(host: Host, parts: readonly PartUpgrade[]): Promi
   await run(host, exclusively(script(`\n[[ -e ${upgradeRecordPath} ]] || rm -rf ${upgradeUndo}`)));
   await writeFiles(host, [{ path: upgradeRecordPath, content: encodeRecord({ parts }) }]);
   // An upgrade that is undone leaves no originals either, or destroy would put them over what the user installs later.
-  const originals = hostsOwn.flatMap((path) => [`${keptFiles}${path}`, `${absentFiles}${path}`]);
+  const originals = originalsOf(hostsOwn);
   await run(host, exclusively(script(keepForUndo, ...paths, ...originals)));
   await keepOriginals(host, hostsOwn);
 }
