@@ -15,7 +15,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { readMember, writeTar } from "../src/tar.ts";
-import { temporaryFolder } from "./artifacts/server.ts";
+import { temporaryFolder } from "./temporary-folder.ts";
 
 const longName = `deep/é${"n".repeat(120)}`;
 const files = { first: "one", empty: "", block: "b".repeat(512), [longName]: "long", "@last": "x".repeat(700_000) };

@@ -2,9 +2,9 @@ import pLimit from "p-limit";
 import type { Argv } from "../clients/host/host.ts";
 import { attempt } from "../clients/host/run.ts";
 import type { RunOptions } from "../engine/events.ts";
-import { KeeladmError, UsageError } from "../errors.ts";
-import type { Cluster, Pool } from "../spec/cluster.ts";
-import { findNode } from "../state/named-node.ts";
+import { KeeladmError } from "../errors.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import { findNode, poolsNamed } from "../state/named-node.ts";
 import { silence } from "../state/observed.ts";
 import { inSession, observeOwnHosts } from "./session.ts";
 
@@ -23,14 +23,6 @@ export interface ExecResult {
   readonly stdout: string;
   readonly stderr: string;
 }
-
-export const poolsNamed = (cluster: Cluster, names: readonly string[]): Pool[] =>
-  names.map((name) => {
-    const pool = cluster.pools.find((each) => each.name === name);
-    if (pool) return pool;
-    const known = cluster.pools.map((each) => each.name).join(", ");
-    throw new UsageError(`the file has no pool ${JSON.stringify(name)}; it has ${known}`);
-  });
 
 /** Runs a command as root on hosts, all at once. No shell reads its arguments. */
 export async function exec(cluster: Cluster, argv: Argv, options: ExecOptions = {}): Promise<ExecResult[]> {

@@ -1,6 +1,7 @@
-// Which node a user means: one is named by its name, or by its address in the file.
+// Which node or pool a user means. A node is named by its name, or by its address in the file.
 import { UsageError } from "../errors.ts";
 import type { Machine } from "../providers/machine.ts";
+import type { Cluster, Pool } from "../spec/cluster.ts";
 import type { ClusterState, ListedNode } from "./cluster-state.ts";
 
 const namesOf = (nodes: readonly { readonly name: string }[]): string => nodes.map(({ name }) => name).join(", ");
@@ -23,3 +24,10 @@ export function findNode({ listed }: ClusterState, given: string): ListedNode {
   if (node) return node;
   throw new UsageError(`the file has no node ${JSON.stringify(given)}; it has ${namesOf(listed)}`);
 }
+
+export const poolsNamed = (cluster: Cluster, names: readonly string[]): Pool[] =>
+  names.map((name) => {
+    const pool = cluster.pools.find((each) => each.name === name);
+    if (pool) return pool;
+    throw new UsageError(`the file has no pool ${JSON.stringify(name)}; it has ${namesOf(cluster.pools)}`);
+  });

@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 import { bundledSource, openBundle, releasesIn, verifyBundle, writeBundle } from "../../src/artifacts/bundle-file.ts";
 import { parseOsRelease } from "../../src/artifacts/os-packages.ts";
 import { inFreshFolder } from "../cli/program.ts";
-import { temporaryFolder } from "./server.ts";
+import { temporaryFolder } from "../temporary-folder.ts";
 
 const { signal } = new AbortController();
 const header = { kubernetesVersion: "1.34.3", architecture: "amd64", imageRepository: "registry.k8s.io" };

@@ -1,16 +1,8 @@
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { thisMachine } from "../../src/clients/host/this-machine.ts";
-
-export function temporaryFolder() {
-  const folder = mkdtempSync(join(tmpdir(), "keeladm-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  return folder;
-}
+import { temporaryFolder } from "../temporary-folder.ts";
 
 export function newDownloader() {
   const machine = thisMachine({ env: { no_proxy: "*" } });

@@ -5,7 +5,8 @@ import { describe, expect, test } from "vitest";
 import { downloadsIn } from "../../src/artifacts/download.ts";
 import { checksumIn, releaseFile, upstream } from "../../src/artifacts/upstream.ts";
 import { sha256 } from "../../src/clients/host/files.ts";
-import { newDownloader, serve, temporaryFolder } from "./server.ts";
+import { temporaryFolder } from "../temporary-folder.ts";
+import { newDownloader, serve } from "./server.ts";
 
 test.each([
   ["kubelet", "dl.k8s.io/release/v1.34.3/bin/linux/arm64/", "kubelet", "kubelet.sha256"],

@@ -7,7 +7,7 @@ import { backupMembers } from "../../src/resources/etcd/snapshot-manifest.ts";
 import { withBackup } from "../../src/resources/recovery/backup-file.ts";
 import { parseCluster } from "../../src/spec/load.ts";
 import { encodeRecord } from "../../src/stored.ts";
-import { temporaryFolder } from "../artifacts/server.ts";
+import { temporaryFolder } from "../temporary-folder.ts";
 
 const cluster = parseCluster(`apiVersion: keeladm/v1
 kind: Cluster

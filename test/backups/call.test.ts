@@ -4,8 +4,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { callersIn, callFrom } from "../../src/agent/answer-call.ts";
 import { callAnnotation } from "../../src/node/call.ts";
 import { encodeRecordOnOneLine } from "../../src/stored.ts";
-import { temporaryFolder } from "../artifacts/server.ts";
 import { newAuthority } from "../clients/kube/pki.ts";
+import { temporaryFolder } from "../temporary-folder.ts";
 
 const call = { generation: 100, signature: "", addresses: ["192.0.2.21"] };
 

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { generateX25519Identity, identityToRecipient } from "age-encryption";
 import { expect, test } from "vitest";
 import { readIdentities, readRecipients } from "../../src/spec/age-keys.ts";
-import { temporaryFolder } from "../artifacts/server.ts";
 import { clusterOf } from "../model/world.ts";
+import { temporaryFolder } from "../temporary-folder.ts";
 
 const identity = await generateX25519Identity();
 const recipient = await identityToRecipient(identity);

@@ -19,9 +19,9 @@ import { packBackup } from "../../src/resources/etcd/snapshot-packing.ts";
 import { takeSnapshot, takeWholeSnapshot } from "../../src/resources/etcd/snapshot-taking.ts";
 import { withBackup } from "../../src/resources/recovery/backup-file.ts";
 import { encodeRecord } from "../../src/stored.ts";
-import { temporaryFolder } from "../artifacts/server.ts";
 import { podWith } from "../model/histories.ts";
 import { clusterOf } from "../model/world.ts";
+import { temporaryFolder } from "../temporary-folder.ts";
 
 const configuration = clusterConfiguration(
   clusterOf({ controlPlanes: ["cp-1"], workers: [], kubernetes: { version: "1.34.3" } }),

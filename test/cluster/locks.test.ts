@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { startProcess } from "../../src/clients/host/this-machine.ts";
 import { MajorityLock } from "../../src/engine/hosts/locks.ts";
 import { nodePaths } from "../../src/node/paths.ts";
-import { temporaryFolder } from "../artifacts/server.ts";
+import { temporaryFolder } from "../temporary-folder.ts";
 
 /** Three control planes, which are reached through the one that is named. */
 const behind = (wayIn) =>

@@ -10,7 +10,7 @@ import { nodesPath, summariseNode, type Node } from "../../clients/kube/objects.
 import { egressSocket } from "../../kubeadm/hosted/flags.ts";
 import { tunnelPort } from "../../kubeadm/hosted/gateway.ts";
 import { kubeadmPaths, ports } from "../../kubeadm/paths.ts";
-import { etcdPatienceSeconds, type SidecarSettings } from "../../resources/hosted/programs.ts";
+import { etcdWaitSeconds, type SidecarSettings } from "../../resources/hosted/programs.ts";
 import { accessWith, adminCredentials } from "../api.ts";
 import { runControllers } from "../controllers/lead.ts";
 import type { Log } from "../log.ts";
@@ -39,7 +39,7 @@ const apiServerListens = (): Promise<boolean> => listens(ports.api, "127.0.0.1")
 /** Returns once any member listens, or the time for that is over. */
 export async function awaitEtcd(members: readonly string[]): Promise<void> {
   const over = new AbortController();
-  const timer = setTimeout(() => over.abort(), etcdPatienceSeconds * 1000);
+  const timer = setTimeout(() => over.abort(), etcdWaitSeconds * 1000);
   // The attempts overlap, since packets to a new Service are dropped at first, and sent again only after a second.
   for (let turn = 0; !over.signal.aborted; turn++) {
     void listens(ports.etcdClient, members[turn % members.length] ?? "").then((does) => does && over.abort());

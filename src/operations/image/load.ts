@@ -16,7 +16,7 @@ import { loadedImages } from "../../resources/images/resource.ts";
 import { identityProblems } from "../../resources/machine/identity.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { displayName } from "../../spec/read-input.ts";
-import { poolsNamed } from "../exec.ts";
+import { poolsNamed } from "../../state/named-node.ts";
 import { finish, type ApplyResult } from "../results.ts";
 import { inSession } from "../session.ts";
 

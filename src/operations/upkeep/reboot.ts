@@ -1,7 +1,7 @@
 import { bootProbe } from "../../resources/reboot/boot.ts";
 import { patchWorkflow, rebootWorkflow, requiredRebootsWorkflow, type Request } from "../../resources/upkeep.ts";
 import type { Cluster } from "../../spec/cluster.ts";
-import { poolsNamed } from "../exec.ts";
+import { poolsNamed } from "../../state/named-node.ts";
 import type { ApplyResult, ChangeOptions } from "../results.ts";
 import { runWorkflow } from "../run-workflow.ts";
 

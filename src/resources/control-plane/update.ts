@@ -149,11 +149,11 @@ export const brokenControlPlanes: Resource = {
 };
 
 /** They go before the kubelets, which may not get ahead of them, unless they are about to check the kubelets' certificates. */
-export const controlPlanes = (turn: "before kubelets" | "after kubelets"): Resource => ({
+export const controlPlanes = (order: "before kubelets" | "after kubelets"): Resource => ({
   name: "control-plane",
   diff(state) {
     const isLate = awaitsKubelets(state) && !state.controlPlanes.filter(hasJoined).some(needsRepair);
-    if (isLate !== (turn === "after kubelets")) return {};
+    if (isLate !== (order === "after kubelets")) return {};
     const { changes, problems } = updatesOf(state, false);
     // A silent control plane may have missed its update, and no kubelet may get ahead of its API server.
     const isLeftOut = isUpgrading(state) && !changes.some(impactOf);

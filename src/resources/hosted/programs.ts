@@ -37,4 +37,4 @@ export const volumePort = 8133;
 export const dataFolderOf = (generation: number): string => `${programPaths.volume}/etcd-${generation}`;
 
 /** How long a new API server is held back for etcd. After that, it says best itself what is wrong. */
-export const etcdPatienceSeconds = 120;
+export const etcdWaitSeconds = 120;

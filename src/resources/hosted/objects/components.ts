@@ -18,7 +18,7 @@ import { healthChecks } from "../../../node/components.ts";
 import { addressOf, memberNames, nameIn, objectIn, type Part } from "../../../state/hosted/place.ts";
 import { approvalsOf, bridgeEnforcesPolicies } from "../../services/resource.ts";
 import type { HostedState } from "../hosted-state.ts";
-import { etcdPatienceSeconds, programPaths, type SidecarSettings } from "../programs.ts";
+import { etcdWaitSeconds, programPaths, type SidecarSettings } from "../programs.ts";
 import { extraEnvOf, nodeContainer, podsOf, probes, selectorOf, withKey, type Pods, type SettingsFile } from "./pod.ts";
 
 export function apiPods(state: HostedState, files: readonly SettingsFile[], sidecar: string): Pods {
@@ -56,7 +56,7 @@ export function apiPods(state: HostedState, files: readonly SettingsFile[], side
           startupProbe: {
             exec: { command: ["node", programPaths.program, "await-etcd", ...members] },
             periodSeconds: 1,
-            timeoutSeconds: 2 * etcdPatienceSeconds,
+            timeoutSeconds: 2 * etcdWaitSeconds,
           },
           // A sidecar is told last that its pod is stopping, and the agents must look for another replica before that.
           lifecycle: { preStop: { exec: { command: ["node", "--eval", "process.kill(1)"] } } },
