@@ -1,5 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
+import { certificatesIn } from "../../clients/kube/certificates.ts";
 import { messageOf, UsageError } from "../../errors.ts";
 import type { AdmissionPlugin } from "./plugin.ts";
 import { startServer, type AdmissionServer, type KeyPair } from "./server.ts";
@@ -36,11 +37,11 @@ async function readPem<T>(path: string, what: string, parse: (text: string) => T
 
 /** Only the certificates, since the same file may hold a key. */
 export function readCertificates(path: string): Promise<string> {
-  return readPem(path, "certificate", (text) =>
-    (text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [""])
-      .map((block) => new X509Certificate(block).toString())
-      .join(""),
-  );
+  return readPem(path, "certificate", (text) => {
+    // With none, the parser says what is wrong.
+    const [first = "", ...rest] = certificatesIn(text);
+    return [first, ...rest].map((block) => new X509Certificate(block).toString()).join("");
+  });
 }
 
 async function readKeyPair(certPath: string, keyPath: string): Promise<KeyPair> {
