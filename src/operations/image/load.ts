@@ -1,5 +1,4 @@
-import { once } from "node:events";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createReadStream } from "node:fs";
 import { access, constants, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -10,13 +9,14 @@ import { observe } from "../../engine/observe.ts";
 import { reconcile } from "../../engine/reconcile.ts";
 import { check } from "../../engine/resource.ts";
 import { hasCode, messageOf, UsageError } from "../../errors.ts";
+import { openToWrite } from "../../open-to-write.ts";
 import { archivedImages } from "../../resources/images/archive.ts";
 import { readMembers } from "../../resources/images/members.ts";
 import { loadedImages } from "../../resources/images/resource.ts";
 import { identityProblems } from "../../resources/machine/identity.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { displayName } from "../../spec/read-input.ts";
-import { poolsNamed } from "../exec.ts";
+import { poolsNamed } from "../../state/named-node.ts";
 import { finish, type ApplyResult } from "../results.ts";
 import { inSession } from "../session.ts";
 
@@ -83,9 +83,7 @@ async function asFile<T>(
     });
   return inTemporaryFolder(async (folder) => {
     const copy = join(folder, "image");
-    const file = createWriteStream(copy);
-    // Or after an early failure it could appear while the folder is being removed.
-    await once(file, "open");
+    const file = await openToWrite(copy);
     await pipeline(found ? createReadStream(path) : process.stdin, file, { signal }).catch(unreadable);
     return work(copy);
   });
