@@ -10,7 +10,7 @@ import { sourceOf, type Architecture, type Origin, type Source } from "../artifa
 import { upstream, type Release } from "../artifacts/upstream.ts";
 import type { Streamed } from "../clients/host/files.ts";
 import { thisMachine } from "../clients/host/this-machine.ts";
-import { KeeladmError, RefusedError } from "../errors.ts";
+import { KeeladmError } from "../errors.ts";
 import { keeladmHome } from "../home.ts";
 import type { IncludedFiles } from "../kubeadm/hardening.ts";
 import type { PackagedImages } from "../kubeadm/images.ts";
@@ -21,13 +21,8 @@ import { requireBuildTools } from "../providers/local/requirements.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { resolvePath } from "../spec/references.ts";
 import { readIncludedFiles } from "../state/included-files.ts";
-import type { Problem } from "../state/problem.ts";
+import { asProblem, type Problem } from "../state/problem.ts";
 import type { ArtifactSupply, OsPackagesRequest, SourceRequest } from "./context.ts";
-
-function asProblem(error: unknown): Problem {
-  if (!(error instanceof KeeladmError)) throw error;
-  return { message: error.message, hint: error.hint, unsafe: error instanceof RefusedError };
-}
 
 /** Where one run's programs and images come from. Each is fetched or checked once, however many hosts need it. */
 export class Supply implements ArtifactSupply {

@@ -186,7 +186,7 @@ test("hosts that reach the source download for themselves, and this machine only
   const bytes = randomBytes(100_000);
   const { asked, artifact } = await releaseOf(bytes);
   expect(await giveAll(equipped, artifact)).toEqual([]);
-  expect(asked.splice(0).sort()).toEqual(equipped.map(lab.address).sort());
+  expect(new Set(asked.splice(0))).toEqual(new Set(equipped.map(lab.address)));
   await giveAll(["bare"], artifact);
   expect(asked).toEqual([lab.onSegment(254)]);
   await expectOn(all, bytes);

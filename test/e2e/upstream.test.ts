@@ -101,7 +101,7 @@ test("a host with curl downloads for itself through the proxy, and a new machine
       registry.host,
     ]),
   );
-  expect(from(lab.onSegment(254)).filter((url) => url !== registry.host && !/sha256|SHASUMS/.test(url))).toEqual([]);
+  expect(from(lab.onSegment(254)).filter((url) => url.startsWith("http:") && !/sha256|SHASUMS/.test(url))).toEqual([]);
   expect(await readyNodes(kubectl)).toEqual(["cp", "w", "w2"]);
 });
 

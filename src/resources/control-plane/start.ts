@@ -75,7 +75,7 @@ const startControlPlane = onHost<Start>("start-control-plane", async (host, star
   ]);
 });
 
-/** The node's agent can then make it Ready while kubeadm finishes. admin.conf has no rights yet. */
+/** The node's agent can then make it Ready while kubeadm finishes. admin.conf has no RBAC yet. */
 async function grantFirstRbac(host: Host, timeout: Timeout): Promise<void> {
   const path = kubeadmPaths.superAdminConfig;
   const credentials = credentialsIn(await readTextFile(host, path), `${path} on ${host.label}`);
