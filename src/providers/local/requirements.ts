@@ -43,7 +43,7 @@ export function requireRootOnLinux(
   }
   if (userId !== 0) {
     throw new KeeladmError("local hosts need root, to make namespaces, mounts and network links", {
-      hint: 'Run it again as root: sudo env "PATH=$PATH" keeladm …',
+      hint: 'Run the same command as root, by putting this before it: sudo env "PATH=$PATH"',
     });
   }
 }
