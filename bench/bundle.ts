@@ -39,7 +39,8 @@ async function bundleAndInstall(build, program) {
       lab.write({
         controlPlanes: [],
         control: { hosts: ["unused.invalid"] },
-        spec: { artifacts: { registries: [{ host, caFile }] } },
+        // The lab has no SSH key until its first host boots, and `validate` would say so.
+        spec: { ssh: {}, artifacts: { registries: [{ host, caFile }] } },
       });
       await measure("validate");
       await measure(
