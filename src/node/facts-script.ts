@@ -46,7 +46,8 @@ const hasJoined = `[[ -e ${nodePaths.record} && -e ${kubeadmPaths.kubeletKubecon
 const commands = {
   // First, since all that follows may be out of date by the time that a change which was under way has ended.
   busy: `[[ ! -e ${changeLockPath} ]] || flock -n 0 <${changeLockPath} || echo yes; ${printIfGoingDown}`,
-  time: "date +%s000",
+  // Whole seconds would date records out of order. Two numbers, since the Rust coreutils can drop a fraction's leading zeros.
+  time: "date '+%s %N'",
   cpus: "nproc",
   addresses: "ip -json address show up scope global",
   defaultRoutes4: "ip -4 -json route show default",

@@ -120,7 +120,8 @@ export function parseFacts(
   const text: (name: Section) => string = section;
   const list = (name: Section): string[] => lines(text(name));
 
-  const [time, kubernetesFiles] = [Number(text("time")), list("kubernetesFiles")];
+  const [seconds = 0, nanoseconds = 0] = text("time").split(" ").map(Number);
+  const [time, kubernetesFiles] = [seconds * 1000 + Math.floor(nanoseconds / 1e6), list("kubernetesFiles")];
   const pems = pemsIn(text("certificates"));
   const [trusted, kubeadms] = [pems.get(nodePaths.ca) ?? [], pems.get(kubeadmPaths.ca) ?? []];
   const core: CoreFacts = {

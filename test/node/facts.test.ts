@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { parseFacts } from "../../src/node/facts.ts";
+import { thisMachine } from "../../src/clients/host/this-machine.ts";
+import { gatherFacts, parseFacts } from "../../src/node/facts.ts";
 import { hostProbes } from "../../src/resources/probes.ts";
 import { encodeRecord } from "../../src/stored.ts";
 
@@ -60,7 +61,13 @@ test("listening ports are read from every form of address", () => {
 });
 
 test("a slow answer is not taken for a wrong clock", () => {
-  expect(["400", "2000", "3500"].map((time) => factsFrom({ time }).clockOffset)).toEqual([-600, 0, 500]);
+  const times = ["0 400000000", "2 0", "3 050999999", "3 50000000"];
+  expect(times.map((time) => factsFrom({ time }).clockOffset)).toEqual([-600, 0, 50, 50]);
+});
+
+test("a host that shares our clock has no offset, so what is dated by it within one second keeps its order", async () => {
+  const host = thisMachine();
+  for (let turn = 0; turn < 2; turn++) expect((await gatherFacts(host, [])).clockOffset).toBe(0);
 });
 
 test("a damaged record is an error that names the host, and never an empty host", () => {
