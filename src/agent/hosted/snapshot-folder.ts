@@ -1,7 +1,5 @@
-import { createWriteStream } from "node:fs";
-import { readdir, rename, rm } from "node:fs/promises";
+import { readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
 import { surplusOf } from "../../resources/backups/schedule.ts";
 import { timeInName, timeOfName } from "../../resources/etcd/snapshot-manifest.ts";
 import type { UpkeepTask } from "../../resources/hosted/programs.ts";
@@ -41,7 +39,8 @@ export class SnapshotFolder {
   ): Promise<void> {
     const [saved, draft] = [{ name: `${kind}-${timeInName(time)}`, time }, join(this.#folder, `${kind}.part`)];
     try {
-      await pipeline(await read(), createWriteStream(draft, { mode: 0o600, flush: true }));
+      // Not a pipeline, which can fail before its file is open, and so leave the draft after it was removed.
+      await writeFile(draft, await read(), { mode: 0o600, flush: true });
     } catch (error) {
       await rm(draft, { force: true });
       const [oldest, next] = await this.list("scheduled");
