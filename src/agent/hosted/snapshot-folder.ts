@@ -1,5 +1,7 @@
-import { readdir, rename, rm, writeFile } from "node:fs/promises";
+import { readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { openToWrite } from "../../open-to-write.ts";
 import { surplusOf } from "../../resources/backups/schedule.ts";
 import { timeInName, timeOfName } from "../../resources/etcd/snapshot-manifest.ts";
 import type { UpkeepTask } from "../../resources/hosted/programs.ts";
@@ -39,8 +41,7 @@ export class SnapshotFolder {
   ): Promise<void> {
     const [saved, draft] = [{ name: `${kind}-${timeInName(time)}`, time }, join(this.#folder, `${kind}.part`)];
     try {
-      // Not a pipeline, which can fail before its file is open, and so leave the draft after it was removed.
-      await writeFile(draft, await read(), { mode: 0o600, flush: true });
+      await pipeline(await read(), await openToWrite(draft, { mode: 0o600, flush: true }));
     } catch (error) {
       await rm(draft, { force: true });
       const [oldest, next] = await this.list("scheduled");
