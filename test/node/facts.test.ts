@@ -61,8 +61,8 @@ test("listening ports are read from every form of address", () => {
 });
 
 test("a slow answer is not taken for a wrong clock", () => {
-  const times = ["0 400000000", "2 0", "3 050999999", "3 50000000"];
-  expect(times.map((time) => factsFrom({ time }).clockOffset)).toEqual([-600, 0, 50, 50]);
+  const times = ["0 400000000", "2 0", "3 500000000", "3 050999999", "3 50000000"];
+  expect(times.map((time) => factsFrom({ time }).clockOffset)).toEqual([-600, 0, 500, 50, 50]);
 });
 
 test("a host that shares our clock has no offset, so what is dated by it within one second keeps its order", async () => {
